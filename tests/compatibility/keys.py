@@ -1,0 +1,55 @@
+"""The JSON keys and CSV columns in all that a case wrote or printed."""
+
+import csv
+import gzip
+import json
+import re
+import socket
+from collections import defaultdict
+
+
+def keys_of(case):
+    """A tree of keys for each kind of file and each query. A list's items share one tree."""
+    trees = defaultdict(dict)
+    for query, printed in case.answers().items():
+        _grow(trees[query], printed["answer"])
+    for path in sorted(case.folder.rglob("*")):
+        # The claim is storebench's private note, and .benchmarks is pytest-benchmark's.
+        if not path.name.startswith(".") and ".benchmarks" not in path.parts:
+            for document in documents_in(path):
+                _grow(trees[re.sub(r"\d{8}_\d{6}", "STAMP", path.name)], document)
+    return dict(trees)
+
+
+def documents_in(path):
+    if path.suffix == ".json":
+        return [json.loads(path.read_text())]
+    if path.suffix == ".sbtrace":
+        return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    if path.suffix == ".csv":
+        return list(csv.DictReader(path.read_text().splitlines()))
+    return []
+
+
+def lost_keys(old, new, where=""):
+    for key, below in old.items():
+        if key in new:
+            yield from lost_keys(below, new[key], f"{where}/{key}")
+        else:
+            yield f"{where}/{key}"
+
+
+def _grow(tree, value):
+    if isinstance(value, list):
+        for item in value:
+            _grow(tree, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            # Whether a metric has a remark, or a pipeline's stage a tail, is a matter of timing.
+            if not key.startswith("tail."):
+                _grow(tree.setdefault(_general(key), {}), None if key == "remarks" else item)
+
+
+def _general(key):
+    """A host's name, a histogram's bucket and a repeat's number are data, even in a key."""
+    return "HOST" if key == socket.gethostname() else re.sub(r"(^|_)\d+$", r"\1N", key)

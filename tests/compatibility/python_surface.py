@@ -1,0 +1,83 @@
+"""The shapes of the public Python names."""
+
+import inspect
+import re
+from importlib import import_module
+
+from product import CHECKOUT
+
+from .shapes import shape
+
+CALLED = ("Metric", "DatasetReader", "CacheEvidence", "Eviction", "StorageFacts")
+"""The classes that programs make instances of. Fixtures hand out the others."""
+PROTOCOLS = ("Backend", "Sink", "Source")
+INTERNAL_ARGUMENTS = {"Metric": {"phase"}, "Rank.timed": {"derive"}, "Rank.think": {"since_s"}}
+"""The docs list these callables' arguments, and leave these out."""
+
+
+def promised():
+    """Each public name with its promised members, as the docs of this checkout have them."""
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\|(.*)\|$", (CHECKOUT / "docs/api.md").read_text())
+    members = {f"storebench.{name}": sorted({*re.findall(r"`(\w+)", cell)}) for name, cell in rows}
+    storage = import_module("storebench.storage")
+    for name in storage.__all__:
+        members[f"storebench.storage.{name}"] = _declared(getattr(storage, name))
+    return members
+
+
+def python_shapes(members):
+    """The shapes that those names have today. What is missing is left out."""
+    shapes = {}
+    for path, wanted in members.items():
+        module, _, name = path.rpartition(".")
+        public = getattr(import_module(module), name, None)
+        if inspect.isclass(public):
+            shapes |= _class_shapes(path, public, wanted)
+        elif public is not None:
+            shapes[f"{path}()"] = _signature(public, name)
+    return shapes
+
+
+def _class_shapes(path, kind, wanted):
+    name = path.rpartition(".")[2]
+    present = [member for member in wanted if _has(kind, member)]
+    if issubclass(kind, Exception):
+        present = [f"the base {base.__name__}" for base in kind.__mro__[1:]]
+    shapes = {path: shape(present, required=_declared(kind) if name in PROTOCOLS else ())}
+    if name in CALLED:
+        shapes[f"{path}()"] = _signature(kind, name)
+    for member in wanted:
+        if inspect.isfunction(method := getattr(kind, member, None)):
+            shapes[f"{path}.{member}()"] = _signature(method, f"{name}.{member}")
+    return shapes
+
+
+def _declared(kind):
+    """The public members of a class and its bases."""
+    bases = kind.__mro__ if inspect.isclass(kind) else ()
+    names = {name for base in bases for name in (*vars(base), *inspect.get_annotations(base))}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def _has(kind, member):
+    """An attribute that only `__init__` sets is seen nowhere but in its code."""
+    set_by_init = getattr(getattr(kind.__init__, "__code__", None), "co_names", ())
+    return member in (*_declared(kind), *set_by_init)
+
+
+def _signature(function, name):
+    names, positional, required = [], [], []
+    hidden = {"self", *INTERNAL_ARGUMENTS.get(name, ())}
+    for each in inspect.signature(function).parameters.values():
+        if each.name in hidden:
+            continue
+        if each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL):
+            names.append(each.kind.description)
+            continue
+        if each.kind is not each.POSITIONAL_ONLY:
+            names.append(each.name)
+        if each.kind is not each.KEYWORD_ONLY:
+            positional.append(each.name)
+        if each.default is each.empty:
+            required.append(each.name)
+    return shape(names, positional, required)
