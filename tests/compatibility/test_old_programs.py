@@ -1,0 +1,43 @@
+"""A release's commands, workload files and back end still run, and still write all its keys."""
+
+import json
+
+import pytest
+
+from .command import storebench
+from .keys import keys_of, lost_keys
+from .release import RELEASES, each_case, extended_unless
+
+UNMATCHED = {"no-baseline", "other-size", "other-settings"}
+NOT_GATED = {"faults", "replay"}
+"""One has nothing to gate. The other's settings hold the full path of its trace, which moves."""
+
+
+@pytest.mark.parametrize(("release", "name"), extended_unless(each_case()), ids=str)
+def test_a_case_runs_today_with_all_its_keys_and_has_its_old_run_as_a_baseline(
+    release, name, empty, stored
+):
+    case = empty(release, name)
+    case.run_steps()
+    assert list(lost_keys(release.load("keys")[name], keys_of(case))) == []
+    if name not in NOT_GATED:
+        old, new = stored(release, name).product.results, case.product.results
+        checks = json.loads(storebench("compare", old, new, "--format=json").stdout)["checks"]
+        assert [check for check in checks if check["outcome"] in UNMATCHED] == []
+        # On tmpfs no read is cold, so its baseline is found and then not compared.
+        assert any(check["baseline"] or check["outcome"] == "cache-mismatch" for check in checks)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_a_lost_key_or_column_is_noticed_and_a_new_one_is_not(release, stored):
+    case = stored(release, "checkpointing")
+    before = keys_of(case)
+    (manifest,) = case.product.storage.rglob("storebench-manifest.json")
+    manifest.write_text(manifest.read_text().replace('"edition":', '"round":', 1))
+    (table,) = case.product.results.rglob("runs.csv")
+    table.write_text(table.read_text().replace(",verdict", ",outcome", 1))
+    assert sorted(lost_keys(before, keys_of(case))) == [
+        "/runs.csv/verdict",
+        "/storebench aggregate storebench-results/verdict",
+        "/storebench-manifest.json/spec/edition",
+    ]
