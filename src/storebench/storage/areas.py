@@ -40,6 +40,8 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     pattern: str | None = None
     content: str = ""
     """What is in the files, so that only the same data is ever resumed."""
+    seed: str = ""
+    """What makes this data differ from every other run's."""
 
 
 class _Versioned(msgspec.Struct):
@@ -62,6 +64,7 @@ class Area:
         names: Iterable[str] = (),
         pattern: str | None = None,
         content: str = "",
+        seed: str = "",
     ) -> bool:
         """Take these names, unless someone else's files have them. Other data of ours goes.
 
@@ -73,6 +76,7 @@ class Area:
             names=tuple(names),
             pattern=pattern,
             content=content,
+            seed=seed,
         )
         claimed = self.read_claim()
         if claimed != wanted:
