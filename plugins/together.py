@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial
@@ -31,17 +31,18 @@ class Step(Struct, frozen=True):
     arguments: dict[str, Any]
 
 
-def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Sequence[Step]]) -> float:
+Stage = Callable[[], Sequence[Step]]
+"""Gives the steps of one more pass."""
+
+
+def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Stage]) -> float:
     """Repeat each stage until all have run once, and return how many seconds that took.
 
     A repeat that is still under way by then ends with less competition, so it is logged as the
     tail, which is not scored.
     """
     first, race = len(phase.log.windows), _Race(phase, mode, list(stages))
-    calls = {
-        stage: [phase.prepare(step.function, step.arguments) for step in steps]
-        for stage, steps in stages.items()
-    }
+    passes = {name: _passes(phase, stage) for name, stage in stages.items()}
     with phase.failing_for_good(), ExitStack() as ending:
         lead, *others = stages
         jobs = {lead: phase.start_ranks()}
@@ -54,7 +55,7 @@ def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Sequence[
         started_s = time.monotonic()
         with ThreadPoolExecutor(len(jobs), "stage") as pool:
             try:
-                runs = [pool.submit(race.repeat, name, jobs[name], calls[name]) for name in jobs]
+                runs = [pool.submit(race.repeat, name, jobs[name], passes[name]) for name in jobs]
                 for ended in wait(runs, return_when=FIRST_EXCEPTION).done:
                     ended.result()
             except BaseException:
@@ -65,6 +66,15 @@ def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Sequence[
     if others:
         mark_crowded(phase.log, first, phase.writer.hosts)
     return race.all_ran_s - started_s
+
+
+def _passes(phase: "ActivePhase", stage: Stage) -> Iterator[list[protocol.Call]]:
+    """The calls of each pass, without end. The first pass is ready before the clock starts."""
+
+    def prepare() -> list[protocol.Call]:
+        return [phase.prepare(step.function, step.arguments) for step in stage()]
+
+    return itertools.chain([prepare()], iter(prepare, None))
 
 
 class _Race:
@@ -96,10 +106,10 @@ class _Race:
                 case protocol.Sampled() if place == 0:  # Every job samples the same hosts.
                     self._phase.hear(event)
 
-    def repeat(self, stage: str, job: Job, calls: list[protocol.Call]) -> None:
+    def repeat(self, stage: str, job: Job, passes: Iterator[list[protocol.Call]]) -> None:
         try:
             while stage in self._running:
-                self._end_pass(stage, [each for call in calls for each in job.call(call)])
+                self._end_pass(stage, [each for call in next(passes) for each in job.call(call)])
             job.attend(until=lambda: not self._running)
         except RankError as error:
             raise RankError(f"The {stage} stage ({self._mode}): {error}") from None

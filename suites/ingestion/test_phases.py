@@ -12,12 +12,12 @@ pytestmark = pytest.mark.storebench(workload=INGESTION)
 
 def test_land(ranks: Ranks, ingestion: Ingestion) -> None:
     with ingestion.new_raw() as raw:
-        for _ in range(ingestion.repeats):
-            ranks.run(land, spec=ranks.spec, folder=raw.name, seed=raw.id)
+        for seed in ingestion.each_landing(raw):
+            ranks.run(land, spec=ranks.spec, folder=raw.name, seed=seed)
 
 
 def test_pack(ranks: Ranks, ingestion: Ingestion) -> None:
     raw = ingestion.last_raw()
     with ingestion.new_shards() as shards:
-        for _ in range(ingestion.repeats):
-            ranks.run(pack, spec=ranks.spec, folder=raw.name, shards=shards, seed=raw.id)
+        for packed in ingestion.each_packing(shards):
+            ranks.run(pack, spec=ranks.spec, folder=raw.name, shards=packed, seed=raw.id)

@@ -5,6 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 SCHEMA = "storebench-folder/1"
+SEEDED_SCHEMA = "storebench-folder/2"
+"""The pipeline's: its id also seeds the shards in it, which a reader of version 1 cannot verify."""
 
 
 class Folder(Struct, frozen=True, kw_only=True):

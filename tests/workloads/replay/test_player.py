@@ -10,7 +10,7 @@ from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 from storebench.storage.storage import Storage
 from storebench.workloads.replay.player import Copy, Player
-from storebench.workloads.replay.steps import CHECKED_READ, CLOSE, OPEN, READ
+from storebench.workloads.replay.steps import CHECKED_READ, CLOSE, OPEN, READ, Seeds
 
 pytestmark = pytest.mark.usefixtures("inner_loops")
 
@@ -27,7 +27,7 @@ def meter():
 def play(tmp_path, meter):
     """Plays steps on the files 0/a and 0/b. Returns what was counted, and the sleeps."""
     backend = open_backend(str(tmp_path))
-    copy = Copy(Storage(backend, meter), "id", 0)
+    copy = Copy(Storage(backend, meter), Seeds("id"), 0)
     for number, name in enumerate("ab"):
         copy.payload(number).fill(data := memoryview(bytearray(FILE_BYTES)), 0)
         copy.storage.write(name, data)

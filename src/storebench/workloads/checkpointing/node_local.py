@@ -57,7 +57,8 @@ def confirm(rank: Rank, location: str, wanted: CheckpointSet) -> None:
 
 
 def clear_for(area: Area, new: CheckpointSet) -> None:
-    area.claim(places=layout.step_folders(new.count), names=layout.file_names(new.spec))
+    places, names = layout.step_folders(new.count), layout.file_names(new.spec)
+    area.claim(places=places, names=names, seed=new.id)
     area.clear()
 
 

@@ -3,12 +3,15 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-SCHEMA = "storebench-dataset/1"
+SCHEMA = "storebench-dataset/2"
+UNSEEDED_SCHEMA = "storebench-dataset/1"
+"""A dataset with no seed, whose content follows from its shape alone."""
 
 
 class Shape(Struct, frozen=True, kw_only=True):
-    """Everything that decides the names, sizes and content of a dataset's files."""
+    """Everything that decides the names and sizes of a dataset's files."""
 
     format: str
     files: int
@@ -20,10 +23,11 @@ class Shape(Struct, frozen=True, kw_only=True):
     """For Parquet: each column's name, element type and elements per row."""
     row_group_samples: int = 1024
     seed: int = 10
+    """For the sizes, which are the same in every run."""
 
 
 class Dataset(Struct, frozen=True, kw_only=True):
-    schema: str = SCHEMA
+    schema: str = UNSEEDED_SCHEMA
     id: str
     folder: str
     """Below the storage folder."""
@@ -34,3 +38,10 @@ class Dataset(Struct, frozen=True, kw_only=True):
     """Only storebench's own data can be verified."""
     names: tuple[str, ...] = ()
     """The files of a user's folder. Other datasets derive each name from its index."""
+    seed: str = ""
+    """Makes the content differ from that of every other dataset of this shape."""
+
+
+def seeded(dataset: Dataset, seed: str) -> Dataset:
+    """A reader that knows no seeds would call the data corrupted, so a seed takes version 2."""
+    return replace(dataset, seed=seed, schema=SCHEMA if seed else UNSEEDED_SCHEMA)

@@ -54,7 +54,7 @@ class FileWriter:
 
     def __init__(self, storage: Storage, dataset: Dataset) -> None:
         self._storage, self._shape = storage.at(dataset.folder), dataset.shape
-        self._name, self._content = namer(dataset), content_id(dataset.shape)
+        self._name, self._content = namer(dataset), content_id(dataset)
         self._layout = layout_of(self._shape, 0) if has_one_size(self._shape) else None
         self._buffer = buffers.take(REQUEST_BYTES)
 

@@ -43,7 +43,7 @@ class DatasetReader:
         self._buffer = buffers.take(request_bytes)[:request_bytes]
         self._buffer[::4096] = bytes(len(self._buffer[::4096]))  # Fresh memory is slow to touch.
         self._header_bytes = header_reads * HEADER_READ_BYTES
-        self._content = content_id(dataset.shape)
+        self._content = content_id(dataset)
         self._layout: Layout | None = None
         self._small = SmallFiles(self._storage, self._buffer)
         if self._is_ours and has_one_size(dataset.shape):

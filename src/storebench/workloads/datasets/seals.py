@@ -1,7 +1,7 @@
 """Seals let a reader verify every byte with one pass of CRC-32C. This is a stored format.
 
 A file is a run of spans, and each ends with a seal: the CRC of the span, started from a key that
-stands for the dataset's shape, the file's index and the span's number.
+stands for the dataset's shape and seed, the file's index and the span's number.
 """
 
 from hashlib import shake_128
@@ -10,14 +10,15 @@ from time import perf_counter_ns
 import msgspec
 
 from storebench.storage.checksum import crc32c
-from storebench.workloads.datasets.dataset import Shape
+from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.layout import Layout
 
 _FORMAT = "storebench-dataset-file/1"
 
 
-def content_id(shape: Shape) -> int:
+def content_id(dataset: Dataset) -> int:
     """Stands for all that decides a file's bytes, except its index."""
+    shape = dataset.shape
     deciding = [
         _FORMAT,
         shape.format,
@@ -28,6 +29,8 @@ def content_id(shape: Shape) -> int:
         shape.row_group_samples,
         str(shape.seed),
     ]
+    if dataset.seed:
+        deciding.append(dataset.seed)
     return int.from_bytes(shake_128(msgspec.json.encode(deciding)).digest(8))
 
 

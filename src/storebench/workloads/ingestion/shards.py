@@ -1,7 +1,7 @@
 """The dataset that packing makes, and how to train on it."""
 
 from storebench.results.spec import Spec
-from storebench.workloads.datasets.dataset import Dataset, Shape
+from storebench.workloads.datasets.dataset import Dataset, Shape, seeded
 from storebench.workloads.datasets.sizes import estimated_bytes
 from storebench.workloads.ingestion.raw import RawFiles
 from storebench.workloads.ingestion.settings import settings_of
@@ -27,12 +27,11 @@ def shape_of(spec: Spec) -> Shape:
     )
 
 
-def shards_of(spec: Spec, folder: str) -> Dataset:
+def shards_of(spec: Spec, folder: str, seed: str) -> Dataset:
     """`folder` may also hold the raw files."""
     shape = shape_of(spec)
-    return Dataset(
-        id=f"{spec.model}-shards", folder=folder, shape=shape, size_bytes=estimated_bytes(shape)
-    )
+    shards = Dataset(id=seed, folder=folder, shape=shape, size_bytes=estimated_bytes(shape))
+    return seeded(shards, seed)
 
 
 def training_parameters(spec: Spec) -> tuple[str, dict[str, str]]:

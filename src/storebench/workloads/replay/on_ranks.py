@@ -18,7 +18,7 @@ from storebench.storage.payload import Payload
 from storebench.storage.streams import run_streams
 from storebench.workloads.folder import Folder
 from storebench.workloads.replay.player import Copy, Player
-from storebench.workloads.replay.steps import Abilities, Group, Input, Piece, Step, place, seed_of
+from storebench.workloads.replay.steps import Abilities, Group, Input, Piece, Seeds, Step, place
 
 _THREADS = 4
 
@@ -38,7 +38,9 @@ class _Spool:
 _spool = cache(_Spool)
 
 
-def write_inputs(rank: Rank, folder: Folder, inputs: list[Input], copies: int, window: str) -> None:
+def write_inputs(
+    rank: Rank, folder: Folder, seeds: Seeds, inputs: list[Input], copies: int, window: str
+) -> None:
     storage, share = rank.storage.at(folder.name), rank.share(len(inputs) * copies)
     rank.expect(sum(inputs[turn // copies].size_bytes for turn in share))
 
@@ -46,7 +48,7 @@ def write_inputs(rank: Rank, folder: Folder, inputs: list[Input], copies: int, w
         buffer = buffers.take(DEFAULT_REQUEST_BYTES)
         for turn in turns:
             each, copy = inputs[turn // copies], turn % copies
-            payload = Payload(seed_of(folder.id, copy, each.number))
+            payload = Payload(seeds.of(copy, each.number))
             with storage.create(f"{copy}/{each.name}", each.size_bytes) as file:
                 for offset in range(0, each.size_bytes, DEFAULT_REQUEST_BYTES):
                     data = buffer[: min(DEFAULT_REQUEST_BYTES, each.size_bytes - offset)]
@@ -92,10 +94,12 @@ def evict_inputs(rank: Rank, folder: Folder, names: list[str], copies: int) -> N
             storage.evict(f"{copy}/{name}")
 
 
-def play(rank: Rank, folder: Folder, on_schedule: bool, totals: dict[str, float]) -> None:
+def play(
+    rank: Rank, folder: Folder, seeds: Seeds, on_schedule: bool, totals: dict[str, float]
+) -> None:
     """`totals` are the job's figures about the source, to be recorded beside what was done."""
     spool, storage, failed = _spool(), rank.storage.at(folder.name), threading.Event()
-    copies = {copy: Copy(storage, folder.id, copy) for copy, _ in spool.share}
+    copies = {copy: Copy(storage, seeds, copy) for copy, _ in spool.share}
     ready, start_ns = threading.Event(), 0
 
     def run(player: Player, stream: int) -> None:

@@ -1,6 +1,7 @@
 """What the controller does to prepare a trace's files, and to replay it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,8 @@ from storebench.workloads.replay import on_ranks
 from storebench.workloads.replay.program import SIDE, Compiler
 from storebench.workloads.replay.resolve import surveyed
 from storebench.workloads.replay.settings import settings_of
-from storebench.workloads.replay.steps import Abilities, name_of
+from storebench.workloads.replay.steps import Abilities, Seeds, name_of
+from storebench.workloads.seeds import new_seed
 
 T = TypeVar("T")
 Call = Callable[..., Any]
@@ -35,8 +37,9 @@ def input_bytes(spec: Spec) -> int:
 def prepare(call: Call, spec: Spec, folder: Folder) -> None:
     """Write every file that was there before the trace began."""
     copies = settings_of(spec).copies
+    write = partial(call, on_ranks.write_inputs, folder=folder, copies=copies)
     for some in _batches(surveyed(spec)[0].inputs(), _BATCH_NAMES):
-        call(on_ranks.write_inputs, folder=folder, inputs=some, copies=copies, window="prepare")
+        write(seeds=Seeds(folder.id), inputs=some, window="prepare")
     folder.facts["inputs_digest"] = _digest(spec)
     notes = surveyed(spec)[1]
     dropped = f"{count_of(notes.dropped, 'line')} could not be read, first {notes.first_bad}"
@@ -51,12 +54,13 @@ def replay(call: Call, spec: Spec, folder: Folder) -> None:
             "copies. Run the prepare phase again (-k prepare)."
         )
     (survey, notes), settings = surveyed(spec), settings_of(spec)
-    copies = settings.copies
+    copies, seeds = settings.copies, Seeds(folder.id, new_seed(), survey.renewed())
     outputs = (name_of(path) + end for path in survey.changed for end in ("", SIDE))
     for names in _batches(outputs, _BATCH_NAMES):
         call(on_ranks.remove_outputs, folder=folder, names=names, copies=copies)
+    write = partial(call, on_ranks.write_inputs, folder=folder, copies=copies)
     for some in _batches(survey.inputs(only_changed=True), _BATCH_NAMES):
-        call(on_ranks.write_inputs, folder=folder, inputs=some, copies=copies, window="restore")
+        write(seeds=seeds, inputs=some, window="restore")
 
     answer = call(on_ranks.take_share, groups=survey.groups, copies=copies).returned[0]
     compiler = Compiler(survey, settings, msgspec.convert(answer, Abilities))
@@ -74,7 +78,8 @@ def replay(call: Call, spec: Spec, folder: Folder) -> None:
     }
     totals = {name: float(count * copies) for name, count in each_copy.items()}
     totals |= {"source_s": survey.duration_s, "dropped_lines": notes.dropped}
-    call(on_ranks.play, folder=folder, on_schedule=settings.mode == "schedule", totals=totals)
+    on_schedule = settings.mode == "schedule"
+    call(on_ranks.play, folder=folder, seeds=seeds, on_schedule=on_schedule, totals=totals)
 
 
 def _digest(spec: Spec) -> str:

@@ -15,7 +15,7 @@ from storebench.storage.payload import CHUNK_BYTES, Payload
 from storebench.storage.posix_files import plain_descriptor
 from storebench.storage.storage import Storage
 from storebench.workloads.replay import steps
-from storebench.workloads.replay.steps import CHECKED_READ, WRITE, Step, seed_of
+from storebench.workloads.replay.steps import CHECKED_READ, WRITE, Seeds, Step
 
 _SHORTEST_SLEEP_NS = 1_000_000
 """Think time is saved up to this, because a shorter sleep mostly measures the scheduler."""
@@ -26,14 +26,14 @@ _LONGEST_SLEEP_S = 0.5
 class Copy:
     """What the streams of one copy share on a rank."""
 
-    def __init__(self, storage: Storage, data_id: str, index: int) -> None:
-        self.storage, self.data_id, self.index = storage.at(str(index)), data_id, index
+    def __init__(self, storage: Storage, seeds: Seeds, index: int) -> None:
+        self.storage, self.seeds, self.index = storage.at(str(index)), seeds, index
         self.writers: dict[int, Writer] = {}
         self.uses: Counter[int] = Counter()
         self.changed = threading.Condition()
 
-    def payload(self, number: int) -> Payload:
-        return Payload(seed_of(self.data_id, self.index, number))
+    def payload(self, number: int, is_side: bool = False) -> Payload:
+        return Payload(self.seeds.of(self.index, number, is_side))
 
 
 class Player:
@@ -42,7 +42,7 @@ class Player:
         self._meter, self._is_real = rank._meter, copy.storage.keeps_data
         self._readers: dict[int, Reader] = {}
         self._buffer = buffers.take(CHUNK_BYTES)
-        self._number, self._payload = -1, copy.payload(-1)
+        self._number, self._is_side, self._payload = -1, False, Payload("")
         # On a schedule, each read's lateness has to be taken.
         self._compiled = None if on_schedule else native.compiled
         self._plain: dict[int, tuple[int, bytes]] = {}
@@ -87,7 +87,7 @@ class Player:
         """Returns the nanoseconds for which the storage, or another stream, held it up."""
         action, _, number, offset, size_bytes, names = step
         if action == WRITE:
-            self._payload_of(number).fill(self._buffer[:size_bytes], offset)
+            self._payload_of(number, bool(names)).fill(self._buffer[:size_bytes], offset)
         start_ns = perf_counter_ns()
         if action <= CHECKED_READ:
             reader = self._readers[number]
@@ -144,9 +144,10 @@ class Player:
             while self._copy.uses[turn] < uses and not self._failed.is_set():
                 self._copy.changed.wait(_LONGEST_SLEEP_S)
 
-    def _payload_of(self, number: int) -> Payload:
-        if number != self._number:
-            self._number, self._payload = number, self._copy.payload(number)
+    def _payload_of(self, number: int, is_side: bool = False) -> Payload:
+        if number != self._number or is_side != self._is_side:
+            self._number, self._is_side = number, is_side
+            self._payload = self._copy.payload(number, is_side)
         return self._payload
 
     def _act(self, action: int, number: int, size_bytes: int, names: tuple[str, ...]) -> None:

@@ -199,7 +199,8 @@ class Compiler:
                 self._known[number] = end
         if remark:
             self.remarks[remark] += 1
-        self._emit(steps.WRITE, number, start, end - start)
+        side = [SIDE] if number in self._aside else []
+        self._emit(steps.WRITE, number, start, end - start, *side)
 
 
 def _piece(stream: int, some: list[Step]) -> Piece:

@@ -12,6 +12,7 @@ Step = tuple[int, int, int, int, int, tuple[str, ...]]
 """The action, the pause before it in ns, the file's number, the offset, the size, and names.
 
 For WAIT and DONE the number is a shared path's, and the offset is how many uses come first.
+A WRITE has a name only if it goes to a side file.
 """
 
 
@@ -51,9 +52,20 @@ def name_of(path: str) -> str:
     return f"{folder_of(path.rpartition('/')[0])}/{folder_of(path)}"
 
 
-def seed_of(data_id: str, copy: int, number: int) -> str:
-    """It leaves out the name, so a renamed file can still be checked."""
-    return f"{data_id}/{copy}/{number}"
+class Seeds(Struct, frozen=True):
+    """An input that stays as it was prepared keeps its seed. Other files are new in each replay."""
+
+    prepared: str
+    replayed: str = ""
+    is_renewed: bytes = b""
+    """A flag for each file's number. With none, every file is as it was prepared."""
+
+    def of(self, copy: int, number: int, is_side: bool = False) -> str:
+        """It leaves out the name, so a renamed file can still be checked."""
+        if is_side:
+            return f"{self.replayed}/{copy}/{number}/side"
+        seed = self.replayed if self.is_renewed and self.is_renewed[number] else self.prepared
+        return f"{seed}/{copy}/{number}"
 
 
 def place(groups: list[Group], copies: int, ranks: int, rank: int) -> list[tuple[int, int]]:

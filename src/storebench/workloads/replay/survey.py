@@ -94,6 +94,10 @@ class Survey:
             if file.is_input and wanted:
                 yield Input(name_of(file.path), number, file.read_end)
 
+    def renewed(self) -> bytes:
+        """For each file's number, whether a replay writes or restores the file."""
+        return bytes(not file.is_input or file.path in self.changed for file in self.files)
+
     def _note(self, event: Event, path: str, file: File, place: int) -> None:
         operation, size_bytes = event.operation, event.size_bytes
         if operation in ("read", "write"):

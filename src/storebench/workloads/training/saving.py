@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from storebench.ranks.rank import Rank
+from storebench.workloads.seeds import new_seed
 from storebench.workloads.training.settings import TrainingSettings
 
 
@@ -19,6 +20,7 @@ class Saver:
     ) -> None:
         self._settings = settings
         self._storage = rank.storage.at(folder) if rank.index == 0 else None
+        self._seed = new_seed()  # Nothing reads these checkpoints, so it is not kept.
         self._steps_before = [0, *accumulate(epoch_steps)]
         epochs = range(1, len(epoch_steps) + 1)
         count = sum(self.follows(epoch) + len(self.steps_in(epoch)) for epoch in epochs)
@@ -46,7 +48,5 @@ class Saver:
     def save(self, epoch: int, step: int) -> None:
         if self._storage:
             self._storage.write_payload(
-                checkpoint_name(epoch, step),
-                self._settings.checkpoint_bytes,
-                seed=self._storage.location,
+                checkpoint_name(epoch, step), self._settings.checkpoint_bytes, seed=self._seed
             )

@@ -1,6 +1,5 @@
 """What each rank does to serve requests. All run one policy, each on its slice of every block."""
 
-import os
 import time
 
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from storebench.workloads.inference.kv import policy, schedule
 from storebench.workloads.inference.kv.settings import KvSettings, settings_of
 from storebench.workloads.inference.kv.tier import Tier
 from storebench.workloads.inference.requests.request import Request
+from storebench.workloads.seeds import new_seed
 
 LONG_WAIT_S = 1.0
 
@@ -75,7 +75,7 @@ def _empty_tier(rank: Rank, spec: Spec, settings: KvSettings, folder: str) -> Ti
         streams = min(settings.read_threads + settings.write_threads, 256)
         storage.warm_up(streams=streams, request_bytes=min(settings.request_bytes, size_bytes))
     # A new seed, so that neither an earlier replay's file nor another rank's can pass for this one.
-    seed = os.urandom(8).hex()
+    seed = new_seed()
     return Tier(storage, settings, size_bytes, seed, storage.keeps_data and not spec.direct)
 
 
