@@ -3,7 +3,7 @@
 import pytest
 
 from storebench import Folders, Ranks
-from storebench.workloads.inference.coldstart.phases import load, publish
+from storebench.workloads.inference.coldstart.phases import confirm_model, load, publish
 from storebench.workloads.inference.coldstart.published import (
     facts_of,
     require_same,
@@ -20,6 +20,7 @@ def test_publish(ranks: Ranks, folders: Folders) -> None:
     facts = facts_of(ranks.spec)
     with folders.new(weights_folder(ranks.spec), size_bytes=facts["model_bytes"]) as new:
         ranks.run(publish, spec=ranks.spec, folder=new.name, seed=new.id)
+        ranks.run(confirm_model, spec=ranks.spec, folder=new.name)
         new.facts.update(facts)
 
 

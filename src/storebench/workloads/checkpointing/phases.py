@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
 from storebench.workloads.checkpointing.layout import rank_files, step_folder
 from storebench.workloads.checkpointing.manifest import CheckpointSet
 from storebench.workloads.checkpointing.settings import settings_of
+from storebench.workloads.lost_files import confirm_files
 
 
 def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    write_unconfirmed(rank, spec, checkpoints)
+    confirm_checkpoints(rank, spec, checkpoints)
+
+
+def write_unconfirmed(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
     settings, storage = settings_of(spec), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.write_streams, request_bytes=settings.request_bytes)
     for files in _each_checkpoint(rank, spec, checkpoints.count, [rank.index]):
@@ -23,6 +31,15 @@ def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> Non
                     request_bytes=settings.request_bytes,
                     sync=settings.fsync,
                 )
+
+
+def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    written = replace(checkpoints, spec=spec)
+    confirm_files(
+        rank.storage.at(checkpoints.folder),
+        range(1, checkpoints.count + 1),
+        lambda step: checkpoint_files(written, step, rank.index).items(),
+    )
 
 
 def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:

@@ -8,7 +8,8 @@ from storebench.storage.faults import wrong_size
 from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import index_name, namer
-from storebench.workloads.datasets.sizes import file_bytes, has_one_size
+from storebench.workloads.datasets.sizes import file_bytes, has_one_size, layout_of
+from storebench.workloads.lost_files import confirm_files
 
 _THREADS = 4
 
@@ -36,6 +37,25 @@ def check_dataset(rank: Rank, dataset: Dataset, files: int) -> int:
         return total_bytes
 
     return sum(run_streams(check, rank.share(files), _THREADS))
+
+
+def confirm_dataset(rank: Rank, dataset: Dataset) -> None:
+    """Make sure of the files that this rank has just written."""
+    name_of, shape = namer(dataset), dataset.shape
+
+    def sizes_of(index: int) -> tuple[int, int]:
+        layout = layout_of(shape, index)
+        return layout.size_bytes, len(layout.index() or b"")
+
+    every = sizes_of(0) if has_one_size(shape) else None
+
+    def files_of(index: int) -> Iterator[tuple[str, int]]:
+        size_bytes, records_bytes = every or sizes_of(index)
+        yield name_of(index), size_bytes
+        if records_bytes:
+            yield index_name(shape, index), records_bytes
+
+    confirm_files(rank.storage.at(dataset.folder), rank.share(shape.files), files_of)
 
 
 def is_whole(rank: Rank, dataset: Dataset) -> bool:

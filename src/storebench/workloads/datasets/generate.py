@@ -8,6 +8,7 @@ from storebench.ranks.rank import Rank
 from storebench.storage import buffers
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
+from storebench.workloads.datasets.check import confirm_dataset
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import index_name, namer
 from storebench.workloads.datasets.reading import DatasetReader
@@ -46,6 +47,7 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
         run_streams(write, range(threads * len(share)), threads)
         rank.add("files", is_whole.count(0))
         rank.add("kept_files", is_whole.count(1))
+    confirm_dataset(rank, dataset)
     return share_bytes
 
 

@@ -20,6 +20,7 @@ from storebench.workloads.ingestion.raw import RawFiles
 from storebench.workloads.ingestion.raw_io import RawIo
 from storebench.workloads.ingestion.settings import settings_of
 from storebench.workloads.ingestion.shards import STAGING
+from storebench.workloads.lost_files import confirm_files
 
 _SHORTEST_SLEEP_S = 0.005
 """Think time is saved up to this, because a shorter sleep mostly measures the scheduler."""
@@ -31,8 +32,7 @@ def land(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """Write every raw file once. Those of an earlier call go first, so that each is created."""
     settings, storage = settings_of(spec), rank.storage.at(folder)
     files = RawFiles(settings)
-    start, end = (files.count * edge // rank.count for edge in (rank.index, rank.index + 1))
-    share = range(start, end)
+    share = _landed_by(rank, files)
     rank.expect(files.total_bytes(share))
 
     def remove(shard: int) -> None:
@@ -53,6 +53,15 @@ def land(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
         with rank.timed("land"):
             run_streams(write, share, settings.threads)
             rank.add("files", len(share))
+
+
+def confirm_raw(rank: Rank, spec: Spec, folder: str) -> None:
+    files = RawFiles(settings_of(spec))
+    confirm_files(
+        rank.storage.at(folder),
+        _landed_by(rank, files),
+        lambda index: [(files.name(index), files.size_bytes(index))],
+    )
 
 
 def pack(rank: Rank, spec: Spec, folder: str, shards: Dataset, seed: str = "") -> None:
@@ -96,6 +105,11 @@ def pack(rank: Rank, spec: Spec, folder: str, shards: Dataset, seed: str = "") -
         with rank.timed("pack"):
             run_streams(convert, share, settings.threads)
             rank.add("files", share_files)
+
+
+def _landed_by(rank: Rank, files: RawFiles) -> range:
+    start, end = (files.count * edge // rank.count for edge in (rank.index, rank.index + 1))
+    return range(start, end)
 
 
 def _for_each(act: Callable[[int], None], shards: range, threads: int) -> None:

@@ -17,6 +17,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.payload import Payload
 from storebench.storage.streams import run_streams
 from storebench.workloads.folder import Folder
+from storebench.workloads.lost_files import confirm_files
 from storebench.workloads.replay.player import Copy, Player
 from storebench.workloads.replay.steps import Abilities, Group, Input, Piece, Seeds, Step, place
 
@@ -60,6 +61,14 @@ def write_inputs(
     storage.warm_up(streams=_THREADS)
     with rank.timed(window):
         run_streams(write, share, _THREADS)
+
+
+def confirm_inputs(rank: Rank, folder: Folder, inputs: list[Input], copies: int) -> None:
+    def files_of(turn: int) -> list[tuple[str, int]]:
+        each = inputs[turn // copies]
+        return [(f"{turn % copies}/{each.name}", each.size_bytes)]
+
+    confirm_files(rank.storage.at(folder.name), rank.share(len(inputs) * copies), files_of)
 
 
 def remove_outputs(rank: Rank, folder: Folder, names: list[str], copies: int) -> None:

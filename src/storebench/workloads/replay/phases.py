@@ -40,6 +40,8 @@ def prepare(call: Call, spec: Spec, folder: Folder) -> None:
     write = partial(call, on_ranks.write_inputs, folder=folder, copies=copies)
     for some in _batches(surveyed(spec)[0].inputs(), _BATCH_NAMES):
         write(seeds=Seeds(folder.id), inputs=some, window="prepare")
+    for some in _batches(surveyed(spec)[0].inputs(), _BATCH_NAMES):
+        call(on_ranks.confirm_inputs, folder=folder, inputs=some, copies=copies)
     folder.facts["inputs_digest"] = _digest(spec)
     notes = surveyed(spec)[1]
     dropped = f"{count_of(notes.dropped, 'line')} could not be read, first {notes.first_bad}"

@@ -13,6 +13,7 @@ from storebench.workloads.inference.coldstart import layout
 from storebench.workloads.inference.coldstart.layout import INDEX, Shard
 from storebench.workloads.inference.coldstart.settings import settings_of
 from storebench.workloads.inference.coldstart.shard_files import read_known, read_span, write_shard
+from storebench.workloads.lost_files import confirm_files
 
 
 def publish(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
@@ -29,6 +30,13 @@ def publish(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
         if rank.index == 0:
             storage.write(INDEX, weights.index, sync=settings.fsync)
             rank.add("files")
+
+
+def confirm_model(rank: Rank, spec: Spec, folder: str) -> None:
+    weights, storage = layout.weights_of(spec), rank.storage.at(folder)
+    files = [(shard.name, shard.size_bytes) for shard in weights.shards]
+    confirm_files(storage, rank.share(len(files)), lambda number: [files[number]])
+    confirm_files(storage, rank.share(1), lambda _: [(INDEX, len(weights.index))])
 
 
 def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
