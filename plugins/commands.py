@@ -2,26 +2,58 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 
 import pytest
 
 from storebench.inputs.credentials import redact
-from storebench.plugins.options import OPTIONS
+from storebench.inputs.typed import parse_bool
+from storebench.plugins import parallel
+from storebench.plugins.options import OPTIONS, all_given
+
+_JUDGING = ("runs", "baseline", "gate", "allow", "gate_summary")
+"""These repeat or judge a measurement, and could fail a command that only has to make data."""
 
 
 def command_for(item: pytest.Item, phase: str, without: str) -> str:
-    """`without` names a parameter that would leave that phase out."""
+    """With no `phase`, the test's whole file. `without` names a parameter that would skip it."""
     config = item.config
     suite = item.path.parent
-    if config.getoption("pyargs"):
+    if phase and config.getoption("pyargs"):
         words = ["pytest", "--pyargs", f"storebench.suites.{suite.name}"]
     else:
-        words = ["pytest", os.path.relpath(suite, config.invocation_params.dir)]
-    words += ["-k", phase]
+        tests = suite if phase else item.path
+        words = ["pytest", os.path.relpath(tests, config.invocation_params.dir)]
+    words += ["-k", phase] if phase else []
+    return shlex.join([*words, *_pytest_options(config), *_own_options(config, without)])
+
+
+def how_to_make(*commands: str, own_test: str = "") -> str:
+    """The end of a sentence of advice. Which of a user's tests makes the data cannot be known."""
+    hint = f", with the test that {own_test}. If it is in this file, run" if own_test else ""
+    return f"{hint}:" + "".join(f"\n  {command}" for command in commands)
+
+
+def _pytest_options(config: pytest.Config) -> Iterator[str]:
+    """Those that decide storebench's settings, or where the data goes."""
+    if (ini := config.getoption("inifilename")) not in (None, os.devnull):
+        yield from ("-c", str(ini))
+    for override in config.getoption("override_ini") or ():
+        if override.startswith("sb_"):
+            yield from ("-o", redact(override))
+    if parallel.is_worker(config):  # Each case then has a storage folder of its own.
+        yield f"-n{config.workerinput['workercount']}"  # type: ignore[attr-defined]
+
+
+def _own_options(config: pytest.Config, without: str) -> Iterator[str]:
+    """Variables become flags, because they may have been set for this command alone."""
     for option in OPTIONS:
-        for text in config.getoption(option.key) or ():
-            if option.kind == "switch":
-                words.append(option.flag)
-            elif text.replace(" ", "") != f"{without}=0":
-                words.append(f"{option.flag}={redact(text)}")
-    return shlex.join(words)
+        texts = [each.text for each in all_given(config, option.name) if each.origin != option.key]
+        if option.name in _JUDGING or not texts:
+            continue
+        if option.kind == "switch":
+            yield from [option.flag] * parse_bool(texts[-1].strip())
+            continue
+        for text in texts if option.kind == "repeated" else texts[-1:]:
+            if text.replace(" ", "") != f"{without}=0":
+                yield f"{option.flag}={redact(text)}"

@@ -1,14 +1,12 @@
 """A model is published once, loaded by every replica at the same time, and then served."""
 
+from functools import partial
+
 import pytest
 
 from storebench import Folders, Ranks
 from storebench.workloads.inference.coldstart.phases import confirm_model, load, publish
-from storebench.workloads.inference.coldstart.published import (
-    facts_of,
-    require_same,
-    weights_folder,
-)
+from storebench.workloads.inference.coldstart.published import facts_of, misfit, weights_folder
 from storebench.workloads.inference.kv.resolve import plan_kv
 from storebench.workloads.inference.kv.search import serve_requests
 from storebench.workloads.inference.resolve import INFERENCE
@@ -25,8 +23,7 @@ def test_publish(ranks: Ranks, folders: Folders) -> None:
 
 
 def test_load(ranks: Ranks, folders: Folders) -> None:
-    found = folders.find(weights_folder(ranks.spec))
-    require_same(found, ranks.spec)
+    found = folders.find_fitting(weights_folder(ranks.spec), "publish", partial(misfit, ranks.spec))
     ranks.run(load, spec=ranks.spec, folder=found.name, seed=found.id)
 
 

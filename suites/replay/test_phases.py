@@ -1,9 +1,11 @@
 """Ranks write the files that a traced job found, then repeat its calls on them."""
 
+from functools import partial
+
 import pytest
 
 from storebench import Folders, Ranks
-from storebench.workloads.replay.phases import input_bytes, prepare, replay
+from storebench.workloads.replay.phases import input_bytes, misfit, prepare, replay
 from storebench.workloads.replay.resolve import REPLAY
 
 pytestmark = pytest.mark.storebench(workload=REPLAY)
@@ -15,4 +17,5 @@ def test_prepare(ranks: Ranks, folders: Folders) -> None:
 
 
 def test_replay(ranks: Ranks, folders: Folders) -> None:
-    replay(ranks.run, ranks.spec, folders.find(ranks.spec.model))
+    prepared = folders.find_fitting(ranks.spec.model, "prepare", partial(misfit, ranks.spec))
+    replay(ranks.run, ranks.spec, prepared)

@@ -176,7 +176,8 @@ def test_a_read_with_other_settings_than_the_write_is_refused(copy, options, sai
 
 def test_a_read_with_nothing_written_prints_the_write_command(product):
     error = refused(product, product.suite("checkpointing", "--sb-ranks=2", counts(0, 1)[0]))
-    assert error.endswith("pytest --pyargs storebench.suites.checkpointing -k write --sb-ranks=2")
+    command = "pytest --pyargs storebench.suites.checkpointing -k write --sb-ranks=2"
+    assert error.endswith(f"{command} {counts(10, 1)[0]}")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ def parameters(*pairs):
 TINY_OPTIONS = {
     "checkpointing": ("--sb-ranks=1", "--sb-scale=0.00002", *counts(2, 2)),
     "training": (
-        "--sb-ranks=1",
+        *("--sb-ranks=1", "--sb-scale=1"),
         *parameters("dataset.num_files_train=6", "dataset.record_length_bytes=40000"),
         *parameters("dataset.record_length_bytes_stdev=0", "reader.batch_size=2"),
         *parameters("train.computation_time=0.001", "train.epochs=1"),

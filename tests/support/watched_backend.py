@@ -41,7 +41,8 @@ class WatchedBackend(PosixBackend):
         if "blocks" in self._query:
             starts = range(-offset % BLOCK_BYTES, len(data) - BLOCK_BYTES + 1, BLOCK_BYTES)
             blocks = (bytes(data[at : at + BLOCK_BYTES]) for at in starts)
-            digests = (blake2b(block, digest_size=12) for block in blocks if not block.isascii())
+            # A safetensors header starts with its length, in 8 bytes.
+            digests = (blake2b(each, digest_size=12) for each in blocks if not each[8:].isascii())
             with open(self._query["blocks"], "ab", buffering=0) as log:
                 log.write("".join(f"{each.hexdigest()} {name}\n" for each in digests).encode())
 

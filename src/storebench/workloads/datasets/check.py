@@ -14,8 +14,11 @@ from storebench.workloads.lost_files import confirm_files
 _THREADS = 4
 
 
-def check_dataset(rank: Rank, dataset: Dataset, files: int) -> int:
-    """Look at this rank's share of the first `files` files, and return their size in bytes."""
+def check_dataset(rank: Rank, dataset: Dataset, files: int, repair: str = "") -> int:
+    """Look at this rank's share of the first `files` files, and return their size in bytes.
+
+    `repair` is the advice for a fault in storebench's own dataset.
+    """
     storage, name_of, shape = rank.storage.at(dataset.folder), namer(dataset), dataset.shape
     if not storage.keeps_data:
         return 0
@@ -36,7 +39,12 @@ def check_dataset(rank: Rank, dataset: Dataset, files: int) -> int:
                 raise wrong_size(f"{storage.location}/{name_of(index)}", found_bytes, wanted)
         return total_bytes
 
-    return sum(run_streams(check, rank.share(files), _THREADS))
+    try:
+        return sum(run_streams(check, rank.share(files), _THREADS))
+    except StorageError as error:
+        if is_ours and repair:
+            raise StorageError(f"{error} {repair}") from error
+        raise
 
 
 def confirm_dataset(rank: Rank, dataset: Dataset) -> None:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from storebench.errors import StorageError
 from storebench.results.spec import Spec
 from storebench.traces.events import Notes
 from storebench.traces.sources import open_traces
@@ -48,13 +47,14 @@ def prepare(call: Call, spec: Spec, folder: Folder) -> None:
     folder.facts["trace_warnings"] = [dropped] * bool(notes.dropped) + notes.warnings
 
 
+def misfit(spec: Spec, found: Folder) -> str | None:
+    if found.facts.get("inputs_digest") == _digest(spec):
+        return None
+    return "was prepared for another trace, scale or number of copies"
+
+
 def replay(call: Call, spec: Spec, folder: Folder) -> None:
     """Undo what an earlier replay changed, hand out the programs, evict the inputs, and play."""
-    if folder.facts.get("inputs_digest") != _digest(spec):
-        raise StorageError(
-            f"The files of {spec.model} were prepared for another trace, scale or number of "
-            "copies. Run the prepare phase again (-k prepare)."
-        )
     (survey, notes), settings = surveyed(spec), settings_of(spec)
     copies, seeds = settings.copies, Seeds(folder.id, new_seed(), survey.renewed())
     outputs = (name_of(path) + end for path in survey.changed for end in ("", SIDE))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from storebench.errors import StorageError
 from storebench.results.spec import Spec
 from storebench.workloads.folder import Folder
 from storebench.workloads.inference.coldstart.layout import weights_of
@@ -17,13 +16,11 @@ def facts_of(spec: Spec) -> dict[str, Any]:
     return {"model_bytes": weights.size_bytes, "shards": len(weights.shards), "scale": spec.scale}
 
 
-def require_same(found: Folder, spec: Spec) -> None:
-    if found.facts != (wanted := facts_of(spec)):
-        there, here = (
-            ", ".join(f"{key} {value}" for key, value in facts.items())
-            for facts in (found.facts, wanted)
-        )
-        raise StorageError(
-            f"{found.name} was published with {there}, and this load expects {here}. "
-            "Give the same --sb-scale and load.shard_bytes, or run test_publish again."
-        )
+def misfit(spec: Spec, found: Folder) -> str | None:
+    if found.facts == (wanted := facts_of(spec)):
+        return None
+    there, here = (
+        ", ".join(f"{key} {value}" for key, value in facts.items())
+        for facts in (found.facts, wanted)
+    )
+    return f"was published with {there}, and this --sb-scale and load.shard_bytes give {here}"
