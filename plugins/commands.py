@@ -28,12 +28,6 @@ def command_for(item: pytest.Item, phase: str, without: str) -> str:
     return shlex.join([*words, *_pytest_options(config), *_own_options(config, without)])
 
 
-def how_to_make(*commands: str, own_test: str = "") -> str:
-    """The end of a sentence of advice. Which of a user's tests makes the data cannot be known."""
-    hint = f", with the test that {own_test}. If it is in this file, run" if own_test else ""
-    return f"{hint}:" + "".join(f"\n  {command}" for command in commands)
-
-
 def _pytest_options(config: pytest.Config) -> Iterator[str]:
     """Those that decide storebench's settings, or where the data goes."""
     if (ini := config.getoption("inifilename")) not in (None, os.devnull):
