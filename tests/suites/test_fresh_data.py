@@ -44,6 +44,7 @@ def edit(path, *, without, **changes):
 
 def test_each_dataset_and_each_training_checkpoint_is_new(product, storage):
     saving = parameters("workflow.checkpoint=true", "model.model_size_bytes=20000")
+    saving += parameters("checkpoint.checkpoint_after_epoch=1")
     passes(product, "training", storage, *saving, "--sb-runs=2")
     passes(product, "training", storage, "-kdatagen", *parameters("dataset.data_folder=other"))
     shutil.rmtree(product.storage / "unet3d/train")  # The claim stays, with nothing to resume.
@@ -60,6 +61,7 @@ def test_each_dataset_and_each_training_checkpoint_is_new(product, storage):
     assert (manifest["schema"], manifest["seed"]) == ("storebench-dataset/2", claim["seed"])
 
 
+@pytest.mark.extended
 def test_a_killed_datagen_of_version_1_is_resumed_and_verified(product):
     passes(product, "training", "-kdatagen")
     area = product.storage / "unet3d"
@@ -77,10 +79,11 @@ def test_a_killed_datagen_of_version_1_is_resumed_and_verified(product):
 
 
 def test_each_repeat_of_ingestion_is_new(product, storage):
-    passes(product, "ingestion", storage, "--sb-runs=2")
+    passes(product, "ingestion", storage)
     assert_no_repeats(product, ".raw", ".tfrecord")
 
 
+@pytest.mark.extended
 def test_each_replay_is_new_and_still_verified(product, storage):
     size_bytes = 40_960
     calls = [

@@ -18,12 +18,12 @@ LAST_STAGE = "*.kv"
     [
         ("checkpointing", "write", {"remove": "*/*step1/*.pt", "when": "*step2*"}),
         ("training", "datagen", {"cut": "*/train/img_5*"}),
-        ("ingestion", "land", {"remove": "*/*/input/raw/*/*7.raw"}),
-        ("inference", "publish", {"remove": "**/model-00002*", "when": "*.index.json"}),
-        ("replay", "prepare", {"cut": "*/*/data/0/*/*"}),
         *(
             pytest.param(*case, marks=extended)
             for case in (
+                ("ingestion", "land", {"remove": "*/*/input/raw/*/*7.raw"}),
+                ("replay", "prepare", {"cut": "*/*/data/0/*/*"}),
+                ("inference", "publish", {"remove": "**/model-00002*", "when": "*.index.json"}),
                 ("inference", "publish", {"cut": "**/*.index.json"}),
                 ("pipeline", "sequence", {"remove": f"{KEPT}/**/*.tfrecord", "when": LAST_STAGE}),
                 ("pipeline", "sequence", {"cut": f"{KEPT}/**/*.pt", "when": LAST_STAGE}),
@@ -40,9 +40,8 @@ def test_a_writer_that_lost_a_file_fails(product, suite, phase, meddling):
     assert not list(product.storage.rglob("storebench-manifest.json"))
 
 
-@pytest.mark.parametrize(
-    "lost", ["train/img_1_of_2.tfrecord", pytest.param("index/train/img_1*", marks=extended)]
-)
+@extended
+@pytest.mark.parametrize("lost", ["train/img_1_of_2.tfrecord", "index/train/img_1*"])
 def test_a_pack_that_lost_a_shard_fails(product, lost):
     storage = watched(product, remove=f"*/*/shards/{lost}")
     error = refused(product, tiny(product, "ingestion", storage, *parameters("run.repeats=1")))

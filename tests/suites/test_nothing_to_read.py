@@ -70,17 +70,15 @@ def test_a_dataset_that_lacks_a_file_or_is_too_large_to_replace(product):
     follow_advice(product, "training", "-ktest_train", *parameters("dataset.num_files_train=8"))
 
 
+@extended
 @pytest.mark.parametrize(
     ("make", "find"),
     [
         ("with folders.new('tree'): pass", "folders.find('tree')"),
-        pytest.param(
-            "datasets.of('unet3d').generate()", "datasets.of('unet3d').existing()", marks=extended
-        ),
-        pytest.param(
+        ("datasets.of('unet3d').generate()", "datasets.of('unet3d').existing()"),
+        (
             "with checkpoints.of('llama3-8b').new_set(): pass",
             "checkpoints.of('llama3-8b').last_set()",
-            marks=extended,
         ),
     ],
 )
