@@ -42,6 +42,28 @@ def test_cold_and_cached_need_proof(mount, direct, evicted, resident, device, st
     assert judged.reason
 
 
+@pytest.mark.parametrize(
+    ("filesystem", "is_on_disk", "bypasses", "resident", "device", "state"),
+    [
+        ("gpfs", False, True, 100, 0, "cold"),
+        ("gpfs", False, None, 0, 100, "unknown"),
+        ("wekafs", False, False, 0, 0, "unknown"),
+        ("wekafs", False, False, 100, 0, "cached"),
+        ("cifs", False, False, 0, 0, "cold"),
+        ("cifs", False, False, None, 0, "unknown"),
+        ("fuseblk", True, True, 0, 0, "cold"),
+        ("bcachefs", True, None, 0, 100, "cold"),
+        ("bcachefs", True, True, 0, 50, "unknown"),
+    ],
+)
+def test_a_direct_read_is_judged_by_what_was_seen(
+    filesystem, is_on_disk, bypasses, resident, device, state
+):
+    seen = CacheEvidence(evicted_bytes=100, resident_bytes=resident, device_read_bytes=device)
+    ground = cache.Ground(is_on_disk, direct_bypasses=lambda: bypasses)
+    assert cache.judge_cache(seen, 100, Mount(filesystem), True, ground).state == state
+
+
 def test_a_read_is_cold_after_eviction_and_cached_the_next_time(tmp_path):
     if mount_of(str(tmp_path)).filesystem not in cache.LOCAL_DISKS or not os.path.exists(
         "/proc/self/io"

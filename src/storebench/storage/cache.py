@@ -3,7 +3,9 @@
 import ctypes
 import mmap
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +22,7 @@ TOLERANCE = 0.02
 """The share of a cold read that may have come from memory."""
 
 _WINDOW_BYTES = 256 << 20
+_TRIAL_BYTES = 256 << 10
 _MAP_FAILED = ctypes.c_void_p(-1).value
 _LOWEST_BIT = bytes(value & 1 for value in range(256))
 
@@ -30,23 +33,34 @@ _libc.mincore.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p]
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 
 
+class Verdict(NamedTuple):
+    state: CacheState
+    reason: str
+
+
+class Ground(NamedTuple):
+    """What was found out about a mount, beyond its name and options."""
+
+    is_on_disk: bool = False
+    other_cache: Verdict | None = None
+    direct_bypasses: Callable[[], bool | None] = lambda: None
+    """Makes a trial read, so it is called only where nothing else can tell."""
+
+
+_UNSEEN = Ground()
+
+
 def evict(path: str, mount: Mount) -> Eviction:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         status = os.fstat(descriptor)
         if mount.filesystem in IN_MEMORY:
             return Eviction(status.st_size, status.st_size)
-        _drop_pages(descriptor)
         # For a file that the caller neither owns nor may write, mincore claims every page.
         if status.st_uid != os.geteuid() and not os.access(path, os.W_OK, effective_ids=True):
-            return Eviction(status.st_size, None)
-        resident = resident_bytes(descriptor, status.st_size)
-        if resident:
-            with suppress(OSError):  # Dirty pages stay until they are written.
-                os.fdatasync(descriptor)
             _drop_pages(descriptor)
-            resident = resident_bytes(descriptor, status.st_size)
-        return Eviction(status.st_size, resident)
+            return Eviction(status.st_size, None)
+        return Eviction(status.st_size, _evict(descriptor, status.st_size))
     finally:
         os.close(descriptor)
 
@@ -56,7 +70,8 @@ def resident_bytes(descriptor: int, size_bytes: int) -> int | None:
     pages = 0
     for offset in range(0, size_bytes, _WINDOW_BYTES):
         length = min(_WINDOW_BYTES, size_bytes - offset)
-        address = _libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, offset)
+        # FUSE refuses a shared mapping of a file that it serves directly.
+        address = _libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_PRIVATE, descriptor, offset)
         if address == _MAP_FAILED:
             return None
         flags = ctypes.create_string_buffer(-(-length // mmap.PAGESIZE))
@@ -77,48 +92,108 @@ def device_read_bytes() -> int | None:
     return None
 
 
-def judge_cache(seen: CacheEvidence, read_bytes: int, mount: Mount, direct: bool) -> CacheEvidence:
+def direct_read_bypasses(path: str) -> bool | None:
+    """Whether a trial direct read leaves the page cache empty. None if this file cannot show it.
+
+    Some file systems accept O_DIRECT and cache all the same. One descriptor serves throughout,
+    because FUSE may empty a file's cache whenever it is opened.
+    """
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECT)
+        try:
+            size_bytes = min(os.fstat(descriptor).st_size, _TRIAL_BYTES)
+            if not size_bytes or _evict(descriptor, size_bytes) != 0:
+                return None
+            os.preadv(descriptor, (mmap.mmap(-1, _TRIAL_BYTES),), 0)
+            resident = resident_bytes(descriptor, size_bytes)
+            return None if resident is None else not resident
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+
+
+def judge_cache(
+    seen: CacheEvidence, read_bytes: int, mount: Mount, direct: bool, ground: Ground = _UNSEEN
+) -> CacheEvidence:
     """Cold and cached each need proof. Without it the state is unknown."""
-    state, reason = _judge(seen, read_bytes, mount, direct)
-    return replace(seen, state=state, reason=reason)
+    verdict = _judge(seen, read_bytes, mount, direct, ground)
+    if ground.other_cache and (ground.other_cache.state == "cached" or verdict.state != "cached"):
+        verdict = ground.other_cache
+    return replace(seen, state=verdict.state, reason=verdict.reason)
 
 
 def _judge(
-    seen: CacheEvidence, read_bytes: int, mount: Mount, direct: bool
-) -> tuple[CacheState, str]:
+    seen: CacheEvidence, read_bytes: int, mount: Mount, direct: bool, ground: Ground
+) -> Verdict:
     filesystem = mount.filesystem or "this file system"
     if filesystem in IN_MEMORY:
-        return "cached", f"{filesystem} keeps its files in memory"
-    if not direct and (seen.resident_bytes or 0) > TOLERANCE * seen.evicted_bytes:
+        return Verdict("cached", f"{filesystem} keeps its files in memory")
+    # fuseblk has a device, but another process reads it.
+    has_disk = filesystem in LOCAL_DISKS or (ground.is_on_disk and filesystem != "fuseblk")
+    is_counted = (has_disk or filesystem == "overlay") and seen.device_read_bytes is not None
+    bypasses = ground.direct_bypasses() if direct and not is_counted else None
+    is_buffered = not direct or bypasses is False
+    if is_buffered and (seen.resident_bytes or 0) > TOLERANCE * seen.evicted_bytes:
         share = (seen.resident_bytes or 0) / seen.evicted_bytes
-        return "cached", f"{share:.0%} of the data stayed in the page cache after eviction"
-    if filesystem in LOCAL_DISKS or filesystem == "overlay":
-        if seen.device_read_bytes is not None:
-            share = min(seen.device_read_bytes / max(read_bytes, 1), 1)
-            reason = f"the disk served {share:.0%} of the bytes read"
-            if share >= 1 - TOLERANCE:
-                return "cold", reason
-            # An overlay's layers may be on storage that the disk counter cannot see.
-            return ("unknown" if filesystem == "overlay" else "cached"), reason
-    elif filesystem not in PAGE_CACHED_REMOTES:
-        return "unknown", f"{filesystem} may have a cache of its own, which cannot be seen"
-    return _judge_without_disk_counter(seen, read_bytes, mount, direct)
+        return Verdict("cached", f"{share:.0%} of the data stayed in the page cache after eviction")
+    if is_counted:
+        share = min((seen.device_read_bytes or 0) / max(read_bytes, 1), 1)
+        reason = f"the disk served {share:.0%} of the bytes read"
+        if share >= 1 - TOLERANCE:
+            return Verdict("cold", reason)
+        # Another file system may compress, or have layers that the disk counter cannot see.
+        return Verdict("cached" if filesystem in LOCAL_DISKS else "unknown", reason)
+    if filesystem == "overlay":
+        return Verdict("unknown", "what lies under the overlay cannot be seen")
+    has_page_cache_only = filesystem in LOCAL_DISKS | PAGE_CACHED_REMOTES
+    if not is_buffered:
+        return _judge_direct(filesystem, has_page_cache_only, was_seen=bool(bypasses))
+    verdict = _judge_eviction(seen, read_bytes, mount, has_page_cache_only)
+    ignored = f"{filesystem} fills the page cache in spite of direct I/O, and " if direct else ""
+    return Verdict(verdict.state, ignored + verdict.reason)
 
 
-def _judge_without_disk_counter(
-    seen: CacheEvidence, read_bytes: int, mount: Mount, direct: bool
-) -> tuple[CacheState, str]:
-    if mount.filesystem == "overlay":
-        return "unknown", "what lies under the overlay cannot be seen"
-    if direct:
-        return "cold", "direct I/O bypassed the page cache"
-    if any(option.partition("=")[0] == "fsc" for option in mount.options):
-        return "unknown", "the mount uses FS-Cache, which cannot be seen"
-    if seen.evicted_bytes < (1 - TOLERANCE) * read_bytes:
-        return "unknown", "more was read than had been evicted"
-    if seen.resident_bytes is None:
-        return "unknown", "the files were evicted, but the kernel does not show whether that worked"
-    return "cold", "eviction left the files out of the page cache"
+def _judge_direct(filesystem: str, has_page_cache_only: bool, was_seen: bool) -> Verdict:
+    if has_page_cache_only:
+        return Verdict("cold", "direct I/O bypassed the page cache")
+    if not was_seen:
+        return Verdict(
+            "unknown", f"no file that was read shows whether {filesystem} did direct I/O"
+        )
+    return Verdict(
+        "cold",
+        f"a direct read left the page cache empty; a cache of {filesystem}'s own cannot be seen",
+    )
+
+
+def _judge_eviction(
+    seen: CacheEvidence, read_bytes: int, mount: Mount, has_page_cache_only: bool
+) -> Verdict:
+    if not has_page_cache_only:
+        filesystem = mount.filesystem or "this file system"
+        doubt = f"{filesystem} may have a cache of its own, which cannot be seen"
+    elif any(option.partition("=")[0] == "fsc" for option in mount.options):
+        doubt = "the mount uses FS-Cache, which cannot be seen"
+    elif seen.evicted_bytes < (1 - TOLERANCE) * read_bytes:
+        doubt = "more was read than had been evicted"
+    elif seen.resident_bytes is None:
+        doubt = "the files were evicted, but the kernel does not show whether that worked"
+    else:
+        return Verdict("cold", "eviction left the files out of the page cache")
+    return Verdict("unknown", doubt)
+
+
+def _evict(descriptor: int, size_bytes: int) -> int | None:
+    """Returns how much of the file's first `size_bytes` stayed in the page cache."""
+    _drop_pages(descriptor)
+    resident = resident_bytes(descriptor, size_bytes)
+    if resident:
+        with suppress(OSError):  # Dirty pages stay until they are written.
+            os.fdatasync(descriptor)
+        _drop_pages(descriptor)
+        resident = resident_bytes(descriptor, size_bytes)
+    return resident
 
 
 def _drop_pages(descriptor: int) -> None:

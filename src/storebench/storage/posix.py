@@ -4,20 +4,21 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from storebench.errors import StorageError
 from storebench.results.records import CacheEvidence, StorageFacts
 from storebench.storage import cache
 from storebench.storage.backend import Eviction, Sink, Source, check_name
+from storebench.storage.cache_witness import CacheWitness
 from storebench.storage.lock import LOCK_NAME, lock_folder
 from storebench.storage.mounts import Mount, mount_of, nearest_existing
 from storebench.storage.posix_files import (
-    DIRECT_ALIGNMENT_BYTES,
     DirectSink,
     DirectSource,
     FileSink,
     FileSource,
+    direct_alignment_bytes,
     size_of,
 )
 
@@ -30,11 +31,12 @@ class PosixBackend:
 
     def __init__(self, location: str, *, direct: bool = False, rank: int = 0) -> None:
         self.location = location
-        self.alignment_bytes = DIRECT_ALIGNMENT_BYTES if direct else 1
+        self.alignment_bytes = block_bytes = direct_alignment_bytes(location) if direct else 1
         self._root = os.path.join(location, "")
         self._direct = os.O_DIRECT if direct else 0
-        self._source = DirectSource if direct else FileSource
-        self._sink = DirectSink if direct else FileSink
+        self._source = partial(DirectSource, block_bytes=block_bytes) if direct else FileSource
+        self._sink = partial(DirectSink, block_bytes=block_bytes) if direct else FileSink
+        self._witness = CacheWitness(location, direct)
 
     def create(self, name: str, size_bytes: int | None) -> Sink:
         path = self._path(name)
@@ -46,7 +48,8 @@ class PosixBackend:
         return self._sink(descriptor, path)
 
     def open(self, name: str) -> Source:
-        return self._source(self._open(self._root + check_name(name), os.O_RDONLY))
+        self._witness.files.append(path := self._root + check_name(name))
+        return self._source(self._open(path, os.O_RDONLY))
 
     def size(self, name: str) -> int:
         return size_of(os.stat(self._path(name)))
@@ -84,10 +87,11 @@ class PosixBackend:
             os.rmdir(self._path(folder))
 
     def evict(self, name: str) -> Eviction:
-        return cache.evict(self._path(name), self._mount)
+        self._witness.files.append(path := self._path(name))  # Another process may read it.
+        return cache.evict(path, self._mount)
 
     def judge_cache(self, seen: CacheEvidence, read_bytes: int) -> CacheEvidence:
-        return cache.judge_cache(seen, read_bytes, self._mount, bool(self._direct))
+        return self._witness.judge(seen, read_bytes, self._mount)
 
     def facts(self, results_folder: str) -> StorageFacts:
         folder = nearest_existing(self.location)

@@ -1,16 +1,24 @@
 """Open files on a file system, buffered and direct."""
 
 import errno
+import mmap
 import os
 import stat
 import threading
 from contextlib import suppress
 
 from storebench.errors import StorageError
-from storebench.storage import buffers
+from storebench.storage import buffers, devices
+from storebench.storage.mounts import nearest_existing
 
-DIRECT_ALIGNMENT_BYTES = 4096
+_SMALLEST_BLOCK_BYTES = 4096
 _BOUNCE_BYTES = 8 << 20
+
+
+def direct_alignment_bytes(location: str) -> int:
+    """A device takes only whole sectors, and some file systems take only whole pages."""
+    sector_bytes = devices.sector_bytes(nearest_existing(location))
+    return max(_SMALLEST_BLOCK_BYTES, mmap.PAGESIZE, sector_bytes)
 
 
 def size_of(status: os.stat_result) -> int:
@@ -72,18 +80,21 @@ class FileSink:
 class DirectSource(FileSource):
     """Reads that are not aligned fetch the whole blocks around them."""
 
-    __slots__ = ()
+    __slots__ = ("_block_bytes",)
+
+    def __init__(self, descriptor: int, block_bytes: int) -> None:
+        self._descriptor, self._block_bytes = descriptor, block_bytes
 
     def read(self, into: memoryview, offset: int) -> int:
-        if _is_aligned(into, offset):
+        if _is_aligned(into, offset, self._block_bytes):
             return super().read(into, offset)
         data = self.fetch(len(into), offset)
         into[: len(data)] = data
         return len(data)
 
     def fetch(self, size_bytes: int, offset: int) -> bytes:
-        skip = offset % DIRECT_ALIGNMENT_BYTES
-        length = min(_whole_blocks(skip + size_bytes), _BOUNCE_BYTES)
+        skip = offset % self._block_bytes
+        length = min(_whole_blocks(skip + size_bytes, self._block_bytes), _BOUNCE_BYTES)
         bounce = buffers.take(length)
         try:
             count = super().read(bounce[:length], offset - skip)
@@ -95,28 +106,31 @@ class DirectSource(FileSource):
 class DirectSink(FileSink):
     """The last block is padded to be written, and the padding is cut off before the sync."""
 
-    def __init__(self, descriptor: int, path: str) -> None:
+    def __init__(
+        self, descriptor: int, path: str, block_bytes: int = _SMALLEST_BLOCK_BYTES
+    ) -> None:
         super().__init__(descriptor, path)
+        self._block_bytes = block_bytes
         self._lock = threading.Lock()
         self._end = 0
         self._is_padded = False
 
     def write(self, data: memoryview, offset: int) -> int:
         end = offset + len(data)
-        is_ragged = end % DIRECT_ALIGNMENT_BYTES != 0
+        is_ragged = end % self._block_bytes != 0
         with self._lock:
-            if offset % DIRECT_ALIGNMENT_BYTES or (is_ragged and end < self._end):
+            if offset % self._block_bytes or (is_ragged and end < self._end):
                 raise StorageError(
                     f"Cannot write {len(data)} bytes at offset {offset} of {self._path}: direct "
-                    f"I/O needs multiples of {DIRECT_ALIGNMENT_BYTES} bytes, except at the "
+                    f"I/O needs multiples of {self._block_bytes} bytes, except at the "
                     "file's end. Align the requests, or leave out --sb-direct."
                 )
             self._end = max(self._end, end)
             self._is_padded |= is_ragged
-        if _is_aligned(data, offset):
+        if _is_aligned(data, offset, self._block_bytes):
             return super().write(data, offset)
         count = min(len(data), _BOUNCE_BYTES)
-        length = _whole_blocks(count)
+        length = _whole_blocks(count, self._block_bytes)
         bounce = buffers.take(length)
         try:
             bounce[:count] = data[:count]
@@ -142,11 +156,12 @@ class DirectSink(FileSink):
                 os.ftruncate(self._descriptor, self._end)
 
 
-def _whole_blocks(size_bytes: int) -> int:
-    return size_bytes + -size_bytes % DIRECT_ALIGNMENT_BYTES
+def _whole_blocks(size_bytes: int, block_bytes: int) -> int:
+    return size_bytes + -size_bytes % block_bytes
 
 
-def _is_aligned(buffer: memoryview, offset: int) -> bool:
+def _is_aligned(buffer: memoryview, offset: int, block_bytes: int) -> bool:
     if buffer.readonly or not buffer:
         return False
-    return (buffers.address_of(buffer) | len(buffer) | offset) % DIRECT_ALIGNMENT_BYTES == 0
+    # No device asks more of the memory than that it starts on a page.
+    return not ((len(buffer) | offset) % block_bytes or buffers.address_of(buffer) % mmap.PAGESIZE)

@@ -42,7 +42,8 @@ class DatasetReader:
         self._alignment_bytes = storage.alignment_bytes
         self._buffer = buffers.take(request_bytes)[:request_bytes]
         self._buffer[::4096] = bytes(len(self._buffer[::4096]))  # Fresh memory is slow to touch.
-        self._header_bytes = header_reads * HEADER_READ_BYTES
+        self._header_read_bytes = self._aligned(HEADER_READ_BYTES)
+        self._header_bytes = header_reads * self._header_read_bytes
         self._content = content_id(dataset)
         self._layout: Layout | None = None
         self._small = SmallFiles(self._storage, self._buffer)
@@ -143,7 +144,7 @@ class DatasetReader:
         while offset < end:
             wanted = min(len(buffer), end - offset)
             if offset < self._header_bytes:
-                wanted = min(wanted, HEADER_READ_BYTES)
+                wanted = min(wanted, self._header_read_bytes)
             if (count := file.read_into(buffer[: self._aligned(wanted)], offset)) < wanted:
                 raise wrong_size(file.path, offset + count, size_bytes)
             yield buffer[:wanted], offset

@@ -80,7 +80,7 @@ def _spans(
     settings, tensors = settings_of(spec), layout.parse_header(header)
     kv_heads, done = spec.parameters["model.transformer.num_kv_heads"], len(header)
     if settings.pattern == "whole":
-        yield range(done, shard.size_bytes), False
+        yield from ((span, False) for span in _cut(done, shard.size_bytes, unit_bytes))
         return
     for name, tensor in tensors.items():
         own = None
@@ -92,5 +92,11 @@ def _spans(
         start = max(start - start % unit_bytes, done)
         end = min(end + -end % unit_bytes, shard.size_bytes)
         if wanted and start < end:
-            yield range(start, end), own is not None
+            yield from ((span, own is not None) for span in _cut(start, end, unit_bytes))
             done = end
+
+
+def _cut(start: int, end: int, unit_bytes: int) -> Iterator[range]:
+    """A header may end inside a block. That block's rest comes alone, to align what follows."""
+    boundary = min(start + -start % unit_bytes, end)
+    return filter(None, (range(start, boundary), range(boundary, end)))

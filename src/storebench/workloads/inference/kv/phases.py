@@ -73,7 +73,8 @@ def _empty_tier(rank: Rank, spec: Spec, settings: KvSettings, folder: str) -> Ti
     size_bytes = settings.slice_bytes(rank.index, rank.count)
     if size_bytes:
         streams = min(settings.read_threads + settings.write_threads, 256)
-        storage.warm_up(streams=streams, request_bytes=min(settings.request_bytes, size_bytes))
+        blocks_bytes = size_bytes + -size_bytes % storage.alignment_bytes
+        storage.warm_up(streams=streams, request_bytes=min(settings.request_bytes, blocks_bytes))
     # A new seed, so that neither an earlier replay's file nor another rank's can pass for this one.
     seed = new_seed()
     return Tier(storage, settings, size_bytes, seed, storage.keeps_data and not spec.direct)
