@@ -5,19 +5,20 @@ import math
 import os
 import socket
 from datetime import UTC, datetime
-from pathlib import Path
 
 from storebench import native
+from storebench.ranks.cpu_quota import cpu_quota_cores
 from storebench.results.records import Host, HostSample
 
 
 def describe_host(ranks: tuple[int, ...]) -> Host:
-    system = os.uname()
+    system, cpus, quota = os.uname(), len(os.sched_getaffinity(0)), cpu_quota_cores()
     return Host(
         name=socket.gethostname(),
         ranks=ranks,
         memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        cpu_count=_usable_cpus(),
+        cpu_count=min(cpus, math.ceil(quota or cpus)),
+        cpu_quota_cores=quota,
         cpu_model=_field("/proc/cpuinfo", "model name") or system.machine,
         operating_system=f"{system.sysname} {system.release}",
         compiled_loops=native.compiled is not None,
@@ -60,15 +61,6 @@ class HostSampler:
 def _percent(part_s: float, whole_s: float) -> float | None:
     # The kernel counts in ticks of 10 ms, so a shorter span says nothing.
     return round(min(max(100 * part_s / whole_s, 0), 100), 1) if whole_s >= 0.1 else None
-
-
-def _usable_cpus() -> int:
-    """The cores this process may run on, or fewer under a container's quota."""
-    cpus = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cpus, math.ceil(int(quota) / int(period)))
-    return cpus
 
 
 def _field(path: str, name: str) -> str | None:

@@ -74,10 +74,10 @@ def _client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str |
     for host in hosts:
         local = [windows[rank] for rank in host.ranks or () if rank in windows]
         duration_s = max((window.duration_s for window in local), default=0.0)
-        if duration_s and host.cpu_count:
-            share = sum(window.cpu_s for window in local) / (duration_s * host.cpu_count)
+        if duration_s and (cores := host.usable_cores):
+            share = sum(window.cpu_s for window in local) / (duration_s * cores)
             if share >= BUSY_SHARE:
-                return f"the ranks used {min(share, 1):.0%} of {host.name}'s {host.cpu_count} cores"
+                return f"the ranks used {min(share, 1):.0%} of {host.name}'s {cores:g} cores"
     rank, slowest = max(windows.items(), key=lambda item: item[1].duration_s)
     available_s = slowest.duration_s * max(slowest.streams, 1)
     if available_s and slowest.cpu_s / available_s >= BUSY_SHARE:

@@ -15,7 +15,7 @@ def mark_crowded(log: PhaseLog, first: int, hosts: Sequence[Host]) -> None:
     A window's CPU time is taken to be spread evenly over it.
     """
     for host in hosts:
-        if not (host.ranks and host.cpu_count):
+        if not (host.ranks and (cores := host.usable_cores)):
             continue
         by_rank = (log.rank_phase(rank).windows[first:] for rank in host.ranks)
         loads = [
@@ -30,11 +30,10 @@ def mark_crowded(log: PhaseLog, first: int, hosts: Sequence[Host]) -> None:
         for place, (start_s, end_s, _) in enumerate(loads, first):
             if end_s <= start_s or log.windows[place].client_limit:
                 continue
-            share = (used_s[end_s] - used_s[start_s]) / ((end_s - start_s) * host.cpu_count)
+            share = (used_s[end_s] - used_s[start_s]) / ((end_s - start_s) * cores)
             if share >= BUSY_SHARE:
                 why = (
-                    f"the stages together used {min(share, 1):.0%} of "
-                    f"{host.name}'s {host.cpu_count} cores"
+                    f"the stages together used {min(share, 1):.0%} of {host.name}'s {cores:g} cores"
                 )
                 log.windows[place] = replace(log.windows[place], client_limit=why)
 

@@ -65,10 +65,18 @@ class Host(Struct, frozen=True, kw_only=True):
     """None where another tool's record does not say."""
     memory_bytes: int | None = None
     cpu_count: int | None = None
+    """The cores that the ranks may run on, or their quota rounded up if that is less."""
+    cpu_quota_cores: float | None = None
+    """The CPU time that a control group allows them, if one sets a limit."""
     cpu_model: str = ""
     operating_system: str = ""
     compiled_loops: bool | None = None
     """Whether storebench's inner loops were compiled there, which takes less CPU time."""
+
+    @property
+    def usable_cores(self) -> float:
+        """0 where that is not known."""
+        return min(filter(None, (self.cpu_count, self.cpu_quota_cores)), default=0)
 
 
 class HostSample(Struct, frozen=True, kw_only=True):
