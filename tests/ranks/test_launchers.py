@@ -32,7 +32,11 @@ def site(tmp_path, monkeypatch):
     [
         ("hydra -iface ib0", "a,b", ["bin/mpiexec -hosts a:3,b:2", "-n 5 -iface ib0 /bin/sh"]),
         ("openmpi", "a,b", ["-n 5 --host a:3,b:2", "--bind-to none", "-x AWS_SECRET_ACCESS_KEY "]),
-        ("srun", "a,b", ["--ntasks=5", "--distribution=arbitrary --nodelist=a,a,a,b,b"]),
+        (
+            "srun",
+            "a,b",
+            ["--ntasks=5", "--overlap", "--distribution=arbitrary --nodelist=a,a,a,b,b"],
+        ),
         ("srun", "a", ["--mpi=pmi2 --nodes=1 --ntasks-per-node=5 --nodelist=a"]),
         ("pals", "a,b", ["-n 5 --cpu-bind none --ppn 3 --hosts a,b"]),
         ("go '-n {ranks}' {hosts} $HOME {x}", "a,b", ["go -n 5 a:3,b:2 $HOME {x} /bin/sh"]),
@@ -43,6 +47,12 @@ def test_arguments(site, launcher, hosts, expected):
     line = " ".join(made.arguments)
     assert [part for part in expected if part not in line] == []
     assert made.environment["AWS_SECRET_ACCESS_KEY"] not in line
+
+
+def test_steps_that_are_asked_to_be_exclusive_do_not_overlap(site):
+    made = launch("srun --exclusive")
+    assert "--overlap" not in made.arguments
+    assert "SLURM_OVERLAP" not in made.environment
 
 
 @pytest.mark.parametrize(("launcher", "version"), [("hydra", 12), ("openmpi", 40)])

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -24,6 +25,8 @@ SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 NodeName=alpha,beta CPUs=3
 PartitionName=all Nodes=alpha,beta Default=YES State=UP
@@ -36,6 +39,21 @@ DYING = """
 
     def test_write(ranks):
         ranks.run(work)
+"""
+TWO_JOBS = """
+import os, pathlib, sys
+from storebench.ranks.allocation import allocated_hosts
+from storebench.ranks.job import Job
+from storebench.ranks.launchers import Placement, launch_for
+
+os.environ["HYDRA_LAUNCHER"] = "slurm"
+del os.environ["HYDRA_LAUNCHER_EXEC"]
+for launcher in ("srun", "embedded"):
+    launch = launch_for(Placement(allocated_hosts(os.environ), launcher), 5)
+    jobs = [Job(launch, 5, 5, pathlib.Path("log"), lambda event: None) for _ in range(2)]
+    print([len(job.hosts()) for job in jobs])
+    for job in jobs:
+        job.finish()
 """
 
 
@@ -89,3 +107,9 @@ def test_srun_takes_the_allocation_and_names_a_dead_rank(cluster, slurm):
     assert done.returncode == 0, done.output
     hosts = read_results([product.results]).runs[0].hosts
     assert {host.name: host.ranks for host in hosts} == {"alpha": (0, 1, 2), "beta": (3, 4)}
+
+
+def test_jobs_share_an_allocation_as_the_pipelines_stages_do(cluster, slurm):
+    command = [*slurm, sys.executable, "-c", TWO_JOBS]
+    done = subprocess.run(command, env=cluster.product.env, capture_output=True, text=True)
+    assert done.stdout == "[2, 2]\n" * 2, done.stderr

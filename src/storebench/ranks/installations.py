@@ -3,11 +3,12 @@
 import os
 import shutil
 import sys
-from importlib import metadata
+from collections.abc import Mapping
 from pathlib import Path
 
 from storebench.errors import RankError
 
+LIBRARY_VARIABLE = "MPI4PY_LIBMPI"
 MPICH_LIBRARY = "libmpi.so.12"
 OPENMPI_LIBRARY = "libmpi.so.40"
 
@@ -16,6 +17,8 @@ def embedded_file(name: str) -> str:
     for folder in ("bin", "lib"):
         if (path := Path(sys.prefix, folder, name)).exists():
             return str(path)
+    from importlib import metadata  # It is slow to import, and every rank comes here.
+
     try:  # Installed with --user or --target, or in a system-wide environment.
         installed = metadata.files("mpich") or []
     except metadata.PackageNotFoundError:
@@ -24,6 +27,15 @@ def embedded_file(name: str) -> str:
         if file.name == name and (path := Path(file.locate()).resolve()).exists():
             return str(path)
     raise RankError(f"The embedded MPI's {name} is missing. Install it with: pip install mpich")
+
+
+def uses_embedded_library(environment: Mapping[str, str]) -> bool:
+    """mpi4py loads it unless it is told of another."""
+    try:
+        embedded = embedded_file(MPICH_LIBRARY)
+    except RankError:
+        return False
+    return environment.get(LIBRARY_VARIABLE, embedded) == embedded
 
 
 def site_program(*names: str) -> str:

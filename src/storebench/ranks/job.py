@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from storebench._version import VERSION
 from storebench.errors import RankError
-from storebench.ranks import protocol
+from storebench.ranks import protocol, shared_memory
 from storebench.ranks.launcher_process import LauncherProcess
 from storebench.ranks.launchers import Launch
 from storebench.ranks.lease import CUT_OFF_STATUS, SHORTEST_START_TIMEOUT_S
@@ -148,6 +148,8 @@ class Job:
                     self._watchdog.hear(event, time.monotonic())
                 case protocol.Returned():
                     self._returned[event.rank] = event
+                case protocol.Raised() if not self._hosts:
+                    raise RankError(event.message)
                 case protocol.Raised():
                     raise RankError(f"Failed on {self._name([event.rank])}: {event.message}")
 
@@ -170,9 +172,12 @@ class Job:
         goodbyes = self._process.goodbyes
         if not self._hosts:
             status = next(iter(self._process.endings.values()), self._process.exit_code)
+            advice = "Check --sb-launcher and --sb-hosts."
+            if 128 + signal.SIGBUS in self._process.endings.values():
+                advice = shared_memory.bus_error_advice()
             return (
                 f"The job{self._where} ended with exit status {status} before all its ranks had "
-                "started. Check --sb-launcher and --sb-hosts."
+                f"started. {advice}"
             )
         for rank, status in self._process.endings.items():
             if rank not in goodbyes:

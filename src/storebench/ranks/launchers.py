@@ -11,9 +11,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from storebench.errors import InputError, unknown
-from storebench.ranks import protocol
+from storebench.ranks import protocol, shared_memory
 from storebench.ranks.hosts import HostSlots, spread
 from storebench.ranks.installations import (
+    LIBRARY_VARIABLE,
     MPICH_LIBRARY,
     OPENMPI_LIBRARY,
     embedded_file,
@@ -22,12 +23,12 @@ from storebench.ranks.installations import (
 )
 
 RANK_PROGRAM = ("/bin/sh", str(Path(__file__).with_name("witness.sh")), sys.executable)
-LIBRARY_VARIABLE = "MPI4PY_LIBMPI"
 FORWARDED = (
     *("AWS_", "STOREBENCH_", "PYTHON", "MPI4PY_", "OPENBLAS_", "LD_LIBRARY_PATH", "SSL_CERT_"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
 )
 """How the names start that Open MPI must be told to pass on. The other launchers pass them all."""
+_OVERLAP_VARIABLE = "SLURM_OVERLAP"
 # An enclosing job step's numbers would make witness.sh name the wrong rank.
 _NOT_INHERITED = ("MPI4PY_MPIABI", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK")
 
@@ -99,7 +100,12 @@ def launch_for(placement: Placement, ranks: int) -> Launch:
     # Launchers start in /, since a host may lack this folder. witness.sh enters it where it can.
     environment |= {"OPENBLAS_NUM_THREADS": "1", "STOREBENCH_WORKING_FOLDER": os.getcwd()}
     environment[protocol.LEASE_VARIABLE] = ""  # Set later, but forwarded by name from here.
+    # The pipeline's jobs share an allocation, in which Hydra and Open MPI call srun too.
+    is_exclusive = any(word.startswith("--exclusive") for word in placement.arguments)
+    if not is_exclusive and "SLURM_EXCLUSIVE" not in environment:
+        environment.setdefault(_OVERLAP_VARIABLE, "1")
     counts = spread(placement.hosts, ranks) if placement.hosts else {}
+    shared_memory.fit_job(environment, max(counts.values(), default=ranks))
     wanted = Wanted(ranks, counts, placement.is_local, environment)
     command = LAUNCHERS[placement.launcher](wanted) if placement.launcher != "command" else []
     for word in placement.arguments:
@@ -140,6 +146,8 @@ def _openmpi(wanted: Wanted) -> list[str]:
 def _srun(wanted: Wanted) -> list[str]:
     command = [site_program("srun"), f"--ntasks={wanted.ranks}", "--input=0", "--chdir=/"]
     command += ["--export=ALL", "--cpu-bind=none", "--kill-on-bad-exit=1"]
+    if wanted.environment.get(_OVERLAP_VARIABLE) == "1":
+        command.append("--overlap")
     if LIBRARY_VARIABLE not in wanted.environment:
         wanted.environment[LIBRARY_VARIABLE] = embedded_file(MPICH_LIBRARY)
         command.append("--mpi=pmi2")

@@ -12,7 +12,7 @@ import msgspec
 
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
-from storebench.ranks import functions, protocol
+from storebench.ranks import functions, protocol, shared_memory
 from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
@@ -25,6 +25,10 @@ def main() -> None:
     events_fd = os.dup(1)
     os.dup2(2, 1)
     lease = granted_lease()
+    if fault := shared_memory.fit_rank():
+        event = protocol.encode(protocol.Raised(0, fault))
+        os.write(events_fd, b"%s%s\n" % (protocol.EVENT_PREFIX, event))
+        sys.exit(1)
     from storebench.ranks.world import World
 
     host_name = socket.gethostname()

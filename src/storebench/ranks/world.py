@@ -15,6 +15,8 @@ from pathlib import Path
 
 import mpi4py
 
+from storebench.ranks.shared_memory import MPICH_FILES
+
 mpi4py.rc.thread_level = "serialized"
 mpi4py.rc.finalize = False
 
@@ -126,5 +128,5 @@ def _unlink_shared_memory() -> None:
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
             path = line.split()[-1]
-            if path.startswith("/dev/shm/mpich_shm_"):
+            if path.startswith(MPICH_FILES):
                 os.unlink(path)
