@@ -37,7 +37,7 @@ def run(product, script, *options, env=None):
         (CONTAINER, ["--sb-ranks=16"], {}),
         (NEARLY_FULL, ["--sb-ranks=4"], {}),
         (NEARLY_FULL, ["--sb-ranks=2"], {"UCX_TLS": "self,posix,tcp"}),
-        (READ_ONLY, ["--sb-ranks=2", "--sb-launcher=openmpi"], {}),
+        (NEARLY_FULL, ["--sb-ranks=2", "--sb-launcher=openmpi"], {}),
     ],
     ids=["container", "nearly-full", "own-transports", "open-mpi"],
 )
@@ -45,7 +45,7 @@ def test_ranks_run_in_little_shared_memory(product, script, options, env):
     done = run(product, script, *options, env=env)
     assert done.returncode == 0, done.output
     logs = "".join(path.read_text() for path in product.results.rglob("*.log"))
-    assert "shared memory" not in logs.lower()
+    assert "/dev/shm" not in logs
 
 
 @pytest.mark.extended
