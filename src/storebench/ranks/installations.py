@@ -1,7 +1,6 @@
 """Finds a launcher and the MPI library that belongs to it. Under another, each rank runs alone."""
 
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,6 +39,8 @@ def uses_embedded_library(environment: Mapping[str, str]) -> bool:
 
 def site_program(*names: str) -> str:
     """The first on the PATH, past the embedded MPI's, which an active environment puts first."""
+    import shutil  # Ranks do not need it.
+
     for folder in os.get_exec_path():
         in_environment = (Path(folder).parent / "pyvenv.cfg").exists()
         for name in () if in_environment else names:

@@ -63,7 +63,7 @@ def fit_rank() -> str | None:
     return (
         f"{FOLDER} on {socket.gethostname()} {found if space.size_bytes else 'cannot be written'}, "
         f"and the embedded MPI needs {format_size(needed_bytes)} there for "
-        f"{count_of(ranks, 'rank')}. Make room in it (docker run --shm-size=), or use "
+        f"{count_of(ranks, 'rank')}. Provide that, as with docker run --shm-size=, or use "
         "--sb-launcher=openmpi."
     )
 
