@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
+from storebench.inputs.utf8 import require_utf8
 from storebench.plugins.choices import Choices
 from storebench.results.records import Host
 from storebench.results.scoring import SCORERS
@@ -95,6 +96,9 @@ def resolve_cases(workload: Workload, choices: Choices, survey: Survey) -> list[
         case_id = "-".join([spec.model, *named, f"{spec.ranks}ranks"])
         if case_id in cases and cases[case_id].spec != spec:
             raise InputError(f"Two of the cases are both called {case_id}. Rename one's file.")
+        for name, value in (asdict(spec) | spec.parameters).items():
+            if isinstance(value, str):
+                require_utf8(value, f"The setting {name}")
         cases[case_id] = Case(workload, spec, case_id, hosts=hosts)
     specs = [case.spec for case in cases.values()]
     by_rule = choices.division and not choices.find_max

@@ -190,14 +190,14 @@ class GatePlugin:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.is_file() and b"storebench" not in path.read_bytes():
                 keep_copy(path)
-            write_atomically(path, markdown.encode())
+            write_atomically(path, markdown.encode(errors="backslashreplace"))
             self._lines.append(f"Gate:   {path}")
             if self._choices.gate_summary:
                 path = Path(self._choices.gate_summary)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("ab") as summary:
                     apart = b"\n" if path.stat().st_size else b""
-                    summary.write(apart + markdown.encode())
+                    summary.write(apart + markdown.encode(errors="backslashreplace"))
         except OSError as error:
             raise StorebenchError(
                 f"The gate's table cannot be saved as {path}: {error.strerror}. Name another place."

@@ -18,6 +18,6 @@ def save_report(report: Report, folder: Path) -> list[Path]:
             path = folder / form.file_name
             if path.is_file() and not _OURS.search(path.read_bytes()):
                 saved.append(keep_copy(path))
-            write_atomically(path, form.render(report).encode())
+            write_atomically(path, form.render(report).encode(errors="backslashreplace"))
             saved.append(path)
     return saved + update_runs(report, folder)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-import msgspec
 from tabulate import tabulate
 
+from storebench.inputs.utf8 import readable_json
 from storebench.reports.html.charts import Chart, bars, lines
 from storebench.reports.html.page import Card, Section, Tile, render_page
 from storebench.reports.tables import Table
@@ -18,7 +18,7 @@ Show = Callable[[float], str]
 
 
 def render_json(stats: TraceStats, title: str) -> str:
-    return msgspec.json.format(msgspec.json.encode(stats), indent=1).decode() + "\n"
+    return readable_json(stats, indent=1) + "\n"
 
 
 def render_table(stats: TraceStats, title: str) -> str:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import msgspec
-
+from storebench.inputs.utf8 import readable_json
 from storebench.reports.report import NOTICE, Report, Result
 
 SCHEMA = "storebench-report/1"
@@ -16,7 +15,7 @@ def render_json(report: Report) -> str:
         "results": [_entry(result) for result in report.results],
         "notes": report.notes,
     }
-    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
+    return readable_json(document, indent=2) + "\n"
 
 
 def _entry(result: Result) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """A comparison for a terminal, a CI job's summary or a program."""
 
-import msgspec
 from tabulate import tabulate
 
 from storebench.errors import unknown
+from storebench.inputs.utf8 import readable_json
 from storebench.reports.figures import number
 from storebench.reports.formats.markdown import inert
 from storebench.reports.gate.checks import PASSING, Check, Comparison
@@ -42,7 +42,7 @@ def _markdown(comparison: Comparison) -> str:
 
 def _json(comparison: Comparison) -> str:
     document = {"schema": SCHEMA, "failed": comparison.failed, "checks": comparison.checks}
-    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+    return readable_json(document, indent=2)
 
 
 def _by_case(comparison: Comparison) -> dict[str, list[Check]]:

@@ -55,7 +55,7 @@ def _update(path: Path, ours: Sequence[RunRow]) -> list[Path]:
             old = read_runs(path)
         if old is None or old.has_title:
             saved.append(keep_copy(path))
-    write_atomically(path.resolve(), _merged(old, ours).encode())
+    write_atomically(path.resolve(), _merged(old, ours).encode(errors="backslashreplace"))
     return saved
 
 

@@ -15,7 +15,7 @@ _RECORD = re.compile(
 def deliver(text: str, output: Path | None) -> None:
     from storebench.results.files import write_atomically
 
-    data = text.encode()  # UTF-8, whatever the locale.
+    data = text.encode(errors="backslashreplace")  # UTF-8, whatever the locale.
     if output is None:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)

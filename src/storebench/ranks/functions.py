@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from storebench.errors import InputError
+from storebench.inputs.utf8 import require_utf8
 from storebench.ranks.protocol import Function
 
 RankFunction = Callable[..., Any]
@@ -30,6 +31,7 @@ def describe(function: RankFunction) -> Function:
     path = getattr(module, "__file__", None)
     if function.__module__.startswith("storebench.") or path is None:
         return Function(function.__module__, function.__qualname__)
+    require_utf8(path, f"The file of {name}")
     with tokenize.open(path) as file:
         return Function(function.__module__, function.__qualname__, path, file.read())
 
@@ -46,7 +48,7 @@ def encode_arguments(function: RankFunction, arguments: dict[str, Any]) -> dict[
     for name, value in arguments.items():
         try:
             encoded[name] = msgspec.Raw(msgspec.json.encode(value))
-        except TypeError as error:
+        except (TypeError, UnicodeEncodeError) as error:
             raise InputError(
                 f"The argument {name} of {function.__name__} cannot be sent to ranks: {error}. "
                 "Pass numbers, text, lists, dictionaries or dataclasses."

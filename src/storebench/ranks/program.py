@@ -12,6 +12,7 @@ import msgspec
 
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
+from storebench.inputs.utf8 import escaped
 from storebench.ranks import functions, protocol, shared_memory
 from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
@@ -91,10 +92,11 @@ def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol
         with contextlib.suppress(Exception):
             monitor.on_stop()
         if isinstance(error, StorebenchError):
-            return protocol.Raised(index, str(error))
+            return protocol.Raised(index, escaped(str(error)))
         inner = error.__traceback__.tb_next if error.__traceback__ else None
         lines = traceback.format_exception(type(error), error, inner)
-        return protocol.Raised(index, f"{type(error).__name__}: {error}\n\n{''.join(lines)}")
+        message = f"{type(error).__name__}: {error}\n\n{''.join(lines)}"
+        return protocol.Raised(index, escaped(message))
     finally:
         sys.stdout.flush()
 

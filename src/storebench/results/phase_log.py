@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from storebench.inputs.utf8 import escaped
 from storebench.results.combine import align, combine, histograms
 from storebench.results.documents import RankPhase
 from storebench.results.histogram import Histogram, merge
@@ -60,7 +61,7 @@ class PhaseLog:
         return self.windows[-1]
 
     def finish(self, error: str | None) -> None:
-        self._error = error
+        self._error = error and escaped(error)
         self._ended_at = datetime.now(UTC)
 
     def phase(self) -> Phase:

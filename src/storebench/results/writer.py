@@ -12,6 +12,7 @@ import msgspec
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
 from storebench.inputs.credentials import redact
+from storebench.inputs.utf8 import escaped
 from storebench.results import files
 from storebench.results.documents import (
     EPOCH_STATS_SCHEMA,
@@ -128,7 +129,7 @@ class RunWriter:
 def save_refusal(results: str, workload: str, invoked_at: datetime, error: str) -> None:
     """Record a command that was refused before anything ran."""
     parent = Path(results, workload, "refused")
-    error = redact(error)
+    error = escaped(redact(error))
     metadata = Metadata(tool_version=VERSION, status="failed", error=error, invoked_at=invoked_at)
     with _explained(parent):
         folder = files.make_stamped_folder(parent, invoked_at)

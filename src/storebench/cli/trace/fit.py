@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(text, end="")
         return 0
     try:
-        write_atomically(output, text.encode())
+        write_atomically(output, text.encode(errors="backslashreplace"))
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}. Name another place.") from error
     print(f"Wrote {output}. Run it with --sb-model={output} --sb-ranks={job.ranks} --sb-scale=1")
