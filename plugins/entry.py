@@ -3,12 +3,14 @@
 It only declares options. The rest is imported when a test asks for one of storebench's fixtures.
 """
 
+import os
 import time
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from storebench.plugins.options import add_options
+from storebench.plugins.options import add_options, all_given
 from storebench.plugins.quiet import Quiet
 
 pytest_plugins = ["storebench.fixtures.entry"]
@@ -27,6 +29,19 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "storebench(workload): the workload that the test is a phase of."
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest looks into the folders beside a named test file, and the storage's may be stalled."""
+    given = all_given(config, "storage")
+    if not given or config.getoption("pyargs"):
+        return None
+    storage = Path(os.path.abspath(Path(given[-1].folder, os.path.expanduser(given[-1].text))))
+    if not storage.is_relative_to(collection_path):
+        return None
+    named = (config.invocation_params.dir / word.partition("::")[0] for word in config.args)
+    return not any(collection_path.is_relative_to(os.path.abspath(path)) for path in named) or None
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from storebench.errors import StorageError
+from storebench.plugins.site import Access
 from storebench.results.records import Host
 from storebench.results.spec import Spec
 
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 
 
 class Fitness:
-    def __init__(self, spec: Spec, call: "Caller") -> None:
+    def __init__(self, spec: Spec, call: "Caller", access: Access) -> None:
         self.is_node_local = False
         self._spec = spec
         self._call = call
+        self._access = access
         self._writable: Check | None = None
 
     def check(self, hosts: Sequence[Host], is_local: bool) -> dict[str, Any]:
@@ -26,7 +28,8 @@ class Fitness:
             return {}
         from storebench.workloads.doctor.checks import examine
 
-        found = examine(self._call, hosts, self._spec.storage, direct=self._spec.direct)
+        location, backend = self._spec.storage, self._access.backend(self._spec.storage)
+        found = examine(self._call, hosts, backend, location, direct=self._spec.direct)
         if self._spec.direct:
             _require(found.direct(required=True))
         if is_local:

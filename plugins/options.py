@@ -45,7 +45,7 @@ OPTIONS = (
     Option("runs", "N", "repeat the measured phases (default: 1, or what a division needs)"),
     Option("find_max", "", "search for the highest load that meets the target", "switch"),
     Option("system", "NAME", "the system's name in reports (default: the host's name)"),
-    Option("timeout", "SECONDS", "fail when a rank gets nothing done for this long (default: 600)"),
+    Option("timeout", "SECONDS", "fail when a rank or the storage stalls this long (default: 600)"),
     Option("baseline", "RESULTS", "fail if a phase is worse than in these earlier results"),
     Option("gate", "FILE", "a YAML file of tolerances, floors and ceilings"),
     Option("allow", "LIST", "gate outcomes that do not fail, such as no-baseline"),

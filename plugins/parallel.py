@@ -40,6 +40,11 @@ def adopt_groups(node: Any) -> None:
     path.unlink()
     plugins = node.config.pluginmanager
     if not plugins.has_plugin(Controller.NAME):
+        from storebench.plugins.backstop import watch_results
+        from storebench.plugins.choices import read_choices
+
+        choices = read_choices(node.config)
+        watch_results(node.config, choices.results, choices.timeout_s)
         plugins.register(Controller(), Controller.NAME)
         _schedule_by_case(plugins.get_plugin("dsession"), groups)
 

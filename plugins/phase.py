@@ -16,9 +16,9 @@ from storebench.plugins.commands import command_for
 from storebench.plugins.fitness import Fitness
 from storebench.plugins.progress import Progress
 from storebench.plugins.search import Search
-from storebench.plugins.site import Site
+from storebench.plugins.site import Access, Site
 from storebench.ranks import functions, protocol
-from storebench.ranks.job import Job
+from storebench.ranks.job import Job, Stall
 from storebench.ranks.launchers import Placement, launch_for
 from storebench.results.files import STAMP_FORMAT
 from storebench.results.phase_log import PhaseLog
@@ -27,6 +27,7 @@ from storebench.results.writer import RunWriter
 from storebench.workloads.workload import Request, Workload
 
 SAVE_INTERVAL_S = 1.0
+LOCK_INTERVAL_S = 1.0
 
 
 class ActivePhase:
@@ -35,13 +36,15 @@ class ActivePhase:
         item: pytest.Item,
         case: Case,
         writer: RunWriter,
+        access: Access,
         placement: Placement,
         timeout_s: float,
         saves_trace: bool = False,
     ) -> None:
         self.placement = placement
         self.case = case
-        self.site = Site(case.spec, case.workload.name if case.workload.owns_folder else "")
+        self.site = Site(case.spec, access, case.workload.name if case.workload.owns_folder else "")
+        self._access = access
         self.search: Search | None = None
         self._item = item
         self._timeout_s = timeout_s
@@ -55,10 +58,10 @@ class ActivePhase:
         self.log = PhaseLog(phase_name(self._item), self.spec.ranks)
         self._job: Job | None = None
         self._fault: BaseException | None = None
-        self._fitness = Fitness(self.spec, self.call)
+        self._fitness = Fitness(self.spec, self.call, self._access)
         probe = f" with {self.spec.ranks}" if self.spec.ranks != self.case.spec.ranks else ""
         self._progress = Progress(self._item.config, f"{self.log.name} {self.case.id}{probe}")
-        self._saved_at_s = 0.0
+        self._saved_at_s = self._lock_checked_s = 0.0
         self._saved_windows = 0
         self._trace = None
         if self._saves_trace:
@@ -152,6 +155,7 @@ class ActivePhase:
                 )
         except BaseException as error:
             self._fault = error
+            self.site.hurry()
             raise
 
     def call(self, function: functions.RankFunction, values: dict[str, Any]) -> list[msgspec.Raw]:
@@ -161,15 +165,28 @@ class ActivePhase:
         self.log.peak_memory_bytes = {each.rank: each.peak_memory_bytes for each in returned}
         return [each.value for each in returned]
 
+    @property
+    def has_stalled(self) -> bool:
+        fault = self._fault
+        return isinstance(fault, Stall) or isinstance(fault and fault.__cause__, Stall)
+
+    def conclude(self) -> None:
+        """Finish a phase whose test has ended well, unless it has lost its lock."""
+        if self._fault is None:
+            self.site.check_lock()
+            if self._job is not None:
+                self._fitness.unlock()
+        self.finish(None)
+
     def finish(self, error: str | None) -> None:
         """End the ranks and save the record. A fault that the test caught still fails it."""
         error = error or (None if self._fault is None else str(self._fault) or "Interrupted.")
+        if error:
+            self._fault = self._fault or RankError(error)
+            self.site.hurry()
         try:
             if self._job is not None:
-                if not error:
-                    with contextlib.suppress(RankError):  # Every result is in by now.
-                        self._fitness.unlock()
-                self._job.stop() if error or self._fault else self._job.finish()
+                self._job.stop() if error else self._job.finish()
                 named = [w for w in self.log.windows if w.name == self.log.name]
                 self._progress.close([] if error else named or self.log.windows)
         finally:
@@ -191,6 +208,7 @@ class ActivePhase:
         match event:
             case protocol.Beat():
                 self._progress.hear(event)
+                self._watch_lock()
             case protocol.Sampled():
                 self.writer.add_sample(event.host, event.sample)
             case protocol.Traced() if self._trace:
@@ -207,3 +225,9 @@ class ActivePhase:
             self._saved_windows = len(self.log.windows)
             # A large job's summary is slow to save, and must not crowd out the ranks' messages.
             self._saved_at_s = now_s + max(SAVE_INTERVAL_S, 20 * (time.monotonic() - now_s))
+
+    def _watch_lock(self) -> None:
+        """A run that has lost its lock must not go on writing among another's files."""
+        if self._fault is None and time.monotonic() > self._lock_checked_s + LOCK_INTERVAL_S:
+            self._lock_checked_s = time.monotonic()
+            self.site.check_lock(afresh=False)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from storebench.errors import StorebenchError
 from storebench.plugins import parallel
+from storebench.plugins.backstop import watch_results
 from storebench.plugins.cases import Case, phase_name, resolve_cases, workload_of
 from storebench.plugins.choices import Choices, read_choices, results_folder
 from storebench.plugins.entry import CASE, INVOKED_AT_S
@@ -22,6 +23,7 @@ from storebench.plugins.refusals import (
     refuse_senseless_mix,
 )
 from storebench.plugins.search import Search
+from storebench.plugins.site import Access
 from storebench.plugins.timings import (
     admit_benchmark_options,
     feed_benchmark,
@@ -59,8 +61,8 @@ class Session:
         self._cases: dict[str, list[Case]] = {}
         self._refusals: dict[Case, StorebenchError] = {}
         self._writers: dict[tuple[Case, str | None, int], RunWriter] = {}
-        self._locks = contextlib.ExitStack()
-        self._locked: set[str] = set()
+        self._selected: dict[Case, list[str]] = {}
+        self._latest: ActivePhase | None = None
         self._last_repeats: dict[tuple[str, str], Case] = {}
         self._closing: Closing | None = None
 
@@ -69,7 +71,12 @@ class Session:
         refuse_many_controllers()
         choices = read_choices(self._config)
         refuse_senseless_mix(choices, parallel.is_worker(self._config))
+        watch_results(self._config, choices.results, choices.timeout_s)
         return choices
+
+    @cached_property
+    def _access(self) -> Access:
+        return Access(self.choices.timeout_s)
 
     @cached_property
     def _survey(self) -> Survey:
@@ -110,16 +117,20 @@ class Session:
             item,
             case,
             writer,
+            self._access,
             self.choices.placement,
             self.choices.timeout_s,
             self.choices.save_trace,
         )
-        item.stash[PHASE] = phase
+        item.stash[PHASE] = self._latest = phase
         phase.search = search
-        if case.spec.storage not in self._locked:
-            phase.site.lock(until=self._locks)
-            self._locked.add(case.spec.storage)
+        phase.site.occupy()
         phase.writer.storage = phase.site.facts()
+        if lacks := phase.writer.storage.lacks:
+            from storebench.plugins.preflight import require_abilities, require_division
+
+            require_abilities(case, self._selected[case], lacks)
+            require_division(case, self._selected[case], self._access)
         if case.workload.owns_folder:
             phase.site.claim_own_folder()
         return phase
@@ -134,7 +145,8 @@ class Session:
                 by_case.setdefault(case, []).append(item)
         self._last_repeats = {(case.spec.workload, case.name): case for case in by_case}
         for case, phases in by_case.items():
-            self._admit(case, [phase_name(item) for item in phases])
+            self._selected[case] = [phase_name(item) for item in phases]
+            self._admit(case, self._selected[case])
             for item in phases:
                 select_as_benchmark(item)
         if by_case and parallel.is_worker(self._config):
@@ -163,10 +175,10 @@ class Session:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         with as_usage_error():
             for case, phases in cases.items():
-                text = f"\n{describe_plan(case, phases)}"
+                text = f"\n{describe_plan(case, phases, self._access)}"
                 reporter.write_line(text) if reporter else print(text)
             for case, phases in cases.items():
-                require_division(case, phases)
+                require_division(case, phases, self._access)
         return True
 
     @pytest.hookimpl(wrapper=True)
@@ -180,6 +192,9 @@ class Session:
             for key, writer in self._writers.items()
         ):
             item.add_marker(pytest.mark.skip(reason="an earlier phase of this case failed"))
+        elif self._latest and (self._latest.has_stalled or self._access.deputy.has_stalled):
+            # Each further phase would wait for the whole timeout again.
+            item.add_marker(pytest.mark.skip(reason="an earlier phase stalled"))
         with recording_failure(item):
             return (yield)
 
@@ -194,7 +209,7 @@ class Session:
             yield
             while phase.search and self._next_probe(item, phase, phase.search):
                 item.runtest()
-        phase.finish(None)
+            phase.conclude()
         if error := phase.log.phase().error:
             raise StorebenchError(error)
         assert isinstance(item, pytest.Function)
@@ -216,7 +231,7 @@ class Session:
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._locks.close()
+        self.pytest_unconfigure()
         forget_reported_regressions(self._config, [i for i in session.items if case_of(i)])
         folders = [str(writer.folder) for writer in self._writers.values()]
         if folders and parallel.is_worker(self._config):
@@ -226,6 +241,10 @@ class Session:
 
             self._closing = Closing(self.choices.results, folders)
             self._closing.conclude(session)
+
+    def pytest_unconfigure(self) -> None:
+        if access := vars(self).pop("_access", None):
+            access.close()
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -258,7 +277,7 @@ class Session:
     def _next_probe(self, item: pytest.Item, phase: ActivePhase, search: Search) -> bool:
         from storebench.results.scoring.training import holds_floor
 
-        phase.finish(None)
+        phase.conclude()
         if not search.advance(holds_floor(phase.writer.run())):
             phase.log.facts["search_done"] = True
             return False
@@ -276,7 +295,7 @@ class Session:
                 if case.spec.division and not self.choices.plan:
                     from storebench.plugins.preflight import require_division
 
-                    require_division(case, phases)
+                    require_division(case, phases, self._access)
                 if self._gate:
                     self._gate.admit(case, phases, self._is_last_repeat(case))
                 admit_benchmark_options(self._config)

@@ -1,50 +1,97 @@
 """The storage as the controller sees it: its lock, its free space and its manifests."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
+from storebench.errors import StorageError
 from storebench.results.records import StorageFacts
 from storebench.results.spec import Spec
+from storebench.storage.abilities import try_abilities
 from storebench.storage.areas import Area
-from storebench.storage.backends import open_backend
+from storebench.storage.deputy.backend import DeputyBackend, beside
+from storebench.storage.deputy.process import Deputy
+from storebench.storage.mounts import is_read_only
 from storebench.storage.overlay import WORK, with_users_files
 from storebench.storage.storage import Storage
+from storebench.workloads.datasets.recognition import is_dataset_file
 
 NULL_LEDGER = ".null-storage"
 
 
-class Site:
-    def __init__(self, spec: Spec, own_name: str = "") -> None:
-        self.folder = f"{WORK}/{own_name}" if own_name else ""
-        self._spec = spec
-        self._areas: list[Area] = []
-        self._backend = open_backend(spec.storage)
-        # null:// keeps nothing, so its manifests go beside the results, where a read finds them.
-        self._ledger = (
-            self._backend
-            if self._backend.keeps_data
-            else open_backend(os.path.join(spec.results, NULL_LEDGER))
-        )
+class Access:
+    """One command's way to its storages. A lock that it takes is held until it is closed."""
 
-    def lock(self, until: ExitStack) -> None:
-        # A dataset can be read where nothing can be written, a lock included.
-        if not self._is_read_only():
-            until.enter_context(self._backend.lock())
+    def __init__(self, timeout_s: float) -> None:
+        self.deputy = Deputy(timeout_s)
+        self.lacks: dict[str, tuple[str, ...] | None] = {}
+        """For each storage that is occupied, what its mount lacks, if that could be tried."""
+        self._backends: dict[str, DeputyBackend] = {}
+        self._locks = ExitStack()
+
+    def backend(self, location: str) -> DeputyBackend:
+        if location not in self._backends:
+            self._backends[location] = DeputyBackend(self.deputy, location)
+        return self._backends[location]
+
+    def is_read_only(self, location: str) -> bool:
+        folder = self.backend(location).location
+        return os.path.isabs(folder) and self.deputy.call(folder, is_read_only, folder)
+
+    def occupy(self, location: str, results: str) -> None:
+        backend = self.backend(location)
+        if location in self.lacks:
+            backend.check_lock()
+        elif self.is_read_only(location):  # A dataset can be read there, with no lock.
+            self.lacks[location] = None
+        else:
+            self._locks.enter_context(backend.lock())
+            self.lacks[location] = None
+            if backend.facts(results).kind == "posix":
+                with suppress(StorageError):  # Full storage can still be read, or cleared.
+                    self.lacks[location] = beside(backend, try_abilities, os.urandom(8).hex())
+
+    def close(self) -> None:
+        self.deputy.is_hurried = True
+        with self.deputy:
+            self._locks.close()
+
+
+class Site:
+    def __init__(self, spec: Spec, access: Access, own_name: str = "") -> None:
+        self.folder = f"{WORK}/{own_name}" if own_name else ""
+        self._spec, self._access = spec, access
+        self._areas: list[Area] = []
+
+    def occupy(self) -> None:
+        """Take the lock, or make sure that it is still held."""
+        self._access.deputy.is_hurried = False
+        self._access.occupy(self._spec.storage, self._spec.results)
+
+    def check_lock(self, afresh: bool = True) -> None:
+        self._backend.check_lock(afresh)
+
+    def hurry(self) -> None:
+        """The phase has failed, so nothing more is worth a long wait."""
+        self._access.deputy.is_hurried = True
 
     def claim_own_folder(self) -> None:
         """Mark all that a user's workload writes as storebench's, before it writes any."""
-        if not self._is_read_only():
-            Area(self._ledger, WORK).claim(pattern=".*")
+        if not self._access.is_read_only(self._spec.storage):
+            self._area(WORK).claim(pattern=".*")
 
     def facts(self) -> StorageFacts:
-        return self._backend.facts(self._spec.results)
+        lacks = self._access.lacks.get(self._spec.storage)
+        return replace(self._backend.facts(self._spec.results), lacks=lacks)
 
     def storage(self) -> Storage:
         return Storage(with_users_files(self._backend, self.folder), folder=self.folder)
 
     def area(self, folder: str = "") -> Area:
-        area = Area(self._ledger, "/".join(PurePosixPath(self.folder, folder).parts))
+        area = self._area("/".join(PurePosixPath(self.folder, folder).parts))
         self._areas.append(area)
         return area
 
@@ -54,10 +101,20 @@ class Site:
 
     def sweep(self) -> int:
         """Abort the unfinished uploads in the folders that this phase wrote to, and count them."""
-        taken = {area.folder for area in self._areas if area.is_taken}
-        folders = {self.folder} if self.folder else taken
-        return sum(Area(self._ledger, folder).sweep() for folder in folders)
+        taken = {area.folder for area in self._areas if area.taken}
+        try:
+            self.check_lock()  # Or they may be another run's.
+        except StorageError:
+            return 0
+        return sum(self._area(folder).sweep() for folder in ({self.folder} - {""} or taken))
 
-    def _is_read_only(self) -> bool:
-        location = self._backend.location
-        return os.path.isdir(location) and not os.access(location, os.W_OK)
+    @cached_property
+    def _backend(self) -> DeputyBackend:
+        return self._access.backend(self._spec.storage)
+
+    def _area(self, folder: str) -> Area:
+        ledger = self._backend
+        # null:// keeps nothing, so its manifests go beside the results, where a read finds them.
+        if not ledger.keeps_data:
+            ledger = self._access.backend(os.path.join(self._spec.results, NULL_LEDGER))
+        return Area(ledger, folder, is_dataset_file, self.check_lock)

@@ -112,7 +112,7 @@ class _Race:
                 self._end_pass(stage, [each for call in next(passes) for each in job.call(call)])
             job.attend(until=lambda: not self._running)
         except RankError as error:
-            raise RankError(f"The {stage} stage ({self._mode}): {error}") from None
+            raise RankError(f"The {stage} stage ({self._mode}): {error}") from error
 
     def _end_pass(self, stage: str, returned: list[protocol.Returned]) -> None:
         with self._lock:

@@ -5,6 +5,7 @@ from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
 from storebench.results.spec import NULL_STORAGE
+from storebench.rules.mounts import mount_fsync, mount_rename
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
 from storebench.units import count_of, format_size
 
@@ -144,6 +145,8 @@ RULES = (
     data_verified,
     cache_state,
     client_cpu,
+    mount_fsync,
+    mount_rename,
     retries,
     trace_whole,
     shared_client,

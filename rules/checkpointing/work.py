@@ -7,7 +7,9 @@ from storebench.results.scoring.checkpointing import finished_count
 from storebench.results.scoring.measures import known
 from storebench.rules.checkpointing.limits import limits_of
 from storebench.rules.evidence import worst_cache
+from storebench.rules.mounts import how_to_sync, lacks
 from storebench.rules.rule import Finding, Verdict, failed, passed, rule, unchecked
+from storebench.storage.abilities import FSYNC
 from storebench.units import count_of, format_size
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
 from storebench.workloads.checkpointing.settings import settings_of
@@ -66,11 +68,12 @@ def fsync(attempt: Attempt) -> Finding | None:
     writer = attempt.runs[0]
     if writer.storage and writer.storage.kind not in ("posix", "null"):
         return None
-    advice = "Write again with checkpoint.fsync left on."
+    advice = how_to_sync(attempt, "Write again with checkpoint.fsync left on.")
     if writer.spec.parameters.get("checkpoint.fsync") is False:
         return failed("fsync is off", advice)
     if attempt.planned:
-        return passed("fsync is on")
+        has_none = lacks(attempt, FSYNC)
+        return failed("the mount has no fsync", advice) if has_none else passed("fsync is on")
     writes = attempt.windows("write")
     files = known(window.operations for window in writes)
     if not files:

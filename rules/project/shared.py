@@ -10,6 +10,7 @@ from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
 from storebench.rules import placement
+from storebench.rules.mounts import how_to_sync
 from storebench.rules.rule import Finding, Rule, RuleSet, failed, passed, rule, unchecked
 from storebench.units import count_of, format_size
 
@@ -102,7 +103,8 @@ def durable(files_written: Callable[[JobWindow], float], *names: str) -> Rule:
         made = round(sum(map(files_written, windows)))
         syncs = sum(window.requests.get("fsync", 0) for window in windows)
         message = f"{count_of(syncs, 'fsync')} for {count_of(made, 'file')}"
-        return passed(message) if syncs >= made else failed(message, "Leave fsync on.")
+        advice = how_to_sync(attempt, "Leave fsync on.")
+        return passed(message) if syncs >= made else failed(message, advice)
 
     return check
 

@@ -43,6 +43,10 @@ def sharing_filesystem(run, shared):
     return replace(run, storage=replace(run.storage, shares_results_filesystem=shared))
 
 
+def lacking(run, ability):
+    return replace(run, storage=replace(run.storage, lacks=(ability,)))
+
+
 def without_parameter(run, key):
     return with_spec(run, parameters=run.spec.parameters | {key: None})
 
@@ -69,6 +73,8 @@ BREACHES = [
     ("client-cpu", "warn", "CLOSED", {}, on_write(with_windows, client_limit="2 cores were busy")),
     ("client-cpu", "unchecked", "CLOSED", {}, on_write(with_windows, cpu_s=None)),
     ("trace-whole", "warn", "CLOSED", {}, on_read(with_phase, facts={"trace_warnings": ["cut"]})),
+    ("mount-fsync", "warn", "INVALID", {}, on_write(with_windows, requests={"unsynced": 16})),
+    ("mount-rename", "warn", "CLOSED", {}, on_both(lacking, ability="rename")),
     ("retries", "warn", "CLOSED", {}, on_read(with_windows, requests={"retry": 2})),
     ("shared-client", "warn", "TRIAL", {}, on_both(with_spec, shared_client=True)),
     ("full-size", "warn", "TRIAL", {"scale": 0.5}, None),
@@ -172,7 +178,7 @@ def test_a_run_within_the_rules_is_closed(real, case):
 def test_every_rule_is_seen_both_to_pass_and_not_to(real):
     rules = {rule.id for rule in evidence.RULES + RULE_SETS["checkpointing"].rules}
     assert {case[0] for case in BREACHES if case[1] in ("fail", "warn")} == rules
-    silent_when_met = {"retries", "shared-client", "trace-whole"}
+    silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client", "trace-whole"}
     passing = {f.rule for f in judged(real, *CLOSED_CASES["3.0 subset"]).findings}
     assert passing == rules - silent_when_met
 

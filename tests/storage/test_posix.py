@@ -8,7 +8,7 @@ import pytest
 
 from storebench.errors import InputError, StorageError
 from storebench.storage.backends import normalise_location, open_backend
-from storebench.storage.lock import LOCK_NAME
+from storebench.storage.locks import LOCK_NAME
 from storebench.storage.meter import Meter
 from storebench.storage.mounts import Mount, mount_of
 from storebench.storage.posix_files import DirectSink
@@ -163,7 +163,7 @@ def test_the_lock_names_its_holder_and_dies_with_it(backend, monkeypatch, has_fl
     if not has_flock:
         monkeypatch.setattr(fcntl, "flock", failing(errno.ENOSYS))
     program = (
-        "import sys; from storebench.storage.lock import lock_folder\n"
+        "import sys; from storebench.storage.locks.folder import lock_folder\n"
         "with lock_folder(sys.argv[1]): print(flush=True); input()"
     )
     command = [sys.executable, "-c", program, backend.location]

@@ -6,7 +6,7 @@ import pytest
 
 from storebench.errors import StorageError
 from storebench.storage.backends import open_backend
-from storebench.storage.lock import LOCK_NAME
+from storebench.storage.locks import LOCK_NAME
 from storebench.storage.s3 import lease
 
 pytestmark = pytest.mark.extended
@@ -28,7 +28,10 @@ def test_another_hosts_lease_holds_until_it_expires(s3_prefix, monkeypatch):
 
 def test_a_run_that_lost_its_lease_leaves_the_new_holders_alone(s3_prefix, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_S", 0.05)
-    with open_backend(s3_prefix.url).lock():
+    with open_backend(s3_prefix.url).lock() as hold:
+        hold.check()
         s3_prefix.put(LOCK_NAME, FOREIGN)
         time.sleep(0.3)
+        with pytest.raises(StorageError, match="lost its lock"):
+            hold.check(afresh=False)
     assert s3_prefix.get(LOCK_NAME) == FOREIGN

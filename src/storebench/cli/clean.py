@@ -2,10 +2,10 @@
 
 import argparse
 import os
-from contextlib import ExitStack
+import sys
 from typing import Any
 
-from storebench.errors import InputError
+from storebench.cli.timeout import add_timeout, timeout_of
 
 
 def add_parser(subparsers: Any) -> None:
@@ -22,39 +22,38 @@ def add_parser(subparsers: Any) -> None:
         help="what --sb-storage named (default: $STOREBENCH_STORAGE, or storebench-data)",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
+    add_timeout(parser, "the storage")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from storebench.storage.areas import find_areas
-    from storebench.storage.backends import normalise_location, open_backend
+    from storebench.errors import StorageError
+    from storebench.inputs.credentials import redact
+    from storebench.storage.backends import normalise_location
+    from storebench.storage.cleaning import Cleared, clean
+    from storebench.storage.deputy.process import Deputy
     from storebench.units import count_of, format_size
+    from storebench.workloads.datasets.recognition import is_dataset_file
 
-    location = normalise_location(arguments.storage)
-    if os.path.isabs(location) and not os.path.isdir(location):
-        raise InputError(f"There is no folder {location}. Name the one that --sb-storage named.")
-    areas = find_areas(open_backend(location))
-    if not areas:
+    location, timeout_s = normalise_location(arguments.storage), timeout_of(arguments)
+    remove, keep = ("Would remove", "Would keep") if arguments.dry_run else ("Removed", "Kept")
+    found: Cleared | StorageError | None = None
+    exit_code = 0
+    with Deputy(timeout_s, "--timeout=") as deputy:
+        for found in clean(deputy, location, is_dataset_file, dry_run=arguments.dry_run):
+            if isinstance(found, StorageError):
+                print(f"storebench: {redact(str(found))}", file=sys.stderr)
+                exit_code = 2
+            elif (held := found.holdings) is None:
+                print(f"{remove} an empty claim, which names no data: {found.location}")
+            else:
+                size = format_size(held.size_bytes)
+                print(f"{remove} {count_of(held.files, 'file')}, {size}: {found.location}")
+                if held.strangers:
+                    print(
+                        f"{keep} {count_of(len(held.strangers), 'file')} that storebench cannot "
+                        f"show it made, such as {found.location}/{min(held.strangers)}"
+                    )
+    if found is None:
         print(f"Nothing in {location} was made by storebench.")
-    # A run locks its own storage folder, which need not be the one named here.
-    claims = [(area, claim) for area in areas if (claim := area.read_claim())]
-    found = {area.location.removesuffix(claim.folder) for area, claim in claims}
-    roots = [] if arguments.dry_run else sorted(found)
-    with ExitStack() as locks:
-        query = "" if os.path.isabs(location) else "".join(location.partition("?")[1:])
-        for root in roots:
-            locks.enter_context(
-                open_backend(normalise_location(root.rstrip("/") + query or "/")).lock()
-            )
-        for area in areas:
-            files, size_bytes = sum(1 for _ in area.names()), area.size_bytes()
-            if not arguments.dry_run:
-                area.release()
-            verb = "Would remove" if arguments.dry_run else "Removed"
-            print(f"{verb} {count_of(files, 'file')}, {format_size(size_bytes)}: {area.location}")
-    # A folder below this one, such as a parallel worker's, held its lock until now.
-    below = location.rstrip("/") + "/"
-    for root in reversed(roots):
-        if root.startswith(below) and (folder := root.removeprefix(below)):
-            open_backend(location).prune(folder)
-    return 0
+    return exit_code

@@ -4,6 +4,7 @@ import argparse
 import os
 from typing import Any
 
+from storebench.cli.timeout import add_timeout, timeout_of
 from storebench.errors import InputError
 from storebench.inputs.credentials import redact, refuse_credentials
 
@@ -12,7 +13,6 @@ _OPTIONS = {
     "hosts": "HOST or HOST:SLOTS, separated by commas, or a host file",
     "launcher": "what starts the ranks",
     "ranks": "how many ranks to start (default: the slots, or one on each host and at least 2)",
-    "timeout": "seconds to wait for a host or the storage (default: 60)",
 }
 
 
@@ -26,6 +26,7 @@ def add_parser(subparsers: Any) -> None:
     for name, text in _OPTIONS.items():
         default = os.environ.get(f"STOREBENCH_{name.upper()}") or None
         parser.add_argument(f"--{name}", default=default, help=text)
+    add_timeout(parser, "a host or the storage")
     parser.add_argument("--direct", action="store_true", help="fail if direct I/O does not work")
     parser.set_defaults(run=run)
 
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         # A launcher of another MPI starts jobs of one rank, which a single rank would not show.
         ranks or placement.slots or max(len(hosts), 2),
         direct=direct,
-        timeout_s=_count(arguments.timeout or "60", "--timeout"),
+        timeout_s=timeout_of(arguments),
     )
     for check in checks:
         lead = f"{check.status:<5} {check.name:<15} "

@@ -25,6 +25,10 @@ EXIT_TIMEOUT_S = 15.0
 NAMED_RANKS = 8
 
 
+class Stall(RankError):
+    """The job got nothing done for the whole timeout."""
+
+
 class Job:
     """Starts the ranks at once. Any fault is a RankError, after which the job must be stopped."""
 
@@ -45,6 +49,7 @@ class Job:
         self._returned: dict[int, protocol.Returned] = {}
         self._acknowledged = False
         self._cancelled = False
+        self._location = ""
         self._watchdog: Watchdog | None = None
         self._where = f" on {_listed(list(launch.hosts))}" if launch.hosts else ""
         lease_s = max(timeout_s, 4 * beat_interval_s(ranks)) + LEASE_MARGIN_S
@@ -66,7 +71,7 @@ class Job:
 
     def call(self, call: protocol.Call) -> list[protocol.Returned]:
         self.hosts()
-        self._returned = {}
+        self._returned, self._location = {}, call.location
         now_s = time.monotonic()
         self._watchdog = Watchdog(self._ranks, self._timeout_s, beat_interval_s(self._ranks), now_s)
         self._send(call)
@@ -122,8 +127,9 @@ class Job:
                 self._watchdog = Watchdog(self._ranks, self._timeout_s, interval_s, now_s)
             checked_s = now_s
             if stall := self._watchdog.diagnose(now_s, self._name):
-                raise RankError(
-                    f"{stall} Check the host and the storage, or allow longer with --sb-timeout=."
+                raise Stall(
+                    f"{stall} Check the host and the storage, {self._location}, "
+                    "or allow longer with --sb-timeout=."
                 )
 
     def _pump(self) -> None:

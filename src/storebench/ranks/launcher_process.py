@@ -26,7 +26,9 @@ class LauncherProcess:
         """The exit status of each rank that has gone, likewise in order."""
         self.last_lines: deque[str] = deque(maxlen=8)
         self._decoder = protocol.event_decoder()
-        self._log = log_path.open("ab", buffering=0)
+        # Opened for each line: a process cannot exit with a file open on a stalled mount.
+        self._log_path = log_path
+        log_path.touch()
         try:
             # In a session of its own, so that Ctrl-C reaches pytest alone and the stop is orderly.
             self._process = subprocess.Popen(
@@ -39,7 +41,6 @@ class LauncherProcess:
                 start_new_session=True,
             )
         except OSError as error:
-            self._log.close()
             raise RankError(
                 f"Cannot start the launcher {launch.arguments[0]}: {error.strerror}. "
                 "Check that it is installed and on the PATH."
@@ -113,7 +114,7 @@ class LauncherProcess:
                     with contextlib.suppress(psutil.Error):
                         member.kill()
                 self._process.wait()
-        for stream in (self._input, self._process.stdout, self._process.stderr, self._log):
+        for stream in (self._input, self._process.stdout, self._process.stderr):
             if stream is not None:
                 stream.close()
         self._selector.close()
@@ -133,8 +134,8 @@ class LauncherProcess:
             self.endings.setdefault(int(rank), int(status))
         line = protocol.ENDING.sub(b"", line)
         if line.strip():
-            with contextlib.suppress(OSError):
-                self._log.write(line + b"\n")
+            with contextlib.suppress(OSError), self._log_path.open("ab") as log:
+                log.write(line + b"\n")
             goodbyes = protocol.GOODBYE.findall(line)
             for rank, name in goodbyes:
                 self.goodbyes.setdefault(int(rank), name.decode())

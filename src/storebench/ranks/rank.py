@@ -16,6 +16,7 @@ from storebench.errors import InputError
 from storebench.ranks.protocol import Beat, Event, Timed
 from storebench.ranks.recorder import Recorder
 from storebench.results.records import Window
+from storebench.storage import headway
 from storebench.storage.meter import Meter
 from storebench.storage.overlay import with_users_files
 from storebench.storage.storage import Storage
@@ -45,7 +46,7 @@ class Activity:
         if time.perf_counter() < self.thinking_until_s:
             self.steps += 1
         events, moved_bytes = self.meter.progress()
-        events += self.steps + self.world.barriers
+        events += self.steps + self.world.barriers + headway.steps
         return Beat(self.world.rank, events, moved_bytes, self.expected_bytes, self.world.waiting)
 
 

@@ -42,7 +42,10 @@ class Window(Struct, frozen=True, kw_only=True):
     operations: int = 0
     """Completed calls on the storage, such as one whole file read in many requests."""
     requests: dict[str, Tally] = {}
-    """Calls on the back end by kind: read, write, fsync, open, stat, list, remove, rename."""
+    """Calls on the back end by kind: read, write, fsync, open, stat, list, remove, rename.
+
+    An fsync on a mount that has none is `unsynced`.
+    """
     timings: dict[str, Tally] = {}
     """Latencies that the workload timed itself."""
     values: dict[str, float] = {}
@@ -100,3 +103,6 @@ class StorageFacts(Struct, frozen=True, kw_only=True):
     free_bytes: int | None = None
     shares_results_filesystem: bool | None = None
     """None when that is not known, or the storage is no file system."""
+    free_inodes: int | None = None
+    lacks: tuple[str, ...] | None = None
+    """Which of fsync, rename and random writes a mount refused. None where it was not tried."""

@@ -4,58 +4,52 @@ The claim is written first and gives the names that will be made, so that data c
 be removed even when its run died. The manifest is written last and says what data exists.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from storebench.errors import StorageError
+from storebench.storage import holdings
 from storebench.storage.backend import Backend
-from storebench.storage.faults import refused
-from storebench.storage.files import path_of
+from storebench.storage.claims import CLAIM, CLAIM_SCHEMA, MANIFEST, OWN_NAMES, Claim
+from storebench.storage.deputy.backend import beside
+from storebench.storage.holdings import Holdings, Recogniser
 from storebench.storage.storage import Storage
 from storebench.units import format_size
 
-CLAIM = ".storebench-claim.json"
-MANIFEST = "storebench-manifest.json"
-CLAIM_SCHEMA = "storebench-claim/1"
 MAX_DOCUMENT_BYTES = 64 << 20
-_OWN_NAMES = {CLAIM, MANIFEST, f"{CLAIM}.partial", f"{MANIFEST}.partial"}
 
 Document = TypeVar("Document")
-
-
-class Claim(msgspec.Struct, frozen=True, kw_only=True):
-    """The files that storebench makes: below each of `places`, `names` and what fits `pattern`."""
-
-    schema: str = CLAIM_SCHEMA
-    folder: str
-    """The area's place below the storage folder, whose lock covers it."""
-    places: tuple[str, ...] = ("",)
-    """Each is listed by itself, so one that is a link to another folder is followed."""
-    names: tuple[str, ...] = ()
-    pattern: str | None = None
-    content: str = ""
-    """What is in the files, so that only the same data is ever resumed."""
-    seed: str = ""
-    """What makes this data differ from every other run's."""
 
 
 class _Versioned(msgspec.Struct):
     schema: str
 
 
+class _Identified(msgspec.Struct):
+    id: str = ""
+
+
 class Area:
-    def __init__(self, backend: Backend, folder: str) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        folder: str,
+        recognise: Recogniser,
+        check_lock: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`check_lock` is called before each change, and raises if the lock is lost."""
         self.folder = folder
-        self._backend = backend
+        self._backend, self._recognise, self._check_lock = backend, recognise, check_lock
         self._storage = Storage(backend, folder=folder)
         self.location = self._storage.location
-        self.is_taken = False
-        """Whether this object has claimed the folder, so that a write may be under way."""
+        self.taken: Claim | None = None
+        """What this object has claimed, so that a write may be under way."""
+        self._surveys: dict[Claim, Holdings] = {}
 
     def claim(
         self,
@@ -65,10 +59,11 @@ class Area:
         pattern: str | None = None,
         content: str = "",
         seed: str = "",
+        reach: int = 1,
     ) -> bool:
         """Take these names, unless someone else's files have them. Other data of ours goes.
 
-        Returns whether the same claim was there already.
+        Returns whether the same data was claimed already, so that it is still there.
         """
         wanted = Claim(
             folder=self.folder,
@@ -77,20 +72,22 @@ class Area:
             pattern=pattern,
             content=content,
             seed=seed,
+            reach=reach,
         )
         claimed = self.read_claim()
-        if claimed != wanted:
+        if claimed != wanted or not wanted.is_work:
             self._refuse_foreign(claimed, wanted)
-        self.is_taken = True
+        self._check_lock()
         self.sweep()
-        if claimed == wanted:
-            return True
-        if claimed:
-            self.clear()
-        else:
-            self.withdraw()
-        self._write(CLAIM, wanted)
-        return False
+        is_same = claimed is not None and replace(claimed, reach=reach) == wanted
+        if not is_same:
+            self._vacate(claimed)
+        elif claimed and claimed.reach > reach:
+            wanted = claimed  # What the earlier writer began is still there.
+        if claimed != wanted:
+            self._write(CLAIM, wanted)
+        self.taken = wanted
+        return is_same
 
     def refuse_foreign(self, *, places: Iterable[str], names: Iterable[str]) -> None:
         """Raise what `claim` would, and change nothing."""
@@ -101,7 +98,7 @@ class Area:
         """Refuse, before anything is removed, data that would not fit in place of what is here."""
         if free_bytes is None or needed_bytes <= free_bytes:
             return
-        free_bytes += self.size_bytes()
+        free_bytes += self.survey().size_bytes
         if needed_bytes > free_bytes:
             raise StorageError(
                 f"Not enough space in {self._backend.location}: this needs "
@@ -113,120 +110,125 @@ class Area:
         """Abort the uploads that a killed job left here, if the storage lets us, and count them."""
         with suppress(OSError, StorageError):
             if claim := self.read_claim():
-                return self._backend.sweep(self.folder, _matcher(claim))
+                return beside(self._backend, holdings.sweep, self.folder, claim)
         return 0
 
     def read_claim(self) -> Claim | None:
-        return self._read(CLAIM, Claim, CLAIM_SCHEMA)
+        advice = "Nothing else says which files there are storebench's, so remove them by hand."
+        return self._read(CLAIM, Claim, (CLAIM_SCHEMA,), advice)
 
-    def names(self) -> Iterator[str]:
-        """The data files here that storebench made."""
-        claimed = self.read_claim()
-        return self._existing(claimed) if claimed else iter(())
+    def survey(self) -> Holdings:
+        """The data that storebench had made here when this object first looked."""
+        return self._survey(self.read_claim())
 
     def walk(self, place: str) -> Iterator[str]:
         """All files below one of the area's folders, whoever made them."""
-        below = _walk(self._backend, "/".join(filter(None, (self.folder, place))))
-        return (f"{place}/{name}" if place else name for name in below)
-
-    def size_bytes(self) -> int:
-        return sum(self._storage.size(name) for name in self.names())
+        return holdings.walk(self._backend, self.folder, place)
 
     def clear(self) -> None:
-        """Remove storebench's data. The manifest goes first, so it never promises too much."""
-        self.withdraw()
-        folders: set[PurePosixPath] = set()
-        for name in self.names():
-            self._storage.remove(name)
-            folders.update(PurePosixPath(name).parents[:-1])
-        for folder in sorted(folders, reverse=True):
-            self._backend.prune(str(PurePosixPath(self.folder, folder)))
+        """Remove the data at the names just claimed, which `claim` found to be storebench's."""
+        assert self.taken
+        self._remove(self.taken, ())
 
     def release(self) -> None:
         """Remove storebench's data and the claim, and the folders that this leaves empty."""
         self.sweep()
-        self.clear()
-        for name in _OWN_NAMES:
-            if self._storage.exists(name):
-                self._storage.remove(name)
+        if claimed := self.read_claim():
+            self._vacate(claimed)
+        # With an empty claim the data stays, and so must its manifest.
+        for name in OWN_NAMES if claimed else (f"{CLAIM}.partial", CLAIM):
+            self._discard(name)
         path = PurePosixPath(self.folder)
         for folder in (path, *path.parents)[:-1]:
             self._backend.prune(str(folder))
 
     def publish(self, manifest: msgspec.Struct) -> None:
+        self._check_lock()
+        if self.taken and self.read_claim() != self.taken:
+            raise StorageError(
+                f"{self.location} was cleared or taken over while this run wrote there: its claim "
+                "is gone or changed. Run again once nothing else uses that storage."
+            )
         self._write(MANIFEST, manifest)
 
     def withdraw(self) -> None:
-        if self._storage.exists(MANIFEST):
-            self._storage.remove(MANIFEST)
+        self._discard(MANIFEST)
 
-    def manifest(self, kind: type[Document], schema: str) -> Document | None:
-        return self._read(MANIFEST, kind, schema)
+    def manifest(self, kind: type[Document], *schemas: str) -> Document | None:
+        """`schemas` are the versions of its format that `kind` reads."""
+        return self._read(MANIFEST, kind, schemas, "Remove the data and write it again.")
+
+    def _survey(self, claim: Claim | None) -> Holdings:
+        if claim is None:
+            return Holdings()
+        if claim not in self._surveys:
+            manifest, seed = None, claim.seed
+            with suppress(ValueError, RecursionError):
+                manifest = self._bytes_of(MANIFEST)
+                # Release 0.1.0 left the seed of checkpoints in the manifest alone.
+                if manifest and claim.names and not seed:
+                    seed = msgspec.json.decode(manifest, type=_Identified).id
+            arguments = replace(claim, seed=seed), bool(manifest), self._recognise
+            self._surveys[claim] = beside(self._backend, holdings.survey, self.folder, *arguments)
+        return self._surveys[claim]
 
     def _refuse_foreign(self, claimed: Claim | None, wanted: Claim) -> None:
-        is_ours = _matcher(claimed)
-        for name in self._existing(wanted):
-            if not is_ours(name):
-                raise StorageError(
-                    f"{self.location}/{name} was not made by storebench, and would be overwritten. "
-                    "Move it away, or choose another folder with --sb-storage=."
-                )
+        strangers = self._survey(claimed).strangers
+        arguments = self.folder, wanted, claimed, strangers
+        if name := beside(self._backend, holdings.first_foreign, *arguments):
+            doubt = " or no longer holds what it wrote," if name in strangers else ""
+            raise StorageError(
+                f"{self.location}/{name} was not made by storebench,{doubt} and would be "
+                "overwritten. Move it away, or choose another folder with --sb-storage=."
+            )
 
-    def _existing(self, claim: Claim) -> Iterator[str]:
-        is_claimed = _matcher(claim)
-        for place in claim.places:
-            yield from filter(is_claimed, self.walk(place))
+    def _vacate(self, claimed: Claim | None) -> None:
+        if claimed is None:
+            self.withdraw()
+            return
+        self._remove(claimed, self._survey(claimed).strangers)
+        beside(self._backend, holdings.prune, self.folder, claimed)
+
+    def _remove(self, claim: Claim, strangers: Iterable[str]) -> None:
+        self._check_lock()
+        self.withdraw()  # The manifest goes first, so it never promises too much.
+        beside(self._backend, holdings.remove, self.folder, claim, set(strangers))
+
+    def _discard(self, name: str) -> None:
+        if self._storage.exists(name):
+            self._storage.remove(name)
 
     def _write(self, name: str, document: msgspec.Struct) -> None:
-        self._storage.write(f"{name}.partial", msgspec.json.format(msgspec.json.encode(document)))
-        self._storage.rename(f"{name}.partial", name)
+        data, partial = msgspec.json.format(msgspec.json.encode(document)), f"{name}.partial"
+        self._storage.write(partial, data)
+        try:
+            self._storage.rename(partial, name)
+        except StorageError:  # The mount has no rename. If it has a fault, the write will say so.
+            self._storage.write(name, data)
+            self._discard(partial)
 
-    def _read(self, name: str, kind: type[Document], schema: str) -> Document | None:
+    def _bytes_of(self, name: str) -> bytes | None:
+        """None too for a file that was made and never filled, as when its writer was killed."""
         if not self._storage.exists(name):
             return None
+        with self._storage.open(name) as file:
+            if (file.size_bytes or 0) > MAX_DOCUMENT_BYTES:
+                raise ValueError("it is larger than 64 MiB")
+            data = file.read(0, None)
+        return data if data.strip(b"\0 \t\r\n") else None
+
+    def _read(
+        self, name: str, kind: type[Document], schemas: tuple[str, ...], advice: str
+    ) -> Document | None:
         try:
-            with self._storage.open(name) as file:
-                if (file.size_bytes or 0) > MAX_DOCUMENT_BYTES:
-                    raise ValueError("it is larger than 64 MiB")
-                data = file.read(0, None)
+            if (data := self._bytes_of(name)) is None:
+                return None
             found = msgspec.json.decode(data, type=_Versioned).schema
-            if found == schema:
+            if found in schemas:
                 return msgspec.json.decode(data, type=kind)
         except (ValueError, RecursionError) as error:
-            raise StorageError(
-                f"{self.location}/{name} is damaged: {error}. Remove the data and write it again."
-            ) from error
+            raise StorageError(f"{self.location}/{name} is damaged: {error}. {advice}") from error
         raise StorageError(
-            f"{self.location}/{name} has the format {found}, not {schema}. "
+            f"{self.location}/{name} has the format {found}, not {schemas[0]}. "
             "Use the storebench that wrote it, or choose another folder with --sb-storage=."
         )
-
-
-def find_areas(backend: Backend) -> list[Area]:
-    claims = (PurePosixPath(name) for name in _walk(backend, "") if name.endswith(CLAIM))
-    folders = {"/".join(path.parts[:-1]) for path in claims if path.name == CLAIM}
-    if Path(backend.location).is_absolute():  # A listing does not follow a linked model folder.
-        folders.update(path.parent.name for path in Path(backend.location).glob(f"*/{CLAIM}"))
-    return [Area(backend, folder) for folder in sorted(folders)]
-
-
-def _matcher(claim: Claim | None) -> Callable[[str], bool]:
-    if claim is None:
-        return lambda name: False
-    places, names = set(claim.places), set(claim.names)
-    fits = re.compile(claim.pattern or "(?!)", re.DOTALL).fullmatch
-
-    def is_claimed(name: str) -> bool:
-        place, _, rest = name.partition("/")
-        candidates = [rest] * (place in places) + [name] * ("" in places)
-        return name not in _OWN_NAMES and any(n in names or fits(n) for n in candidates)
-
-    return is_claimed
-
-
-def _walk(backend: Backend, folder: str) -> Iterator[str]:
-    """Stream the names below a folder: a dataset can have too many to hold."""
-    try:
-        yield from (name[len(folder) :].removeprefix("/") for name in backend.list(folder))
-    except OSError as error:
-        raise refused("list", path_of(backend, folder), error) from error

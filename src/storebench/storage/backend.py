@@ -108,5 +108,5 @@ class Backend(Protocol):
     def sweep(self, folder: str, is_ours: Callable[[str], bool]) -> int:
         """Abort and count our unfinished uploads. `is_ours` takes a name relative to `folder`."""
 
-    def lock(self) -> AbstractContextManager[None]:
+    def lock(self) -> AbstractContextManager[object]:
         """Keep other runs out, or raise StorageError naming the one that is in."""

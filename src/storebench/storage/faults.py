@@ -4,12 +4,21 @@ import errno
 
 from storebench.errors import StorageError
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+NOT_OFFERED = (errno.ENOSYS, errno.EOPNOTSUPP)
+NO_INODES = (
+    "the storage has run out of inodes, so it takes no more files",
+    "Remove files that you do not need (`df -i` counts them), lower --sb-scale, or choose another "
+    "--sb-storage.",
+)
+
 _FULL = "Free some space, lower --sb-scale, or choose another --sb-storage."
 _UNWRITABLE = "Check its permissions and mount options, or choose another --sb-storage."
 _IN_THE_WAY = "Move what is in the way, or choose another --sb-storage."
+_LACKING = "`storebench doctor` shows what it lacks. Mount it otherwise, or use other storage."
 _ADVICE: dict[int | None, tuple[str, str]] = {
     errno.ENOSPC: ("the storage is full", _FULL),
-    errno.EDQUOT: ("the quota is full", _FULL),
+    errno.EDQUOT: ("the quota is full", f"It may limit bytes or the number of files. {_FULL}"),
     errno.EFBIG: ("the file is larger than allowed", "Check `ulimit -f`, or lower --sb-scale."),
     errno.EACCES: ("permission is denied", _UNWRITABLE),
     errno.EPERM: ("permission is denied", _UNWRITABLE),
@@ -19,6 +28,7 @@ _ADVICE: dict[int | None, tuple[str, str]] = {
     errno.EEXIST: ("part of the path is not a folder", _IN_THE_WAY),
     errno.EISDIR: ("it is a folder", _IN_THE_WAY),
     errno.ELOOP: ("it is a symbolic link", _IN_THE_WAY),
+    **dict.fromkeys(NOT_OFFERED, ("the mount does not offer that", _LACKING)),
     errno.EMFILE: ("too many files are open", "Raise `ulimit -n`."),
 }
 
@@ -29,6 +39,13 @@ class Refusal(OSError):
     def __init__(self, number: int, cause: str, advice: str) -> None:
         super().__init__(number, cause)
         self.advice = advice
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Refusal, (self.errno, self.strerror, self.advice)
+
+
+class NoSync(OSError):
+    """The mount has no fsync. The file is written, and nothing says when it is durable."""
 
 
 def refused(action: str, path: str, error: OSError) -> StorageError:

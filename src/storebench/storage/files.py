@@ -7,7 +7,7 @@ from typing import Self
 
 from storebench.errors import InputError
 from storebench.storage.backend import Backend, defers_requests
-from storebench.storage.faults import refused
+from storebench.storage.faults import NoSync, refused
 from storebench.storage.meter import Meter
 
 Bytes = bytes | bytearray | memoryview
@@ -167,13 +167,18 @@ class Writer(_File):
             offset += count
 
     def sync(self) -> None:
-        """Return once everything written is durable. Closing the file does not do this."""
-        start_ns = perf_counter_ns()
+        """Return once everything written is durable. Closing the file does not do this.
+
+        On a mount that has no fsync, the file is counted as unsynced, and the result says so.
+        """
+        start_ns, kind = perf_counter_ns(), "fsync"
         try:
             self._sink.sync()
+        except NoSync:
+            kind = "unsynced"
         except OSError as error:
             raise refused("sync", self.path, error) from error
-        self._meter.record("fsync", perf_counter_ns() - start_ns)
+        self._meter.record(kind, perf_counter_ns() - start_ns)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None

@@ -54,3 +54,7 @@ def _row_of(path: str, table: str) -> list[str]:
         if len(point) >= longest and folder.startswith(os.path.join(point, "")):
             found, longest = row, len(point)
     return found
+
+
+def is_read_only(folder: str) -> bool:
+    return os.path.isdir(folder) and not os.access(folder, os.W_OK)

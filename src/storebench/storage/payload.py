@@ -48,6 +48,26 @@ class Payload:
         self._engine.rehearse(self.secret, buffer, offset)
 
 
+def shows_payload(data: bytes, offset: int) -> bool:
+    """Whether this part of a file holds 16 bytes of payload in a row, of whatever seed.
+
+    Less the pool, payload repeats every 8 bytes. Other data does so by chance once in 2**64.
+    """
+    return bytes(8) in _less_pool_and_key(data, offset)
+
+
+def is_tiny_payload(data: bytes) -> bool:
+    """The same for a whole file that is too short for that: 12 bytes or more, and then a seal."""
+    return 16 <= len(data) < 20 and not any(_less_pool_and_key(data[:-4], 0))
+
+
+def _less_pool_and_key(data: bytes, offset: int) -> bytes:
+    start, size = offset % CHUNK_BYTES, len(data)
+    pool = (POOL * -(-(start + size) // CHUNK_BYTES))[start : start + size]
+    keys = int.from_bytes(data, "little") ^ int.from_bytes(pool, "little")
+    return (keys ^ keys >> 64).to_bytes(size, "little")[:-8]
+
+
 @cache
 def _engine() -> _Engine:
     if native.compiled:

@@ -8,10 +8,12 @@ from functools import cached_property, partial
 
 from storebench.errors import StorageError
 from storebench.results.records import CacheEvidence, StorageFacts
-from storebench.storage import cache
+from storebench.storage import cache, headway
 from storebench.storage.backend import Eviction, Sink, Source, check_name
 from storebench.storage.cache_witness import CacheWitness
-from storebench.storage.lock import LOCK_NAME, lock_folder
+from storebench.storage.faults import NO_INODES, NOT_OFFERED, Refusal
+from storebench.storage.locks import LOCK_NAME
+from storebench.storage.locks.folder import lock_folder
 from storebench.storage.mounts import Mount, mount_of, nearest_existing
 from storebench.storage.posix_files import (
     DirectSink,
@@ -41,11 +43,11 @@ class PosixBackend:
     def create(self, name: str, size_bytes: int | None) -> Sink:
         path = self._path(name)
         try:
-            descriptor = self._open(path, _CREATE)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            descriptor = self._open(path, _CREATE)
-        return self._sink(descriptor, path)
+            return self._sink(self._create(path), path)
+        except OSError as error:
+            if error.errno == errno.ENOSPC and _lacks_inodes(path):
+                raise Refusal(errno.ENOSPC, *NO_INODES) from error
+            raise
 
     def open(self, name: str) -> Source:
         self._witness.files.append(path := self._root + check_name(name))
@@ -58,6 +60,7 @@ class PosixBackend:
         pending = [os.path.join(check_name(folder), "")]
         while pending:
             prefix = pending.pop()
+            headway.note()
             try:
                 entries = os.scandir(self._root + prefix)
             except FileNotFoundError:
@@ -66,7 +69,7 @@ class PosixBackend:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
-                    elif entry.is_file() and entry.name != LOCK_NAME:
+                    elif entry.is_file() and not entry.name.startswith(LOCK_NAME):
                         yield prefix + entry.name
 
     def remove(self, name: str) -> None:
@@ -95,13 +98,14 @@ class PosixBackend:
 
     def facts(self, results_folder: str) -> StorageFacts:
         folder = nearest_existing(self.location)
-        space = os.statvfs(folder)
+        space = _space(folder)
         results_device = os.stat(nearest_existing(results_folder)).st_dev
         return StorageFacts(
             kind="posix",
             filesystem=self._mount.filesystem,
-            # Some FUSE file systems and ramfs report no size at all.
-            free_bytes=space.f_bavail * space.f_frsize if space.f_blocks else None,
+            # Some FUSE file systems and ramfs report no size at all, and btrfs no inodes.
+            free_bytes=space.f_bavail * space.f_frsize if space and space.f_blocks else None,
+            free_inodes=space.f_ffree if space and space.f_files and space.f_ffree >= 0 else None,
             shares_results_filesystem=os.stat(folder).st_dev == results_device,
         )
 
@@ -111,7 +115,7 @@ class PosixBackend:
     def sweep(self, folder: str, is_ours: Callable[[str], bool]) -> int:
         return 0
 
-    def lock(self) -> AbstractContextManager[None]:
+    def lock(self) -> AbstractContextManager[object]:
         return lock_folder(self.location)
 
     @cached_property
@@ -120,6 +124,18 @@ class PosixBackend:
 
     def _path(self, name: str) -> str:
         return self._root + check_name(name)
+
+    def _create(self, path: str) -> int:
+        try:
+            return self._open(path, _CREATE)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        except OSError as error:
+            # A gateway to an object store may delete a file that it would not overwrite.
+            if error.errno not in (errno.EPERM, *NOT_OFFERED) or not os.path.isfile(path):
+                raise
+            os.unlink(path)
+        return self._open(path, _CREATE)
 
     def _open(self, path: str, flags: int) -> int:
         try:
@@ -136,3 +152,14 @@ class PosixBackend:
                 f"Cannot open {path}: {self._mount.filesystem or 'its file system'} has no "
                 "direct I/O. Leave out --sb-direct, or choose another --sb-storage."
             ) from error
+
+
+def _space(folder: str) -> os.statvfs_result | None:
+    with suppress(OSError):
+        return os.statvfs(folder)
+    return None
+
+
+def _lacks_inodes(path: str) -> bool:
+    space = _space(nearest_existing(path))
+    return bool(space and space.f_files and space.f_bavail and not space.f_ffree)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from storebench.errors import StorageError
 from storebench.storage import buffers, devices
+from storebench.storage.faults import NOT_OFFERED, NoSync
 from storebench.storage.mounts import nearest_existing
 
 _SMALLEST_BLOCK_BYTES = 4096
@@ -63,7 +64,12 @@ class FileSink:
         return os.pwrite(self._descriptor, data, offset)
 
     def sync(self) -> None:
-        os.fsync(self._descriptor)
+        try:
+            os.fsync(self._descriptor)
+        except OSError as error:
+            if error.errno in (errno.EINVAL, *NOT_OFFERED):
+                raise NoSync(*error.args) from error
+            raise
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1

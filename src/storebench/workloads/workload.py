@@ -91,6 +91,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     """What the selected phases write or read."""
     skips: Callable[[Spec, str], str | None] = lambda spec, phase: None
     """Why the settings leave a phase out, if they do."""
+    needs: Callable[[Spec, str], dict[str, str]] = lambda spec, phase: {}
+    """What a phase needs of the things that a mount may lack, each with its reason."""
     commands: dict[str, str] = {}
     """The folder that a phase's runs go in, where phases have run folders of their own."""
     once: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from storebench._version import VERSION
 from storebench.cli.official import options
 from storebench.cli.official.call import Call, read_call
 from storebench.cli.official.flags import flags_of
+from storebench.cli.timeout import timeout_of
 from storebench.errors import InputError
 
 _REFUSED = {
@@ -96,14 +97,19 @@ def _phases(call: Call) -> list[str]:
 
 
 def _was_generated(call: Call) -> bool:
-    from storebench.storage.areas import Area
-    from storebench.storage.backends import normalise_location, open_backend
+    from storebench.storage.backends import normalise_location
+    from storebench.storage.claims import CLAIM
+    from storebench.storage.deputy.backend import DeputyBackend
+    from storebench.storage.deputy.process import Deputy
+    from storebench.storage.storage import Storage
 
     if "what_if" in call.values:
         return False
-    backend = open_backend(normalise_location(call.require("data_dir")))
+    location = normalise_location(call.require("data_dir"))
     folder = "" if options.ends_in_model(call) else call.require("model").lower()
-    return "/" not in folder and Area(backend, folder).read_claim() is not None
+    with Deputy(timeout_of(), "STOREBENCH_TIMEOUT=") as deputy:
+        storage = Storage(DeputyBackend(deputy, location))
+        return "/" not in folder and storage.at(folder).exists(CLAIM)
 
 
 def _pytest(arguments: list[str]) -> int:

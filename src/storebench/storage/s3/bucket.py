@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from storebench.errors import InputError
 from storebench.results.records import CacheEvidence, StorageFacts
+from storebench.storage import headway
 from storebench.storage.backend import Eviction, Sink, Source, check_name
-from storebench.storage.lock import LOCK_NAME
+from storebench.storage.locks import LOCK_NAME
 from storebench.storage.meter import Meter
 from storebench.storage.s3.account import Account
 from storebench.storage.s3.client import Client
@@ -111,9 +112,10 @@ class S3Backend:
         uploads = [(key, id_) for key, id_ in uploads if is_ours(key.removeprefix(prefix))]
         for key, upload_id in uploads:
             self._client.request("DELETE", key, {"uploadId": upload_id}, accept=(404,))
+            headway.note()
         return len(uploads)
 
-    def lock(self) -> AbstractContextManager[None]:
+    def lock(self) -> AbstractContextManager[object]:
         return lease(self._client, self._prefix + LOCK_NAME, self.location)
 
     def _key(self, name: str) -> str:
@@ -142,6 +144,7 @@ class S3Backend:
         after: dict[str, str] = {}
         while True:
             page = self._client.request("GET", "", query | after).document()
+            headway.note()
             yield page
             if page.findtext("{*}IsTruncated") != "true":
                 return

@@ -9,20 +9,25 @@ from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
 from storebench.storage.areas import Area
 from storebench.storage.backends import open_backend
+from storebench.storage.locks.hold import check_hold
 from storebench.workloads.checkpointing import layout
 from storebench.workloads.checkpointing.manifest import SCHEMA, CheckpointSet
+from storebench.workloads.datasets.recognition import is_dataset_file
 
+_held: list[object] = []
 _LOCKS = ExitStack()
 """Held from one call to the next. If the job dies, its locks go with it."""
 
 
 def lock(rank: Rank, location: str, leaders: list[int]) -> None:
     if rank.index in leaders:
-        _LOCKS.enter_context(open_backend(location).lock())
+        _held.append(_LOCKS.enter_context(open_backend(location).lock()))
+        _LOCKS.callback(_held.clear)
 
 
 def unlock(rank: Rank) -> None:
-    _LOCKS.close()
+    with _LOCKS:
+        _check_lock()
 
 
 def check_room(rank: Rank, new: CheckpointSet) -> None:
@@ -47,7 +52,7 @@ def publish(rank: Rank, new: CheckpointSet) -> None:
 
 def confirm(rank: Rank, location: str, wanted: CheckpointSet) -> None:
     if _host_ranks(rank, wanted):
-        area = Area(open_backend(location), wanted.folder)
+        area = Area(open_backend(location), wanted.folder, is_dataset_file)
         found = area.manifest(CheckpointSet, SCHEMA)
         if found is None or found.id != wanted.id:
             raise StorageError(
@@ -68,4 +73,9 @@ def _host_ranks(rank: Rank, checkpoints: CheckpointSet) -> tuple[int, ...]:
 
 
 def _area(new: CheckpointSet) -> Area:
-    return Area(open_backend(new.spec.storage), new.folder)
+    return Area(open_backend(new.spec.storage), new.folder, is_dataset_file, _check_lock)
+
+
+def _check_lock() -> None:
+    for held in _held:
+        check_hold(held)

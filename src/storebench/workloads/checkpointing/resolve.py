@@ -14,6 +14,7 @@ from storebench.inputs.settings import (
     value_layer,
 )
 from storebench.results.spec import Source, Spec
+from storebench.storage.abilities import RANDOM_WRITES
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.accelerators import (
     find_accelerator,
@@ -204,4 +205,12 @@ def _skips(spec: Spec, phase: str) -> str | None:
     return f"{key} is 0" if spec.parameters.get(key) == 0 else None
 
 
-CHECKPOINTING = Workload(name="checkpointing", resolve=_resolve, plan=_plan, skips=_skips)
+def _needs(spec: Spec, phase: str) -> dict[str, str]:
+    if phase != "write" or settings_of(spec).write_streams == 1:
+        return {}
+    return {RANDOM_WRITES: "with checkpoint.write_streams above 1 a file is written out of order"}
+
+
+CHECKPOINTING = Workload(
+    name="checkpointing", resolve=_resolve, plan=_plan, skips=_skips, needs=_needs
+)

@@ -8,7 +8,8 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from storebench.errors import InputError, StorageError
-from storebench.storage.areas import MANIFEST, Area
+from storebench.storage.areas import Area
+from storebench.storage.claims import MANIFEST
 from storebench.workloads.datasets.dataset import Dataset, Shape
 from storebench.workloads.datasets.names import file_name
 

@@ -1,7 +1,7 @@
 """From what the hosts found to a checklist."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -10,14 +10,23 @@ from msgspec import Struct
 
 from storebench.ranks.functions import RankFunction
 from storebench.results.records import Host
-from storebench.storage.backends import open_backend
+from storebench.storage.abilities import FSYNC, RANDOM_WRITES, RENAME
+from storebench.storage.backend import Backend
 from storebench.units import GIB, count_of, format_size
 from storebench.workloads.doctor.probe import CONTROLLER, Probe, Sight, look, marker
 
 MAX_SKEW_S = 1.0
 LITTLE_SPACE_BYTES = 4 * GIB
 """Under this, even a trial may not fit."""
+FEW_INODES = 100_000
 NAMED_HOSTS = 4
+WITHOUT = {
+    FSYNC: "The suites run, but a write's rate may be that of a cache, and is not rated.",
+    RENAME: "Ingestion's pack phase, the pipeline and the replay of a trace that renames are "
+    "refused. The other suites run.",
+    RANDOM_WRITES: "Leave checkpoint.write_streams at 1. The replay of a trace that writes out of "
+    "order is refused.",
+}
 
 Sharing = Literal["shared", "node-local", "partly shared", "one host", "unknown"]
 Caller = Callable[[RankFunction, dict[str, Any]], list[msgspec.Raw]]
@@ -95,6 +104,15 @@ class Examination(Struct, frozen=True):
         return Check("shared", "ok", f"all {len(self.sights)} hosts see each other's files")
 
     def space(self) -> Check:
+        for host, sight in self.sights.items():
+            inodes = sight.facts.free_inodes if sight.facts and sight.facts.free_bytes else None
+            if inodes is not None and inodes < FEW_INODES:
+                return Check(
+                    "space",
+                    "warn" if inodes else "FAIL",
+                    f"Only {count_of(inodes, 'inode')} free on {host}, and each file takes one. "
+                    "Remove files, or choose other storage. --sb-plan says how many a run makes.",
+                )
         free = {
             name: sight.facts.free_bytes
             for name, sight in self.sights.items()
@@ -108,6 +126,15 @@ class Examination(Struct, frozen=True):
             return Check("space", "ok", f"{message}; --sb-plan says what a run needs")
         advice = "Free some space, or choose other storage. --sb-plan says what a run needs."
         return Check("space", "warn" if free[host] else "FAIL", f"Only {message}. {advice}")
+
+    def abilities(self) -> Iterator[Check]:
+        for name, meaning in WITHOUT.items():
+            if excuse := self._needs_files(name, "this storage is no mount"):
+                yield excuse
+            elif hosts := [host for host, sight in self.sights.items() if name in sight.lacks]:
+                yield Check(name, "warn", f"On {_named(hosts)}, the mount has no {name}. {meaning}")
+            else:
+                yield Check(name, "ok", "the mount accepted it on every host")
 
     def direct(self, required: bool) -> Check:
         if excuse := self._needs_files("direct I/O"):
@@ -126,8 +153,9 @@ class Examination(Struct, frozen=True):
                 return Check(
                     name,
                     "warn",
-                    f"On {host}, reads cannot be shown to be cold: {reason}. Use --sb-direct, "
-                    "other storage, or far more data than the hosts have memory.",
+                    f"On {host}, reads cannot be shown to be cold: {reason}. Try --sb-direct; if "
+                    "that does not help, use other storage or far more data than the hosts have "
+                    "memory.",
                 )
         return Check(name, "ok", "an evicted file was read cold on every host")
 
@@ -150,11 +178,13 @@ class Examination(Struct, frozen=True):
     def _keeps_nothing(self, name: str) -> Check:
         return Check(name, "n/a", f"{self.location} keeps no data")
 
-    def _needs_files(self, name: str) -> Check | None:
+    def _needs_files(
+        self, name: str, otherwise: str = "this storage is not read through the page cache"
+    ) -> Check | None:
         if not self.keeps_data:
             return self._keeps_nothing(name)
         if any(sight.facts and sight.facts.kind != "posix" for sight in self.sights.values()):
-            return Check(name, "n/a", "this storage is not read through the page cache")
+            return Check(name, "n/a", otherwise)
         if not self._is_probed():
             return Check(name, "n/a", "it cannot be probed where it cannot be written")
         return None
@@ -178,18 +208,24 @@ def inner_loops(hosts: Sequence[Host]) -> Check:
 
 
 def examine(
-    call: Caller, hosts: Sequence[Host], location: str, *, direct: bool, cache: bool = False
+    call: Caller,
+    hosts: Sequence[Host],
+    backend: Backend,
+    location: str,
+    *,
+    direct: bool,
+    thorough: bool = False,
 ) -> Examination:
     """Probe the storage from this process and from a running job. The caller holds the lock."""
-    backend, token = open_backend(location), os.urandom(8).hex()
+    token = os.urandom(8).hex()
     leaders = {host.ranks[0]: host.name for host in hosts if host.ranks}
-    has_files = backend.facts(location).kind == "posix" if direct or cache else False
+    has_files = backend.facts(location).kind == "posix" if direct or thorough else False
     probe = Probe(
         location=location,
         token=token,
         leaders=tuple(leaders),
         direct=direct and has_files,
-        cache=cache and has_files,
+        thorough=thorough and has_files,
     )
     with marker(backend, f"{token}-{CONTROLLER}") if backend.keeps_data else nullcontext():
         returned = call(look, {"probe": probe})

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,44 +10,44 @@ import msgspec
 
 from storebench._version import VERSION
 from storebench.errors import RankError, StorageError
+from storebench.inputs.utf8 import require_utf8
 from storebench.ranks import functions, protocol
 from storebench.ranks.launchers import Placement
-from storebench.storage.backends import open_backend
+from storebench.storage.deputy.backend import DeputyBackend
+from storebench.storage.deputy.process import Deputy
 from storebench.units import count_of
 from storebench.workloads.doctor.checks import Check, examine, inner_loops
 from storebench.workloads.doctor.survey import passing_job
 
 NAMES = (
     *("launcher", "version", "inner loops", "writable", "shared", "space"),
-    *("direct I/O", "cache eviction", "clock skew"),
+    *("fsync", "rename", "random writes", "direct I/O", "cache eviction", "clock skew"),
 )
 
 
 def check_up(
     location: str, placement: Placement, ranks: int, *, direct: bool, timeout_s: float
 ) -> list[Check]:
+    require_utf8(location, "The storage")
     done: dict[str, Check] = {}
     try:
-        for check in _checks(location, placement, ranks, direct, timeout_s):
-            done[check.name] = check
+        with Deputy(timeout_s, "--timeout=") as deputy:
+            for check in _checks(deputy, location, placement, ranks, direct, timeout_s):
+                done[check.name] = check
     except (RankError, StorageError) as error:
-        name = "writable" if "launcher" in done else "launcher"
+        name = "launcher" if isinstance(error, RankError) and "launcher" not in done else "writable"
         if "runs storebench" in str(error):  # The job itself compares versions as it starts.
             name = "version"
-        done[name] = Check(name, "FAIL", str(error))
+        done[name] = Check(name, "FAIL", str(error).replace("--sb-timeout=", "--timeout="))
     skipped = "not checked, because of the failure"
     return [done.get(name, Check(name, "n/a", skipped)) for name in NAMES]
 
 
 def _checks(
-    location: str, placement: Placement, ranks: int, direct: bool, timeout_s: float
+    deputy: Deputy, location: str, placement: Placement, ranks: int, direct: bool, timeout_s: float
 ) -> Iterator[Check]:
-    backend = open_backend(location)
+    backend = DeputyBackend(deputy, location)
     with ExitStack() as stack:
-        if os.path.isabs(location):  # A look must not leave a new folder behind.
-            for folder in reversed([Path(location), *Path(location).parents]):
-                if not os.path.lexists(folder):
-                    stack.callback(open_backend(str(folder)).prune, "")
         job = stack.enter_context(passing_job(placement, ranks, timeout_s))
         hosts = job.hosts()
         size = f"{count_of(ranks, 'rank')} on {count_of(len(hosts), 'host')}"
@@ -58,9 +58,22 @@ def _checks(
         def call(function: functions.RankFunction, values: dict[str, Any]) -> list[msgspec.Raw]:
             arguments = functions.encode_arguments(function, values)
             request = protocol.Call(functions.describe(function), arguments, location, "", False)
-            return [each.value for each in job.call(request)]
+            with deputy.hurrying_on_error():
+                return [each.value for each in job.call(request)]
 
+        if os.path.isabs(location):  # A look must not leave a new folder behind.
+            stack.callback(_unmake, deputy, location, deputy.call(location, _missing, location))
         stack.enter_context(backend.lock())
-        found = examine(call, hosts, location, direct=True, cache=True)
-    yield from (found.writable(), found.shared(), found.space())
+        found = examine(call, hosts, backend, location, direct=True, thorough=True)
+    yield from (found.writable(), found.shared(), found.space(), *found.abilities())
     yield from (found.direct(required=direct), found.eviction(), found.clocks())
+
+
+def _missing(location: str) -> list[Path]:
+    return [path for path in (Path(location), *Path(location).parents) if not os.path.lexists(path)]
+
+
+def _unmake(deputy: Deputy, location: str, folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError, StorageError):
+            deputy.call(location, os.rmdir, folder)

@@ -10,14 +10,16 @@ from msgspec import Struct
 from storebench.errors import StorebenchError
 from storebench.ranks.rank import Rank
 from storebench.results.records import CacheEvidence, StorageFacts
+from storebench.storage.abilities import PROBE_FOLDER, try_abilities
 from storebench.storage.backend import Backend
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 from storebench.storage.storage import Storage
 from storebench.units import MIB
 
-FOLDER = ".storebench-probe"
 CONTROLLER = "controller"
+DIRECT_PROBE_BYTES = 5000
+"""No whole number of blocks, like most of the suites' files."""
 CACHE_PROBE_BYTES = 4 * MIB
 
 
@@ -28,7 +30,8 @@ class Probe(Struct, frozen=True, kw_only=True):
     leaders: tuple[int, ...]
     """The first rank of each host. Its file is named for it."""
     direct: bool = False
-    cache: bool = False
+    thorough: bool = False
+    """Whether to try the cache, and what else a mount may lack."""
 
 
 class Sight(Struct, kw_only=True):
@@ -43,6 +46,7 @@ class Sight(Struct, kw_only=True):
     """How many hosts' files it finds, its own included."""
     sees_controller: bool = False
     cache: CacheEvidence | None = None
+    lacks: tuple[str, ...] = ()
 
 
 def look(rank: Rank, probe: Probe) -> Sight | None:
@@ -52,7 +56,7 @@ def look(rank: Rank, probe: Probe) -> Sight | None:
     sight = Sight(clock_s=time.time())
     if rank.index not in probe.leaders:
         if "://" in probe.location:  # Ranks of one host may each have another endpoint.
-            rank.storage.list(FOLDER)
+            rank.storage.list(PROBE_FOLDER)
         rank.barrier()
         rank.barrier()
         return None
@@ -62,17 +66,18 @@ def look(rank: Rank, probe: Probe) -> Sight | None:
         rank.barrier()
         try:
             sight.facts = backend.facts(probe.location)
-            _read_others(Storage(backend, folder=FOLDER), probe, name, sight)
+            _read_others(Storage(backend, folder=PROBE_FOLDER), probe, name, sight)
         except (StorebenchError, OSError) as error:
             sight.read_fault = str(error)
         rank.barrier()
         if probe.direct and not sight.write_fault:
             try:
-                _round_trip(open_backend(probe.location, direct=True), name, 4096)
+                _round_trip(open_backend(probe.location, direct=True), name, DIRECT_PROBE_BYTES)
             except StorebenchError as error:
                 sight.direct_fault = str(error)
-        if probe.cache and not sight.write_fault:
+        if probe.thorough and not sight.write_fault:
             try:
+                sight.lacks = try_abilities(backend, f"{name}-tried")
                 sight.cache = _round_trip(backend, name, CACHE_PROBE_BYTES)
             except StorebenchError as error:
                 sight.write_fault = str(error)
@@ -82,9 +87,9 @@ def look(rank: Rank, probe: Probe) -> Sight | None:
 @contextmanager
 def marker(backend: Backend, name: str) -> Iterator[str | None]:
     """A file that holds its own name while the block runs. Gives the fault if it cannot be made."""
-    storage, fault = Storage(backend, folder=FOLDER), None
+    storage, fault = Storage(backend, folder=PROBE_FOLDER), None
     with ExitStack() as tidy:
-        tidy.callback(backend.prune, FOLDER)
+        tidy.callback(_prune, backend)
         tidy.callback(_remove, storage, name)
         try:
             storage.write(name, name.encode())
@@ -111,7 +116,7 @@ def _read_others(storage: Storage, probe: Probe, own: str, sight: Sight) -> None
 
 def _round_trip(backend: Backend, name: str, size_bytes: int) -> CacheEvidence | None:
     meter = Meter()
-    storage = Storage(backend, meter, FOLDER)
+    storage = Storage(backend, meter, PROBE_FOLDER)
     storage.write(name, os.urandom(size_bytes))
     storage.evict(name)
     meter.begin()
@@ -122,3 +127,8 @@ def _round_trip(backend: Backend, name: str, size_bytes: int) -> CacheEvidence |
 def _remove(storage: Storage, name: str) -> None:
     with suppress(StorebenchError):
         storage.remove(name)
+
+
+def _prune(backend: Backend) -> None:
+    with suppress(StorebenchError):
+        backend.prune(PROBE_FOLDER)

@@ -17,6 +17,7 @@ from storebench.inputs.settings import (
 )
 from storebench.inputs.yaml_file import read_flat_yaml
 from storebench.results.spec import OWN_EDITION, Spec
+from storebench.storage.abilities import RENAME
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.datasets.sizes import estimated_bytes
 from storebench.workloads.ingestion.raw import RawFiles
@@ -122,4 +123,8 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     )
 
 
-INGESTION = Workload(name="ingestion", resolve=_resolve, plan=_plan)
+def _needs(spec: Spec, phase: str) -> dict[str, str]:
+    return {RENAME: "each shard is published by one"} if phase == "pack" else {}
+
+
+INGESTION = Workload(name="ingestion", resolve=_resolve, plan=_plan, needs=_needs)

@@ -144,4 +144,11 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     )
 
 
-PIPELINE = Workload(name="pipeline", resolve=_resolve, plan=_plan)
+def _needs(spec: Spec, phase: str) -> dict[str, str]:
+    """Every phase ingests and writes checkpoints."""
+    stages = stages_of(spec, ())
+    ingesting = OWNERS["raw"].needs(stages.ingestion, "pack")
+    return ingesting | OWNERS["checkpoint"].needs(stages.checkpointing, "write")
+
+
+PIPELINE = Workload(name="pipeline", resolve=_resolve, plan=_plan, needs=_needs)

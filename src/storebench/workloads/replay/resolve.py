@@ -10,6 +10,7 @@ from msgspec import structs
 from storebench.errors import InputError
 from storebench.inputs.settings import parameters_of, resolve_settings, text_layer, value_layer
 from storebench.results.spec import OWN_EDITION, Spec
+from storebench.storage.abilities import RANDOM_WRITES, RENAME
 from storebench.traces.events import Notes
 from storebench.traces.sources import open_traces
 from storebench.units import count_of, format_size
@@ -97,4 +98,15 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     )
 
 
-REPLAY = Workload(name="replay", resolve=_resolve, plan=_plan, once=("prepare",), traces=SHIPPED)
+def _needs(spec: Spec, phase: str) -> dict[str, str]:
+    survey, needs = surveyed(spec)[0], {}
+    if survey.renames:
+        needs[RENAME] = "the trace renames files"
+    if survey.writes_randomly:
+        needs[RANDOM_WRITES] = "the trace writes a file out of order"
+    return needs if phase == "replay" else {}
+
+
+REPLAY = Workload(
+    name="replay", resolve=_resolve, plan=_plan, needs=_needs, once=("prepare",), traces=SHIPPED
+)

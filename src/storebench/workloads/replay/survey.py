@@ -66,6 +66,7 @@ class Survey:
         self.changed: set[str] = set()
         self.folders: set[str] = set()
         self.start_ns = self.end_ns = self.read_bytes = self.written_bytes = self.largest_bytes = 0
+        self.renames = self.writes_randomly = False
         users: dict[str, set[int]] = {}
         weights: Counter[int] = Counter()
         for place, (event, path, target, number) in enumerate(follow(events, scale)):
@@ -111,6 +112,7 @@ class Survey:
             self.largest_bytes = max(self.largest_bytes, size_bytes)
             if operation == "write":
                 self.written_bytes += size_bytes
+                self.writes_randomly |= event.offset != file.written_end
                 file.written_end, file.last_write = max(file.written_end, end), place
             elif size_bytes:
                 self.read_bytes += size_bytes
@@ -118,6 +120,8 @@ class Survey:
                 file.reads_older_data |= end > file.written_end
         elif operation == "create":
             file.last_write = place
+        elif operation == "rename":
+            self.renames = True
         elif operation == "sync":
             file.last_sync = place
         elif operation in ("list", "mkdir"):

@@ -1,0 +1,66 @@
+"""Tries on a mount what the suites do there. `doctor` and every run use this, so they agree."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from storebench.errors import StorageError
+from storebench.storage import headway
+from storebench.storage.backend import Backend
+from storebench.storage.faults import NO_ROOM
+from storebench.storage.meter import Meter
+from storebench.storage.storage import Storage
+
+PROBE_FOLDER = ".storebench-probe"
+FSYNC, RENAME, RANDOM_WRITES = "fsync", "rename", "random writes"
+
+_DATA = b"storebench tries what this mount can do.\n"
+
+
+def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
+    """What the mount lacks of the things that some suites can do without.
+
+    Raises StorageError if it cannot make, list, read and delete a file.
+    """
+    meter, moved = Meter(), f"{name}-moved"
+    storage = Storage(backend, meter, PROBE_FOLDER)
+
+    def write_backwards() -> None:
+        with storage.create(f"{name}-random") as file:
+            file.write(_DATA, len(_DATA))
+            file.write(_DATA, 0)
+
+    try:
+        storage.write(name, _DATA)
+        headway.note()
+        if (
+            name not in storage.list()
+            or storage.size(name) != len(_DATA)
+            or storage.read(name) != _DATA
+        ):
+            raise StorageError(
+                f"{storage.location}/{name} was just written, and is not listed or read as it was. "
+                "Mount the storage so that a closed file is up to date."
+            )
+        offers = {
+            FSYNC: "unsynced" not in meter.finish(backend).requests,
+            RENAME: _works(lambda: storage.rename(name, moved)),
+            RANDOM_WRITES: _works(write_backwards),
+        }
+        storage.remove(moved if offers[RENAME] else name)
+    finally:
+        for each in (name, moved, f"{name}-random"):
+            with suppress(StorageError):
+                storage.remove(each)
+        backend.prune(PROBE_FOLDER)
+    return tuple(ability for ability, is_offered in offers.items() if not is_offered)
+
+
+def _works(attempt: Callable[[], None]) -> bool:
+    headway.note()
+    try:
+        attempt()
+    except StorageError as error:
+        if getattr(error.__cause__, "errno", None) in NO_ROOM:
+            raise
+        return False  # Mounts give many different errors for what they lack.
+    return True

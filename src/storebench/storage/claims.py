@@ -1,0 +1,65 @@
+"""The claim: the names that storebench is about to make in a folder. This is a stored format."""
+
+import re
+from collections.abc import Callable
+
+import msgspec
+
+from storebench.errors import InputError
+from storebench.storage.backend import check_name
+from storebench.storage.overlay import WORK
+
+CLAIM = ".storebench-claim.json"
+MANIFEST = "storebench-manifest.json"
+CLAIM_SCHEMA = "storebench-claim/1"
+OWN_NAMES = (f"{MANIFEST}.partial", MANIFEST, f"{CLAIM}.partial", CLAIM)
+
+
+class Claim(msgspec.Struct, frozen=True, kw_only=True):
+    """The files that storebench makes: below each of `places`, `names` and what fits `pattern`."""
+
+    schema: str = CLAIM_SCHEMA
+    folder: str
+    """The area's place below the storage folder, whose lock covers it."""
+    places: tuple[str, ...] = ("",)
+    """Each is listed by itself, so one that is a link to another folder is followed."""
+    names: tuple[str, ...] = ()
+    pattern: str | None = None
+    content: str = ""
+    """What is in the files, so that only the same data is ever resumed."""
+    seed: str = ""
+    """What makes this data differ from every other run's."""
+    reach: int = 1
+    """How many positions past the furthest file with data a writer can have begun one."""
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern or "")
+            for name in (self.folder, *self.places):
+                check_name(name)
+        except (re.error, OverflowError, InputError) as error:
+            raise ValueError(str(error).partition(". ")[0]) from None
+
+    @property
+    def is_work(self) -> bool:
+        """Whether it is in the folder that is storebench's alone, where any file may be made."""
+        return self.folder.partition("/")[0] == WORK
+
+    def matcher(self) -> Callable[[str], bool]:
+        places, names = set(self.places), set(self.names)
+        fits = re.compile(self.pattern or "(?!)", re.DOTALL).fullmatch
+
+        def is_claimed(name: str) -> bool:
+            place, _, rest = name.partition("/")
+            candidates = [rest] * (place in places) + [name] * ("" in places)
+            return name not in OWN_NAMES and any(n in names or fits(n) for n in candidates)
+
+        return is_claimed
+
+    def position(self, name: str) -> int:
+        """A file's turn in the writing: its place's, or else the first number in its own name."""
+        place = name.partition("/")[0]
+        if self.names and place in self.places:
+            return self.places.index(place)
+        number = re.search("[0-9]{1,18}", name.rpartition("/")[2])
+        return int(number[0]) if number else 0

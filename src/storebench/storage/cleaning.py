@@ -1,0 +1,106 @@
+"""Removes all that storebench made below a location, under the locks of the runs that made it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from storebench.errors import InputError, StorageError
+from storebench.storage import holdings
+from storebench.storage.abilities import PROBE_FOLDER
+from storebench.storage.areas import Area
+from storebench.storage.backend import Backend
+from storebench.storage.backends import normalise_location
+from storebench.storage.claims import CLAIM, Claim
+from storebench.storage.deputy.backend import DeputyBackend, beside
+from storebench.storage.deputy.process import Deputy
+from storebench.storage.faults import refused
+from storebench.storage.holdings import Holdings, Recogniser
+from storebench.storage.locks import LOCK_NAME
+from storebench.storage.storage import Storage
+
+
+class Cleared(Struct, frozen=True):
+    location: str
+    holdings: Holdings | None
+    """None for an empty claim."""
+
+
+def clean(
+    deputy: Deputy, location: str, recognise: Recogniser, *, dry_run: bool
+) -> Iterator[Cleared | StorageError]:
+    """What became of each claimed folder. A damaged claim does not stop the others."""
+    backend = DeputyBackend(deputy, location)
+    folders, has_leftovers = beside(backend, _look_around)
+    locked: list[DeputyBackend] = []
+
+    def check_locks() -> None:
+        for each in locked:
+            each.check_lock()
+
+    # A run locks its own storage folder, which need not be the one named here.
+    areas, roots = [], {backend.location.rstrip("/")} if has_leftovers else set[str]()
+    for area in (Area(backend, folder, recognise, check_locks) for folder in folders):
+        try:
+            claim = area.read_claim()
+        except StorageError as error:
+            if deputy.has_stalled:
+                raise
+            yield error
+        else:
+            areas.append(area)
+            root = area.location.removesuffix(claim.folder) if claim else backend.location
+            roots.add(root.rstrip("/"))
+    query = "" if os.path.isabs(location) else "".join(location.partition("?")[1:])
+    with ExitStack() as locks:
+        for root in [] if dry_run else sorted(roots):
+            is_named = root == backend.location.rstrip("/")
+            place = location if is_named else normalise_location(root + query or "/")
+            locked.append(DeputyBackend(deputy, place))
+            locks.enter_context(locked[-1].lock())
+            beside(locked[-1], _remove_probes)
+        # The deepest first, since the claim of .storebench-work covers the claims below it.
+        for area in reversed(areas):
+            cleared = Cleared(area.location, area.survey() if area.read_claim() else None)
+            if not dry_run:
+                area.release()
+            yield cleared
+    # A folder below this one, such as a parallel worker's, held its lock until now.
+    below = backend.location.rstrip("/") + "/"
+    for root in [] if dry_run else sorted(roots, reverse=True):
+        if root.startswith(below):
+            backend.prune(root.removeprefix(below))
+
+
+def _look_around(backend: Backend) -> tuple[list[str], bool]:
+    """The folders that have a claim or the start of one, and whether a lock or a probe is here."""
+    is_mounted = os.path.isabs(backend.location)
+    if is_mounted:
+        try:
+            os.stat(os.path.join(backend.location, ""))
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"There is no folder {backend.location}. Name the one that --sb-storage named."
+            ) from None
+        except OSError as error:
+            raise refused("list", backend.location, error) from error
+    marks, folders, has_probe = (CLAIM, f"{CLAIM}.partial"), set(), False
+    for folder, _, name in (name.rpartition("/") for name in holdings.walk(backend, "")):
+        has_probe |= folder.partition("/")[0] == PROBE_FOLDER
+        if name in marks:
+            folders.add(folder)
+    if is_mounted:  # A listing does not follow a linked model folder, and leaves out the lock.
+        root = Path(backend.location)
+        folders.update(path.parent.name for path in root.glob(f"*/{CLAIM}"))
+        return sorted(folders), any((*root.glob(f"{LOCK_NAME}*"), *root.glob(PROBE_FOLDER)))
+    return sorted(folders), has_probe or Storage(backend).exists(LOCK_NAME)
+
+
+def _remove_probes(backend: Backend) -> None:
+    """Those that a killed run or `doctor` left."""
+    probes = Claim(folder=PROBE_FOLDER, pattern=r"[0-9a-f]{16}(-[\w-]+)?")
+    with suppress(StorageError):
+        holdings.remove(backend, PROBE_FOLDER, probes, ())
+    backend.prune(PROBE_FOLDER)

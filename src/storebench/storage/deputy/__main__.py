@@ -1,0 +1,3 @@
+from storebench.storage.deputy.program import main
+
+main()

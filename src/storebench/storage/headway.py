@@ -1,0 +1,16 @@
+"""Shows that long work on the storage goes on, so that it is not taken for a stall."""
+
+import threading
+
+from storebench.errors import StorageError
+
+steps = 0
+"""Changes for as long as this process's work gets anywhere."""
+cancelled = threading.Event()
+
+
+def note() -> None:
+    global steps
+    if cancelled.is_set():
+        raise StorageError("The work was cancelled.")
+    steps += 1

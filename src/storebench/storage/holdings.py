@@ -1,0 +1,180 @@
+"""Finds which of the files at a claim's names storebench really made, and removes those.
+
+A claim gives only names, and anyone may have put a file at one since. So each file must show by its
+content that it is storebench's. These functions make many requests, and run beside the back end.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from storebench.errors import StorageError
+from storebench.storage import headway
+from storebench.storage.backend import Backend
+from storebench.storage.claims import Claim
+from storebench.storage.faults import refused
+from storebench.storage.files import path_of
+from storebench.storage.payload import is_tiny_payload, shows_payload
+from storebench.storage.storage import Storage
+from storebench.storage.streams import run_streams
+
+Recogniser = Callable[[Storage, Claim, str], bool]
+"""Whether a file that shows no payload, such as an index, is what the claim's writer makes."""
+
+_THREADS = 8
+_LOOK_BYTES = 4096
+_TINY_BYTES = 16
+_OUR_SUBFOLDER = re.compile(r"[0-9]+|train|index|global_epoch[0-9]+_step[0-9]+")
+
+
+class Holdings(Struct):
+    files: int = 0
+    size_bytes: int = 0
+    strangers: set[str] = set()
+    """The files at claimed names that are not shown to be storebench's."""
+
+
+def walk(backend: Backend, folder: str, place: str = "") -> Iterator[str]:
+    """Stream the names below one place of a folder: a dataset can have too many to hold."""
+    below = "/".join(filter(None, (folder, place)))
+    try:
+        for name in backend.list(below):
+            headway.note()
+            yield name[len(folder) :].removeprefix("/")
+    except OSError as error:
+        raise refused("list", path_of(backend, below), error) from error
+
+
+def survey(
+    backend: Backend, folder: str, claim: Claim, is_finished: bool, recognise: Recogniser
+) -> Holdings:
+    storage, found, turn = Storage(backend, folder=folder), Holdings(), threading.Lock()
+    empty: list[str] = []
+    furthest = -1
+
+    def look(name: str) -> None:
+        nonlocal furthest
+        size_bytes = storage.size(name)
+        is_ours = claim.is_work or (
+            size_bytes > 0
+            and (holds_payload(storage, claim, name, size_bytes) or recognise(storage, claim, name))
+        )
+        with turn:
+            if is_ours:
+                found.files += 1
+                found.size_bytes += size_bytes
+                furthest = max(furthest, claim.position(name))
+            elif size_bytes or is_finished:
+                found.strangers.add(name)
+            else:
+                empty.append(name)
+
+    _for_each(look, _claimed(backend, folder, claim))
+    # An empty file shows nothing. It is ours only where a writer can have been when it was killed.
+    for name in empty:
+        if claim.position(name) <= furthest + claim.reach:
+            found.files += 1
+        else:
+            found.strangers.add(name)
+    return found
+
+
+def first_foreign(
+    backend: Backend, folder: str, wanted: Claim, claim: Claim | None, strangers: Collection[str]
+) -> str | None:
+    """A file of someone else's that has a wanted name."""
+    is_claimed = claim.matcher() if claim else lambda name: False
+    names = _claimed(backend, folder, wanted)
+    return next((name for name in names if not is_claimed(name) or name in strangers), None)
+
+
+def remove(backend: Backend, folder: str, claim: Claim, strangers: Collection[str]) -> None:
+    """Remove the claimed files but for `strangers`, and the folders that held them."""
+    storage, parents = Storage(backend, folder=folder), set[PurePosixPath]()
+
+    def remove_one(name: str) -> None:
+        if name not in strangers:
+            storage.remove(name)
+            parents.add(PurePosixPath(name).parent)
+
+    _for_each(remove_one, _claimed(backend, folder, claim))
+    emptied = {each for parent in parents for each in (parent, *parent.parents)[:-1]}
+    for each in sorted(emptied, reverse=True):
+        headway.note()
+        backend.prune(str(PurePosixPath(folder, each)))
+
+
+def prune(backend: Backend, folder: str, claim: Claim) -> None:
+    """Remove the empty folders that the claim's writer made, and none of a user's."""
+
+    def descend(below: str) -> None:
+        headway.note()
+        with suppress(OSError), os.scandir(os.path.join(backend.location, below)) as entries:
+            for name in [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]:
+                if claim.is_work or _OUR_SUBFOLDER.fullmatch(name):
+                    descend(os.path.join(below, name))
+                    backend.prune(os.path.join(below, name))
+
+    for place in claim.places if os.path.isabs(backend.location) else ():
+        if not claim.names:
+            descend(os.path.join(folder, place))
+        if place:
+            headway.note()
+            backend.prune(os.path.join(folder, place))
+
+
+def sweep(backend: Backend, folder: str, claim: Claim) -> int:
+    return backend.sweep(folder, claim.matcher())
+
+
+def holds_payload(storage: Storage, claim: Claim, name: str, size_bytes: int) -> bool:
+    try:
+        if size_bytes < _TINY_BYTES:
+            storage.read_payload(name, size_bytes, seed=claim.seed, streams=1)
+            return True
+        with storage.open(name) as file:
+            head = file.read(0, min(size_bytes, _LOOK_BYTES))
+            # A killed writer with several streams leaves holes, but never at the file's end.
+            others = {size_bytes // 2, max(size_bytes - _LOOK_BYTES, 0)} - {0}
+            return (
+                shows_payload(head, 0)
+                or is_tiny_payload(head)
+                or any(shows_payload(file.read(at, _LOOK_BYTES), at) for at in others)
+            )
+    except StorageError as error:
+        # It differs, or another user keeps it private. Any other fault leaves the question open.
+        if error.__cause__ is None or isinstance(error.__cause__, PermissionError):
+            return False
+        raise
+
+
+def _claimed(backend: Backend, folder: str, claim: Claim) -> Iterator[str]:
+    is_claimed = claim.matcher()
+    for place in claim.places:
+        yield from filter(is_claimed, walk(backend, folder, place))
+
+
+def _for_each(act: Callable[[str], None], names: Iterator[str]) -> None:
+    """On several threads, since each request to remote storage is mostly a wait."""
+    turn, failed = threading.Lock(), threading.Event()
+
+    def take() -> str:
+        with turn:
+            return next(names, "")
+
+    def stream(_: Iterator[int]) -> None:
+        try:
+            for name in takewhile(lambda _: not failed.is_set(), iter(take, "")):
+                act(name)
+                headway.note()
+        except BaseException:
+            failed.set()
+            raise
+
+    run_streams(stream, range(_THREADS), _THREADS)
