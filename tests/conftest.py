@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cluster import cluster  # noqa: F401
+from fuse_mounts import mounts  # noqa: F401
 from inner_loops import compiled, inner_loops  # noqa: F401
 from product import QUICK_TRAINING, Product
 from s3_server import NO_SERVER, s3_prefix, s3_server  # noqa: F401

@@ -1,7 +1,9 @@
 """Drives storebench as a user does: real pytest and `storebench` commands in a scratch folder."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -32,6 +34,8 @@ class Product:
         self.folder = Path(folder)
         self.storage = self.folder / "storebench-data"
         self.results = self.folder / "storebench-results"
+        self.prefix = ()
+        """What goes before every command, such as the way into a namespace."""
         inherited = ("PYTEST_", "STOREBENCH_", "AWS_", "PYTHONDONTWRITEBYTECODE")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(inherited)}
         # Every process of a run inherits this, which is how `survivors` finds them.
@@ -40,8 +44,11 @@ class Product:
 
     def start(self, *arguments, prefix=(), env=None):
         """Start pytest without waiting for it."""
-        command = [*prefix, sys.executable, "-m", "pytest", "-p", "no:hypothesispytest"]
-        return self._start([*command, *arguments], env)
+        command = ("-m", "pytest", "-p", "no:hypothesispytest")
+        return self.python(*command, *arguments, prefix=prefix, env=env)
+
+    def python(self, *arguments, prefix=(), env=None):
+        return self._start([*self.prefix, *prefix, sys.executable, *arguments], env)
 
     def pytest(self, *arguments, **options):
         return self.finish(self.start(*arguments, **options))
@@ -49,8 +56,8 @@ class Product:
     def suite(self, name, *arguments, **options):
         return self.pytest("--pyargs", f"storebench.suites.{name}", *arguments, **options)
 
-    def cli(self, *arguments, env=None):
-        return self.finish(self._start([sys.executable, "-m", "storebench.cli", *arguments], env))
+    def cli(self, *arguments, **options):
+        return self.finish(self.python("-m", "storebench.cli", *arguments, **options))
 
     def finish(self, process, timeout=120):
         try:
@@ -84,9 +91,10 @@ class Product:
                 continue
         return found
 
-    def kill_processes(self):
+    def kill_processes(self, number=signal.SIGKILL):
         for process in self.processes():
-            process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
 
     def survivors(self):
         """This folder's processes that are still there a few seconds on."""
