@@ -55,6 +55,8 @@ def case_of(item: pytest.Item) -> Case | None:
 
 
 class Session:
+    _access: Access
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._invoked_at = datetime.fromtimestamp(config.stash[INVOKED_AT_S], UTC)
@@ -72,11 +74,8 @@ class Session:
         choices = read_choices(self._config)
         refuse_senseless_mix(choices, parallel.is_worker(self._config))
         watch_results(self._config, choices.results, choices.timeout_s)
+        self._access = Access(choices.timeout_s)  # Now, so that it loads while pytest collects.
         return choices
-
-    @cached_property
-    def _access(self) -> Access:
-        return Access(self.choices.timeout_s)
 
     @cached_property
     def _survey(self) -> Survey:

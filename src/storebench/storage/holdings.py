@@ -7,9 +7,11 @@ content that it is storebench's. These functions make many requests, and run bes
 import os
 import re
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from itertools import takewhile
+from functools import partial
+from itertools import islice
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -27,7 +29,8 @@ from storebench.storage.streams import run_streams
 Recogniser = Callable[[Storage, Claim, str], bool]
 """Whether a file that shows no payload, such as an index, is what the claim's writer makes."""
 
-_THREADS = 8
+_THREADS = 16
+_BATCH_EACH = 32
 _LOOK_BYTES = 4096
 _TINY_BYTES = 16
 _OUR_SUBFOLDER = re.compile(r"[0-9]+|train|index|global_epoch[0-9]+_step[0-9]+")
@@ -96,15 +99,17 @@ def first_foreign(
 
 def remove(backend: Backend, folder: str, claim: Claim, strangers: Collection[str]) -> None:
     """Remove the claimed files but for `strangers`, and the folders that held them."""
-    storage, parents = Storage(backend, folder=folder), set[PurePosixPath]()
+    storage, parents = Storage(backend, folder=folder), set[str]()
 
     def remove_one(name: str) -> None:
         if name not in strangers:
             storage.remove(name)
-            parents.add(PurePosixPath(name).parent)
+            parents.add(name.rpartition("/")[0])
 
     _for_each(remove_one, _claimed(backend, folder, claim))
-    emptied = {each for parent in parents for each in (parent, *parent.parents)[:-1]}
+    emptied = {
+        each for parent in map(PurePosixPath, parents) for each in (parent, *parent.parents)[:-1]
+    }
     for each in sorted(emptied, reverse=True):
         headway.note()
         backend.prune(str(PurePosixPath(folder, each)))
@@ -161,20 +166,17 @@ def _claimed(backend: Backend, folder: str, claim: Claim) -> Iterator[str]:
 
 
 def _for_each(act: Callable[[str], None], names: Iterator[str]) -> None:
-    """On several threads, since each request to remote storage is mostly a wait."""
-    turn, failed = threading.Lock(), threading.Event()
+    """On more threads the more of the time is spent waiting, as it is on remote storage."""
 
-    def take() -> str:
-        with turn:
-            return next(names, "")
+    def stream(some: list[str], turns: Iterator[int]) -> None:
+        for turn in turns:
+            act(some[turn])
+            headway.note()
 
-    def stream(_: Iterator[int]) -> None:
-        try:
-            for name in takewhile(lambda _: not failed.is_set(), iter(take, "")):
-                act(name)
-                headway.note()
-        except BaseException:
-            failed.set()
-            raise
-
-    run_streams(stream, range(_THREADS), _THREADS)
+    threads, size = 1, _THREADS
+    while some := list(islice(names, size)):
+        began_s, cpu_began_s = time.monotonic(), time.process_time()
+        run_streams(partial(stream, some), range(len(some)), threads)
+        is_waiting = time.monotonic() - began_s > 2 * (time.process_time() - cpu_began_s)
+        threads = min(2 * threads, _THREADS) if is_waiting else max(threads // 2, 1)
+        size = _BATCH_EACH * threads

@@ -53,7 +53,7 @@ def shows_payload(data: bytes, offset: int) -> bool:
 
     Less the pool, payload repeats every 8 bytes. Other data does so by chance once in 2**64.
     """
-    return bytes(8) in _less_pool_and_key(data, offset)
+    return any(bytes(8) in _less_pool_and_key(part, offset) for part in (data[:64], data))
 
 
 def is_tiny_payload(data: bytes) -> bool:
