@@ -138,3 +138,15 @@ def test_a_run_ends_though_its_results_are_on_the_stalled_mount_too(mounts, is_i
     done = mounts.product.finish(process, timeout=LIMIT_S)
     assert done.returncode == (2 if is_interrupted else 1)
     assert f"{point}/storebench-results did not answer" in done.output
+
+
+def test_a_run_ends_with_its_record_though_its_working_folder_stalls(mounts):
+    product, point = mounts.product, mounts.view()
+    mounts.work_in(point)
+    options = (f"--sb-results={product.results}", f"--sb-timeout={TIMEOUT_S}")
+    process = start_writing(mounts, "data", *options)
+    mounts.stall(point)
+    done = product.finish(process, timeout=LIMIT_S)
+    assert done.returncode == 1
+    assert f"{point} did not answer" in done.output
+    assert f"{point}/data" in errors(product)[0]

@@ -45,6 +45,9 @@ class LauncherProcess:
                 f"Cannot start the launcher {launch.arguments[0]}: {error.strerror}. "
                 "Check that it is installed and on the PATH."
             ) from error
+        # While the launcher starts. In `end`, a folder of the import path may have stalled.
+        import psutil  # noqa: F401
+
         assert self._process.stdin is not None
         self._input = self._process.stdin
         self._selector = selectors.DefaultSelector()
