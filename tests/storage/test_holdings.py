@@ -12,6 +12,7 @@ from storebench.errors import StorageError
 from storebench.storage.areas import Area
 from storebench.storage.backends import open_backend
 from storebench.storage.claims import CLAIM, MANIFEST
+from storebench.storage.overlay import WORK
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset, Shape
@@ -141,3 +142,30 @@ def test_an_empty_claim_blocks_neither_clean_nor_a_run(area, tmp_path, name):
     assert left(tmp_path) == {mine}
     put(tmp_path / "m" / name, b"")
     assert claim(area()) is False
+
+
+def test_a_folder_that_was_moved_out_of_the_work_folder_is_not_emptied_whole(tmp_path):
+    Area(open_backend(str(tmp_path)), WORK, is_dataset_file).claim(pattern=".*")
+    kept = (tmp_path / WORK).rename(tmp_path / "kept")
+    mine = {put(kept / "thesis.txt", b"mine"), put(kept / "empty", b"")}
+    assert main(["clean", str(tmp_path)]) == 0
+    assert left(tmp_path) == mine
+
+
+def test_the_work_folder_is_ours_whatever_its_claims_hold(tmp_path):
+    for name, data in {CLAIM: b"", "w/made": b"data", f"w/inner/{CLAIM}": b"{"}.items():
+        put(tmp_path / WORK / name, data)
+    assert Area(open_backend(str(tmp_path)), WORK, is_dataset_file).claim(pattern=".*")
+    put(tmp_path / WORK / CLAIM, b"")
+    assert main(["clean", str(tmp_path)]) == 0
+    assert not os.listdir(tmp_path)
+
+
+def test_the_files_that_a_stalled_datagen_of_0_1_0_had_begun_are_ours(area, tmp_path):
+    old = {"schema": "storebench-claim/1", "folder": "m", "pattern": "img_[0-9]+"}
+    put(tmp_path / "m" / CLAIM, json.dumps(old).encode())
+    for index in range(8):
+        put(tmp_path / f"m/img_{index}", b"")
+    assert area().claim(pattern=old["pattern"], reach=4)
+    area().release()
+    assert not os.listdir(tmp_path)

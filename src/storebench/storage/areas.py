@@ -18,6 +18,7 @@ from storebench.storage.backend import Backend
 from storebench.storage.claims import CLAIM, CLAIM_SCHEMA, MANIFEST, OWN_NAMES, Claim
 from storebench.storage.deputy.backend import beside
 from storebench.storage.holdings import Holdings, Recogniser
+from storebench.storage.overlay import WORK
 from storebench.storage.storage import Storage
 from storebench.units import format_size
 
@@ -75,15 +76,15 @@ class Area:
             reach=reach,
         )
         claimed = self.read_claim()
-        if claimed != wanted or not wanted.is_work:
+        is_same = claimed is not None and replace(claimed, reach=reach) == wanted
+        if not (is_same and wanted.is_work(self.location)):
             self._refuse_foreign(claimed, wanted)
         self._check_lock()
         self.sweep()
-        is_same = claimed is not None and replace(claimed, reach=reach) == wanted
         if not is_same:
             self._vacate(claimed)
-        elif claimed and claimed.reach > reach:
-            wanted = claimed  # What the earlier writer began is still there.
+        elif claimed:
+            wanted = replace(wanted, reach=max(reach, claimed.known_reach))
         if claimed != wanted:
             self._write(CLAIM, wanted)
         self.taken = wanted
@@ -115,7 +116,11 @@ class Area:
 
     def read_claim(self) -> Claim | None:
         advice = "Nothing else says which files there are storebench's, so remove them by hand."
-        return self._read(CLAIM, Claim, (CLAIM_SCHEMA,), advice)
+        claim = self._read(CLAIM, Claim, (CLAIM_SCHEMA,), advice)
+        _, work, below = f"{self.location}/".rpartition(f"/{WORK}/")
+        if claim is None and work and self._storage.exists(CLAIM):  # Empty, where all is ours.
+            return Claim(folder=f"{WORK}/{below}".rstrip("/"), pattern=".*")
+        return claim
 
     def survey(self) -> Holdings:
         """The data that storebench had made here when this object first looked."""

@@ -29,7 +29,7 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     """What is in the files, so that only the same data is ever resumed."""
     seed: str = ""
     """What makes this data differ from every other run's."""
-    reach: int = 1
+    reach: int | None = None
     """How many positions past the furthest file with data a writer can have begun one."""
 
     def __post_init__(self) -> None:
@@ -41,9 +41,16 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError(str(error).partition(". ")[0]) from None
 
     @property
-    def is_work(self) -> bool:
-        """Whether it is in the folder that is storebench's alone, where any file may be made."""
-        return self.folder.partition("/")[0] == WORK
+    def known_reach(self) -> int:
+        """Release 0.1.0 recorded none. It began one checkpoint at a time, and 4 files a rank."""
+        return self.reach or (1 if self.names else 256)
+
+    def is_moved(self, location: str) -> bool:
+        return not location.rstrip("/").endswith(f"/{self.folder}".rstrip("/"))
+
+    def is_work(self, location: str) -> bool:
+        """Whether it lies in the folder that is storebench's alone, where any file may be made."""
+        return self.folder.partition("/")[0] == WORK and not self.is_moved(location)
 
     def matcher(self) -> Callable[[str], bool]:
         places, names = set(self.places), set(self.names)

@@ -1,7 +1,7 @@
 """Removes all that storebench made below a location, under the locks of the runs that made it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -40,19 +40,15 @@ def clean(
         for each in locked:
             each.check_lock()
 
+    areas = [Area(backend, folder, recognise, check_locks) for folder in folders]
+    claims = yield from _read_claims(areas, deputy)
     # A run locks its own storage folder, which need not be the one named here.
-    areas, roots = [], {backend.location.rstrip("/")} if has_leftovers else set[str]()
-    for area in (Area(backend, folder, recognise, check_locks) for folder in folders):
-        try:
-            claim = area.read_claim()
-        except StorageError as error:
-            if deputy.has_stalled:
-                raise
-            yield error
-        else:
-            areas.append(area)
-            root = area.location.removesuffix(claim.folder) if claim else backend.location
-            roots.add(root.rstrip("/"))
+    roots = {
+        (area.location.removesuffix(claim.folder) if claim else backend.location).rstrip("/")
+        for area, claim in claims.items()
+    }
+    if has_leftovers:
+        roots.add(backend.location.rstrip("/"))
     query = "" if os.path.isabs(location) else "".join(location.partition("?")[1:])
     with ExitStack() as locks:
         for root in [] if dry_run else sorted(roots):
@@ -62,7 +58,7 @@ def clean(
             locks.enter_context(locked[-1].lock())
             beside(locked[-1], _remove_probes)
         # The deepest first, since the claim of .storebench-work covers the claims below it.
-        for area in reversed(areas):
+        for area in reversed(claims):
             cleared = Cleared(area.location, area.survey() if area.read_claim() else None)
             if not dry_run:
                 area.release()
@@ -72,6 +68,26 @@ def clean(
     for root in [] if dry_run else sorted(roots, reverse=True):
         if root.startswith(below):
             backend.prune(root.removeprefix(below))
+
+
+def _read_claims(
+    areas: list[Area], deputy: Deputy
+) -> Generator[StorageError, None, dict[Area, Claim | None]]:
+    """Yields the fault of each damaged claim, unless a folder above it is to be emptied whole."""
+    claims: dict[Area, Claim | None] = {}
+    emptied_whole: list[str] = []
+    for area in areas:
+        try:
+            claims[area] = claim = area.read_claim()
+        except StorageError as error:
+            if deputy.has_stalled:
+                raise
+            if not area.location.startswith(tuple(emptied_whole)):
+                yield error
+        else:
+            if claim and claim.places == ("",) and claim.is_work(area.location):
+                emptied_whole.append(f"{area.location}/")
+    return claims
 
 
 def _look_around(backend: Backend) -> tuple[list[str], bool]:

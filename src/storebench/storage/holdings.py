@@ -59,12 +59,12 @@ def survey(
 ) -> Holdings:
     storage, found, turn = Storage(backend, folder=folder), Holdings(), threading.Lock()
     empty: list[str] = []
-    furthest = -1
+    furthest, is_work = -1, claim.is_work(storage.location)
 
     def look(name: str) -> None:
         nonlocal furthest
         size_bytes = storage.size(name)
-        is_ours = claim.is_work or (
+        is_ours = is_work or (
             size_bytes > 0
             and (holds_payload(storage, claim, name, size_bytes) or recognise(storage, claim, name))
         )
@@ -73,7 +73,7 @@ def survey(
                 found.files += 1
                 found.size_bytes += size_bytes
                 furthest = max(furthest, claim.position(name))
-            elif size_bytes or is_finished:
+            elif size_bytes or is_finished or claim.is_moved(storage.location):
                 found.strangers.add(name)
             else:
                 empty.append(name)
@@ -81,7 +81,7 @@ def survey(
     _for_each(look, _claimed(backend, folder, claim))
     # An empty file shows nothing. It is ours only where a writer can have been when it was killed.
     for name in empty:
-        if claim.position(name) <= furthest + claim.reach:
+        if claim.position(name) <= furthest + claim.known_reach:
             found.files += 1
         else:
             found.strangers.add(name)
@@ -117,12 +117,13 @@ def remove(backend: Backend, folder: str, claim: Claim, strangers: Collection[st
 
 def prune(backend: Backend, folder: str, claim: Claim) -> None:
     """Remove the empty folders that the claim's writer made, and none of a user's."""
+    is_work = claim.is_work(path_of(backend, folder))
 
     def descend(below: str) -> None:
         headway.note()
         with suppress(OSError), os.scandir(os.path.join(backend.location, below)) as entries:
             for name in [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]:
-                if claim.is_work or _OUR_SUBFOLDER.fullmatch(name):
+                if is_work or _OUR_SUBFOLDER.fullmatch(name):
                     descend(os.path.join(below, name))
                     backend.prune(os.path.join(below, name))
 
