@@ -1,7 +1,7 @@
 """The storage as the controller sees it: its lock, its free space and its manifests."""
 
 import os
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from storebench.errors import StorageError
 from storebench.results.records import StorageFacts
 from storebench.results.spec import Spec
-from storebench.storage.abilities import try_abilities
+from storebench.storage.abilities import try_unless_full
 from storebench.storage.areas import Area
 from storebench.storage.deputy.backend import DeputyBackend, beside
 from storebench.storage.deputy.process import Deputy
+from storebench.storage.deputy.storage import DeputyStorage
 from storebench.storage.mounts import is_read_only
-from storebench.storage.overlay import WORK, with_users_files
+from storebench.storage.overlay import WORK
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.recognition import is_dataset_file
 
@@ -30,6 +31,7 @@ class Access:
         self.lacks: dict[str, tuple[str, ...] | None] = {}
         """For each storage that is occupied, what its mount lacks, if that could be tried."""
         self._backends: dict[str, DeputyBackend] = {}
+        self._locked: dict[str, DeputyBackend] = {}
         self._locks = ExitStack()
 
     def backend(self, location: str) -> DeputyBackend:
@@ -42,17 +44,22 @@ class Access:
         return os.path.isabs(folder) and self.deputy.call(folder, is_read_only, folder)
 
     def occupy(self, location: str, results: str) -> None:
-        backend = self.backend(location)
+        self._backends.clear()  # Each phase's are made from the variables that its ranks get.
         if location in self.lacks:
-            backend.check_lock()
-        elif self.is_read_only(location):  # A dataset can be read there, with no lock.
-            self.lacks[location] = None
-        else:
-            self._locks.enter_context(backend.lock())
-            self.lacks[location] = None
+            self.check_lock(location)
+            return
+        lacks, backend = None, self.backend(location)
+        if not self.is_read_only(location):  # A dataset can be read there, with no lock.
+            if location not in self._locked:
+                self._locks.enter_context(backend.lock())
+                self._locked[location] = backend
             if backend.facts(results).kind == "posix":
-                with suppress(StorageError):  # Full storage can still be read, or cleared.
-                    self.lacks[location] = beside(backend, try_abilities, os.urandom(8).hex())
+                lacks = beside(backend, try_unless_full, os.urandom(8).hex())
+        self.lacks[location] = lacks
+
+    def check_lock(self, location: str, afresh: bool = True) -> None:
+        if location in self._locked:
+            self._locked[location].check_lock(afresh)
 
     def close(self) -> None:
         self.deputy.is_hurried = True
@@ -72,7 +79,7 @@ class Site:
         self._access.occupy(self._spec.storage, self._spec.results)
 
     def check_lock(self, afresh: bool = True) -> None:
-        self._backend.check_lock(afresh)
+        self._access.check_lock(self._spec.storage, afresh)
 
     def hurry(self) -> None:
         """The phase has failed, so nothing more is worth a long wait."""
@@ -88,7 +95,8 @@ class Site:
         return replace(self._backend.facts(self._spec.results), lacks=lacks)
 
     def storage(self) -> Storage:
-        return Storage(with_users_files(self._backend, self.folder), folder=self.folder)
+        seen = DeputyBackend(self._access.deputy, self._spec.storage, self.folder)
+        return DeputyStorage(seen, folder=self.folder)
 
     def area(self, folder: str = "") -> Area:
         area = self._area("/".join(PurePosixPath(self.folder, folder).parts))

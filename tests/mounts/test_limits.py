@@ -3,6 +3,7 @@
 import pytest
 
 from product import QUICK_TRAINING, TINY, counts, refused
+from storebench.storage.locks.folder import lock_folder
 
 pytestmark = pytest.mark.extended
 
@@ -55,7 +56,7 @@ def test_whichever_error_a_mount_gives_for_what_it_lacks_the_run_works(mounts, l
 
 @pytest.mark.parametrize(
     "limit",
-    ["unlink=EPERM", "mkdir=EPERM", "readdir=EIO", "read=EIO", "fsync=EIO", "flush=EIO"],
+    ["unlink=EPERM", "mkdir=EPERM", "readdir=EIO:probe", "read=EIO", "fsync=EIO", "flush=EIO"],
 )
 def test_doctor_fails_where_a_run_does(mounts, limit):
     point = mounts.limited(limit)
@@ -112,6 +113,8 @@ def test_running_out_of_inodes_is_named_and_can_be_cleaned(mounts):
             mine.append(seen / f"mine-{number}")
     done, _ = doctor(mounts, point)
     assert (done.returncode, "inode" in done.stdout) == (1, True)
+    with lock_folder(str(seen)):  # A run that only reads.
+        assert "in use by another" in mounts.product.cli("clean", point).output
     assert mounts.product.cli("clean", point).returncode == 0
     assert set(seen.iterdir()) == set(mine)
 

@@ -55,12 +55,26 @@ def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
     return tuple(ability for ability, is_offered in offers.items() if not is_offered)
 
 
+def try_unless_full(backend: Backend, name: str) -> tuple[str, ...] | None:
+    """Full storage can still be read, or cleared."""
+    try:
+        return try_abilities(backend, name)
+    except StorageError as error:
+        if _is_full(error):
+            return None
+        raise
+
+
+def _is_full(error: StorageError) -> bool:
+    return getattr(error.__cause__, "errno", None) in NO_ROOM
+
+
 def _works(attempt: Callable[[], None]) -> bool:
     headway.note()
     try:
         attempt()
     except StorageError as error:
-        if getattr(error.__cause__, "errno", None) in NO_ROOM:
+        if _is_full(error):
             raise
         return False  # Mounts give many different errors for what they lack.
     return True

@@ -55,7 +55,7 @@ class Storage:
 
     def at(self, folder: str) -> "Storage":
         """A folder below this one, counted by the same meter."""
-        return Storage(self._backend, self._meter, self._prefix + _as_prefix(folder))
+        return type(self)(self._backend, self._meter, self._prefix + _as_prefix(folder))
 
     def open(self, name: str) -> Reader:
         """Open a file for reads at any offset, in a `with` block."""

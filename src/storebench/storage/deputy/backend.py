@@ -1,5 +1,7 @@
 """A back end whose every call is made by the deputy."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -14,6 +16,7 @@ from storebench.storage.backends import open_backend
 from storebench.storage.deputy.program import Kept, drop, enter, keep
 from storebench.storage.files import path_of
 from storebench.storage.locks.hold import check_hold
+from storebench.storage.overlay import with_users_files
 
 if TYPE_CHECKING:
     from storebench.storage.deputy.process import Deputy
@@ -34,12 +37,21 @@ def beside(backend: Backend, function: Callable[..., T], *arguments: Any) -> T:
 
 
 class DeputyBackend:
-    def __init__(self, deputy: "Deputy", location: str) -> None:
+    def __init__(self, deputy: "Deputy", location: str, own_folder: str = "") -> None:
+        """With a workload's `own_folder`, the user's files of that name show through."""
         self.deputy = deputy
-        self.kept = deputy.call(location, keep, open_backend, location, loads=True)
+        self._place = location, own_folder
+        self._by_pid: dict[int, Kept] = {}
         described = deputy.call(location, _describe, self.kept)
         self.location, self.keeps_data, self.alignment_bytes, self.defers_requests = described
         self._held: Kept | None = None
+
+    @property
+    def kept(self) -> Kept:
+        if (pid := os.getpid()) not in self._by_pid:
+            arguments = _open, *self._place, dict(os.environ), sys.path
+            self._by_pid[pid] = self.deputy.call(self._place[0], keep, *arguments, loads=True)
+        return self._by_pid[pid]
 
     def create(self, name: str, size_bytes: int | None) -> Sink:
         return _File(self, name, methodcaller("create", name, size_bytes))
@@ -152,6 +164,15 @@ class _File:
         if self._kept is None:
             raise StorageError(f"{self._path} is closed. Use it inside its `with` block.")
         return self._deputy.call(self._path, function, self._kept, *arguments)
+
+
+def _open(location: str, own_folder: str, environment: dict[str, str], path: list[str]) -> Backend:
+    """With the command's present surroundings, since a fixture may have set credentials."""
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
+    sys.path += [entry for entry in path if entry not in sys.path]
+    return with_users_files(open_backend(location), own_folder)
 
 
 def _describe(backend: Backend) -> tuple[str, bool, int, bool]:

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
 from storebench.errors import StorageError
+from storebench.storage.deputy.program import carry_out
 
 SHORTEST_TIMEOUT_S = 2.0
 START_S = 10.0
@@ -32,6 +33,7 @@ class Deputy:
         """Once the storage has been silent for the whole timeout, no call waits again."""
         self.is_hurried = False
         self._timeout_s, self._option = max(timeout_s, SHORTEST_TIMEOUT_S), option
+        self._owner_pid = os.getpid()
         self._fault = ""
         self._unanswered = 0
         self._is_stuck = False
@@ -54,6 +56,8 @@ class Deputy:
         self, where: str, function: Callable[..., T], *arguments: Any, loads: bool = False
     ) -> T:
         """Run a top-level function there. `where` is the path to name if it stalls."""
+        if os.getpid() != self._owner_pid:  # A fork of the command must not take its answers.
+            return carry_out(function, arguments)
         message = pickle.dumps((function, arguments))
         with self._turn:
             if self._fault:

@@ -12,16 +12,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from itertools import count
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from storebench.errors import StorageError
 from storebench.storage import headway
 from storebench.storage.locks import holder
 
 BEAT_S = 0.25
 TIDY_S = 10
 
+T = TypeVar("T")
+
 _kept: dict[int, tuple[Any, ExitStack]] = {}
-_numbers = count()
+_numbers = count(os.getpid() << 32)
 
 
 class Kept(NamedTuple):
@@ -44,6 +47,12 @@ def enter(function: Callable[..., AbstractContextManager[Any]], *arguments: Any)
 
 def drop(number: int) -> None:
     _kept.pop(number)[1].close()
+
+
+def carry_out(function: Callable[..., T], given: tuple[Any, ...]) -> T:
+    if any(isinstance(each, Kept) and each.number not in _kept for each in given):
+        raise StorageError("That file was opened before a fork. Open it again in this process.")
+    return function(*(_kept[each.number][0] if isinstance(each, Kept) else each for each in given))
 
 
 class _Program:
@@ -72,9 +81,7 @@ class _Program:
         while (call := self._calls.get()) and not headway.cancelled.is_set():
             self._is_working.set()
             try:
-                function, given = pickle.loads(call)
-                arguments = [_kept[a.number][0] if isinstance(a, Kept) else a for a in given]
-                answer = pickle.dumps((True, function(*arguments)))
+                answer = pickle.dumps((True, carry_out(*pickle.loads(call))))
             except BaseException as error:
                 answer = pickle.dumps((False, _portable(error)))
             self._is_working.clear()

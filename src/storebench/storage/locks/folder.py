@@ -41,6 +41,7 @@ class _FolderLock:
         self._me = Holder()
         self._name = self._beat = ""
         self._text = b""
+        self._holds_folder = False
         self._descriptors: list[int] = []
 
     def take(self) -> None:
@@ -56,6 +57,7 @@ class _FolderLock:
                 # Storage with no room for one more file must still be readable, and cleanable.
                 if error.errno not in NO_ROOM:
                     raise
+                self._hold_folder()
             tried = _NAMES[: _NAMES.index(self._name) + 1] if self._name else ()
             for name in set(os.listdir(self._folder)).intersection(_NAMES).difference(tried):
                 self._dislodge(name)
@@ -93,6 +95,14 @@ class _FolderLock:
         self._discard(self._beat)
         if self._name and self._read(self._name) == self._text:
             self._discard(self._name)
+
+    def _hold_folder(self) -> None:
+        """With no file to lock, this still keeps apart the runs that see each other's `flock`."""
+        if not self._holds_folder:
+            self._descriptors.append(os.open(self._folder, os.O_RDONLY))
+            if _flock(self._descriptors[-1]) is False:
+                raise Holder().refusal(self._folder)
+            self._holds_folder = True
 
     def _occupy(self, name: str) -> bool:
         """Whether this run now has the name. False if a dead run's file keeps it for good."""
