@@ -23,7 +23,8 @@ def test_publish(ranks: Ranks, folders: Folders) -> None:
 
 
 def test_load(ranks: Ranks, folders: Folders) -> None:
-    found = folders.find_fitting(weights_folder(ranks.spec), "publish", partial(misfit, ranks.spec))
+    name = weights_folder(ranks.spec)
+    found = folders._find_fitting(name, "publish", partial(misfit, ranks.spec))
     ranks.run(load, spec=ranks.spec, folder=found.name, seed=found.id)
 
 

@@ -17,5 +17,5 @@ def test_prepare(ranks: Ranks, folders: Folders) -> None:
 
 
 def test_replay(ranks: Ranks, folders: Folders) -> None:
-    prepared = folders.find_fitting(ranks.spec.model, "prepare", partial(misfit, ranks.spec))
+    prepared = folders._find_fitting(ranks.spec.model, "prepare", partial(misfit, ranks.spec))
     replay(ranks.run, ranks.spec, prepared)
