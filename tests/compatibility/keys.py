@@ -14,11 +14,20 @@ def keys_of(case):
     for query, printed in case.answers().items():
         _grow(trees[query], printed["answer"])
     for path in sorted(case.folder.rglob("*")):
-        # The claim is storebench's private note, and .benchmarks is pytest-benchmark's.
+        # The claim is storebench's private note, and .benchmarks has `benchmark_keys_of`.
         if not path.name.startswith(".") and ".benchmarks" not in path.parts:
             for document in documents_in(path):
                 _grow(trees[re.sub(r"\d{8}_\d{6}", "STAMP", path.name)], document)
     return dict(trees)
+
+
+def benchmark_keys_of(case):
+    """What storebench adds to pytest-benchmark's saved runs. Their other keys are not ours."""
+    tree = {}
+    for path in case.folder.rglob(".benchmarks/*/*.json"):
+        for saved in json.loads(path.read_text())["benchmarks"]:
+            _grow(tree, {key: saved[key] for key in ("extra_info", "params")})
+    return tree
 
 
 def documents_in(path):

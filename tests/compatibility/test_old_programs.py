@@ -5,7 +5,7 @@ import json
 import pytest
 
 from .command import storebench
-from .keys import keys_of, lost_keys
+from .keys import benchmark_keys_of, keys_of, lost_keys
 from .release import RELEASES, each_case, extended_unless
 
 UNMATCHED = {"no-baseline", "other-size", "other-settings"}
@@ -20,8 +20,10 @@ def test_a_case_runs_today_with_all_its_keys_and_has_its_old_run_as_a_baseline(
     case = empty(release, name)
     case.run_steps()
     assert list(lost_keys(release.load("keys")[name], keys_of(case))) == []
+    recorded = stored(release, name)
+    assert list(lost_keys(benchmark_keys_of(recorded), benchmark_keys_of(case))) == []
     if name not in NOT_GATED:
-        old, new = stored(release, name).product.results, case.product.results
+        old, new = recorded.product.results, case.product.results
         checks = json.loads(storebench("compare", old, new, "--format=json").stdout)["checks"]
         assert [check for check in checks if check["outcome"] in UNMATCHED] == []
         # On tmpfs no read is cold, so its baseline is found and then not compared.
@@ -41,3 +43,12 @@ def test_a_lost_key_or_column_is_noticed_and_a_new_one_is_not(release, stored):
         "/storebench aggregate storebench-results/verdict",
         "/storebench-manifest.json/spec/edition",
     ]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_a_key_lost_from_a_saved_benchmark_is_noticed(release, stored):
+    case = stored(release, "checkpointing")
+    before = benchmark_keys_of(case)
+    (saved,) = case.folder.glob(".benchmarks/*/*.json")
+    saved.write_text(saved.read_text().replace('"run":', '"folder":'))
+    assert list(lost_keys(before, benchmark_keys_of(case))) == ["/extra_info/run"]
