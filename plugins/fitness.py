@@ -32,6 +32,7 @@ class Fitness:
         found = examine(self._call, hosts, backend, location, direct=self._spec.direct)
         if self._spec.direct:
             _require(found.direct(required=True))
+            _require(found.alignment(self._spec.parameters))
         if is_local:
             return {}
         self._writable = found.writable()

@@ -5,6 +5,8 @@ import mmap
 import pytest
 
 from private_mounts import after_mounting, loop_mount
+from product import TINY, counts
+from storebench.storage import devices
 from storebench.storage.backends import open_backend
 from storebench.storage.posix_files import DirectSource
 from storebench.storage.storage import Storage
@@ -20,7 +22,15 @@ LARGE_SECTORS = loop_mount(
 )
 
 
-def test_direct_requests_are_whole_pages(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("sector_bytes", "block_bytes"), [(512, 4096), (16_384, 16_384)])
+def test_a_device_needs_no_whole_pages(tmp_path, monkeypatch, sector_bytes, block_bytes):
+    monkeypatch.setattr(devices, "sector_bytes", lambda _: sector_bytes)
+    monkeypatch.setattr(mmap, "PAGESIZE", BLOCK_BYTES)
+    assert open_backend(str(tmp_path), direct=True).alignment_bytes == block_bytes
+
+
+def test_direct_requests_are_whole_pages_where_no_device_is_known(tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "sector_bytes", lambda _: 0)
     monkeypatch.setattr(mmap, "PAGESIZE", BLOCK_BYTES)
     storage, requests = Storage(open_backend(str(tmp_path), direct=True)), []
     assert storage.alignment_bytes == BLOCK_BYTES
@@ -51,3 +61,17 @@ def test_inference_runs_on_a_device_with_large_sectors(product):
         prefix=after_mounting(LARGE_SECTORS, "losetup", "mkfs.xfs"),
     )
     assert done.returncode == 0, done.output
+
+
+@pytest.mark.extended
+def test_a_request_size_that_does_not_fit_is_refused_before_data_is_removed(product):
+    twice = """
+        "$@"; find m -name '*.pt' > before
+        "$@" --sb-param=checkpoint.request_bytes=4096 || find m -name '*.pt' > after; exit
+    """
+    done = product.suite(
+        *("checkpointing", "-k", "write", "--sb-storage=m", "--sb-direct", *TINY, *counts(1, 1)),
+        prefix=after_mounting(LARGE_SECTORS + twice, "losetup", "mkfs.xfs"),
+    )
+    assert "Set checkpoint.request_bytes to a multiple of 16384." in done.output
+    assert (product.folder / "after").read_text() == (product.folder / "before").read_text() != ""

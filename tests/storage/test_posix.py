@@ -121,7 +121,7 @@ def test_missing_direct_io_is_an_error(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("offset", "size_bytes"), [(1, 4096), (0, 5)])
 def test_direct_padding_never_overwrites_data(tmp_path, offset, size_bytes):
     path = tmp_path / "f"
-    sink = DirectSink(os.open(path, os.O_WRONLY | os.O_CREAT), str(path))
+    sink = DirectSink(os.open(path, os.O_WRONLY | os.O_CREAT), str(path), 4096)
     sink.write(memoryview(b"a" * 4096), 0)
     with pytest.raises(StorageError, match="multiples of 4096"):
         sink.write(memoryview(bytes(size_bytes)), offset)

@@ -17,9 +17,9 @@ _BOUNCE_BYTES = 8 << 20
 
 
 def direct_alignment_bytes(location: str) -> int:
-    """A device takes only whole sectors, and some file systems take only whole pages."""
+    """A device takes only whole sectors. Without one, as on Lustre, it may take whole pages."""
     sector_bytes = devices.sector_bytes(nearest_existing(location))
-    return max(_SMALLEST_BLOCK_BYTES, mmap.PAGESIZE, sector_bytes)
+    return max(_SMALLEST_BLOCK_BYTES, sector_bytes or mmap.PAGESIZE)
 
 
 def size_of(status: os.stat_result) -> int:
@@ -112,9 +112,7 @@ class DirectSource(FileSource):
 class DirectSink(FileSink):
     """The last block is padded to be written, and the padding is cut off before the sync."""
 
-    def __init__(
-        self, descriptor: int, path: str, block_bytes: int = _SMALLEST_BLOCK_BYTES
-    ) -> None:
+    def __init__(self, descriptor: int, path: str, block_bytes: int) -> None:
         super().__init__(descriptor, path)
         self._block_bytes = block_bytes
         self._lock = threading.Lock()
@@ -169,5 +167,6 @@ def _whole_blocks(size_bytes: int, block_bytes: int) -> int:
 def _is_aligned(buffer: memoryview, offset: int, block_bytes: int) -> bool:
     if buffer.readonly or not buffer:
         return False
-    # No device asks more of the memory than that it starts on a page.
-    return not ((len(buffer) | offset) % block_bytes or buffers.address_of(buffer) % mmap.PAGESIZE)
+    # No device asks more of the memory than that it starts on a block, or on a page.
+    start = buffers.address_of(buffer) % min(block_bytes, mmap.PAGESIZE)
+    return not (start or (len(buffer) | offset) % block_bytes)

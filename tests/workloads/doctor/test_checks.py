@@ -33,6 +33,14 @@ def test_skew_warns_and_names_the_hosts():
     assert "node0 is 7.0 s ahead of node1" in check.message
 
 
+def test_every_request_size_must_fit_every_host():
+    examination = found({"alignment_bytes": 4096}, {"alignment_bytes": 65_536})
+    for key in ("reader.transfer_size", "load.request_bytes", "kv.request_bytes"):
+        checks = [examination.alignment({key: size}) for size in (65_536, "2MiB", 4096, "4KiB")]
+        assert [check.status for check in checks] == ["ok", "ok", "FAIL", "FAIL"]
+        assert f"Set {key} to a multiple of 65536." in checks[-1].message
+
+
 def test_direct_io_fails_only_where_it_is_asked_for():
     examination = found({"direct_fault": "no direct I/O"})
     assert [examination.direct(asked).status for asked in (True, False)] == ["FAIL", "warn"]

@@ -1,5 +1,6 @@
 """From what the hosts found to a checklist."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from storebench.inputs.typed import parse_size_bytes
 from storebench.ranks.functions import RankFunction
 from storebench.results.records import Host
 from storebench.storage.abilities import FSYNC, RANDOM_WRITES, RENAME
@@ -20,6 +22,12 @@ LITTLE_SPACE_BYTES = 4 * GIB
 """Under this, even a trial may not fit."""
 FEW_INODES = 100_000
 NAMED_HOSTS = 4
+REQUEST_SIZES = (
+    "reader.transfer_size",
+    "checkpoint.request_bytes",
+    "load.request_bytes",
+    "kv.request_bytes",
+)
 WITHOUT = {
     FSYNC: "The suites run, but a write's rate may be that of a cache, and is not rated.",
     RENAME: "Ingestion's pack phase, the pipeline and the replay of a trace that renames are "
@@ -142,6 +150,20 @@ class Examination(Struct, frozen=True):
         if fault := self._fault("direct I/O", lambda sight: sight.direct_fault):
             return fault if required else Check(fault.name, "warn", fault.message)
         return Check("direct I/O", "ok", "--sb-direct works on every host")
+
+    def alignment(self, parameters: Mapping[str, object]) -> Check:
+        block_bytes = math.lcm(*(sight.alignment_bytes for sight in self.sights.values()))
+        for key in REQUEST_SIZES:
+            # The pipeline keeps its stages' parameters as they were typed.
+            size_bytes = parse_size_bytes(str(parameters.get(key, 0)))
+            if size_bytes % block_bytes:
+                return Check(
+                    "alignment",
+                    "FAIL",
+                    f"Direct I/O on {self.location} cannot move {size_bytes} bytes at a time. "
+                    f"Set {key} to a multiple of {block_bytes}.",
+                )
+        return Check("alignment", "ok", f"the requests are multiples of {block_bytes} bytes")
 
     def eviction(self) -> Check:
         name = "cache eviction"

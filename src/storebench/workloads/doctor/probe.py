@@ -38,6 +38,8 @@ class Sight(Struct, kw_only=True):
     """What one host found. A fault is a message for the user."""
 
     clock_s: float
+    alignment_bytes: int = 1
+    """What the size of the job's requests must be a multiple of."""
     facts: StorageFacts | None = None
     write_fault: str | None = None
     read_fault: str | None = None
@@ -53,7 +55,7 @@ def look(rank: Rank, probe: Probe) -> Sight | None:
     # A long wait is polled lazily, so the second barrier releases the ranks closer together.
     rank.barrier()
     rank.barrier()
-    sight = Sight(clock_s=time.time())
+    sight = Sight(clock_s=time.time(), alignment_bytes=rank.storage.alignment_bytes)
     if rank.index not in probe.leaders:
         if "://" in probe.location:  # Ranks of one host may each have another endpoint.
             rank.storage.list(PROBE_FOLDER)
