@@ -64,6 +64,12 @@ def test_a_direct_read_is_judged_by_what_was_seen(
     assert cache.judge_cache(seen, 100, Mount(filesystem), True, ground).state == state
 
 
+def test_what_a_device_with_a_cache_delivered_is_not_kept_as_a_disks():
+    seen = CacheEvidence(evicted_bytes=100, resident_bytes=0, device_read_bytes=100)
+    ground = cache.Ground(other_cache=cache.Verdict("unknown", "loop0 is a file"))
+    assert cache.judge_cache(seen, 100, Mount("overlay"), False, ground).device_read_bytes is None
+
+
 def test_a_read_is_cold_after_eviction_and_cached_the_next_time(tmp_path):
     if mount_of(str(tmp_path)).filesystem not in cache.LOCAL_DISKS or not os.path.exists(
         "/proc/self/io"

@@ -69,6 +69,35 @@ def test_every_device_of_a_btrfs_counts(sysfs, monkeypatch):
     assert other_caches.other_cache(str(sysfs)) == ("unknown", "the device zram0 is memory")
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "read_only", "is_on_upper", "state"),
+    [
+        ("sda", 8, 0, True, None),
+        ("loop0", 0, 0, True, None),
+        ("loop0", 8, 0, True, "unknown"),
+        ("loop0", 8, 1, True, None),
+        ("loop0", 8, 1, False, "unknown"),
+        ("ram0", 8, 0, True, "unknown"),
+        ("zram0", 8, 0, True, "unknown"),
+        ("zram1", 8, 0, True, None),
+    ],
+)
+def test_a_container_is_in_doubt_only_if_a_device_could_be_behind_its_layers(
+    sysfs, monkeypatch, name, size, read_only, is_on_upper, state
+):
+    layers = Mount("overlay", ("lowerdir=/hidden/a:/hidden/b", "upperdir=/hidden/c"))
+    monkeypatch.setattr(other_caches, "mount_of", lambda _: layers)
+    monkeypatch.setattr(devices, "SWAPS", sysfs / "swaps")
+    devices.SWAPS.write_text("Filename Type\n/dev/zram1 partition\n")
+    (disk := sysfs / "block" / name).mkdir(parents=True)
+    (disk / "size").write_text(f"{size}\n")
+    (disk / "ro").write_text(f"{read_only}\n")
+    if name.startswith("loop"):
+        (disk / "loop").mkdir()
+    verdict = other_caches.other_cache(str(sysfs), [str(disk) if is_on_upper else "/proc/version"])
+    assert (verdict and verdict.state) == state
+
+
 def test_zfs_is_never_called_cold(tmp_path, monkeypatch):
     mounted_as(monkeypatch, "zfs")
     assert other_caches.other_cache(str(tmp_path)).state == "unknown"

@@ -45,6 +45,8 @@ class Ground(NamedTuple):
     other_cache: Verdict | None = None
     direct_bypasses: Callable[[], bool | None] = lambda: None
     """Makes a trial read, so it is called only where nothing else can tell."""
+    backing: Mount | None = None
+    """That of the folder which a FUSE mount passes its reads to."""
 
 
 _UNSEEN = Ground()
@@ -120,6 +122,8 @@ def judge_cache(
     verdict = _judge(seen, read_bytes, mount, direct, ground)
     if ground.other_cache and (ground.other_cache.state == "cached" or verdict.state != "cached"):
         verdict = ground.other_cache
+    if ground.other_cache:  # Or the count would pass for a disk's when a host's are added up.
+        seen = replace(seen, device_read_bytes=None)
     return replace(seen, state=verdict.state, reason=verdict.reason)
 
 
@@ -134,7 +138,8 @@ def _judge(
     is_counted = (has_disk or filesystem == "overlay") and seen.device_read_bytes is not None
     bypasses = ground.direct_bypasses() if direct and not is_counted else None
     is_buffered = not direct or bypasses is False
-    if is_buffered and (seen.resident_bytes or 0) > TOLERANCE * seen.evicted_bytes:
+    needs_eviction = is_buffered or ground.backing is not None
+    if needs_eviction and (seen.resident_bytes or 0) > TOLERANCE * seen.evicted_bytes:
         share = (seen.resident_bytes or 0) / seen.evicted_bytes
         return Verdict("cached", f"{share:.0%} of the data stayed in the page cache after eviction")
     if is_counted:
@@ -147,14 +152,19 @@ def _judge(
     if filesystem == "overlay":
         return Verdict("unknown", "what lies under the overlay cannot be seen")
     has_page_cache_only = filesystem in LOCAL_DISKS | PAGE_CACHED_REMOTES
+    if bypasses and ground.backing:
+        return _judge_backing(seen, read_bytes, ground.backing)
     if not is_buffered:
-        return _judge_direct(filesystem, has_page_cache_only, was_seen=bool(bypasses))
+        owner = "the FUSE daemon" if mount.is_fuse else filesystem
+        return _judge_direct(filesystem, owner, has_page_cache_only, was_seen=bool(bypasses))
     verdict = _judge_eviction(seen, read_bytes, mount, has_page_cache_only)
     ignored = f"{filesystem} fills the page cache in spite of direct I/O, and " if direct else ""
     return Verdict(verdict.state, ignored + verdict.reason)
 
 
-def _judge_direct(filesystem: str, has_page_cache_only: bool, was_seen: bool) -> Verdict:
+def _judge_direct(
+    filesystem: str, owner: str, has_page_cache_only: bool, was_seen: bool
+) -> Verdict:
     if has_page_cache_only:
         return Verdict("cold", "direct I/O bypassed the page cache")
     if not was_seen:
@@ -162,9 +172,17 @@ def _judge_direct(filesystem: str, has_page_cache_only: bool, was_seen: bool) ->
             "unknown", f"no file that was read shows whether {filesystem} did direct I/O"
         )
     return Verdict(
-        "cold",
-        f"a direct read left the page cache empty; a cache of {filesystem}'s own cannot be seen",
+        "cold", f"a direct read left the page cache empty; {owner}'s own cache cannot be seen"
     )
+
+
+def _judge_backing(seen: CacheEvidence, read_bytes: int, backing: Mount) -> Verdict:
+    """The daemon's own reads are buffered, even where those from the mount are direct."""
+    if seen.evicted_bytes and seen.resident_bytes is None:
+        return Verdict("unknown", "the files behind the FUSE mount cannot be found or examined")
+    has_page_cache_only = backing.filesystem in {*LOCAL_DISKS, *PAGE_CACHED_REMOTES, "overlay"}
+    verdict = _judge_eviction(seen, read_bytes, backing, has_page_cache_only)
+    return Verdict(verdict.state, f"behind the FUSE mount, {verdict.reason}")
 
 
 def _judge_eviction(

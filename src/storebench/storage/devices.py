@@ -9,6 +9,7 @@ from pathlib import Path
 from storebench.storage.mounts import source_of
 
 SYSFS = Path("/sys")
+SWAPS = Path("/proc/swaps")
 
 
 def disks_of(path: str) -> list[Path]:
@@ -33,6 +34,15 @@ def lowest(disk: Path) -> Iterator[Path]:
         yield disk
     for device in below:
         yield from lowest(_whole(device))
+
+
+def attached() -> list[Path]:
+    """The host's devices that may hold a file system: those with a size, other than swap."""
+    swaps = []
+    with suppress(OSError):
+        swaps = os.fsdecode(SWAPS.read_bytes()).split()
+    disks = (disk for disk in sorted(SYSFS.glob("block/*")) if f"/dev/{disk.name}" not in swaps)
+    return [disk for disk in disks if attribute(disk, "size") != "0"]
 
 
 def attribute(disk: Path, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -11,6 +12,10 @@ _TABLE = "/proc/self/mounts"
 class Mount(Struct, frozen=True):
     filesystem: str | None = None
     options: tuple[str, ...] = ()
+
+    @property
+    def is_fuse(self) -> bool:
+        return (self.filesystem or "").partition(".")[0] in ("fuse", "fuseblk")
 
 
 def nearest_existing(path: str) -> str:
@@ -33,6 +38,25 @@ def source_of(path: str) -> str:
     """What is mounted there, such as a device or a server's export."""
     row = _row_of(path, _TABLE)
     return unescaped(row[0]) if row else ""
+
+
+def point_of(path: str) -> str:
+    row = _row_of(path, _TABLE)
+    return unescaped(row[1]) if row else "/"
+
+
+def twin_of(path: str, point: str, folder: str) -> str | None:
+    """The file in `folder` with the size that `path` has, and the name that it has in `point`."""
+    twin = os.path.join(folder, os.path.relpath(os.path.realpath(path), point))
+    with suppress(OSError):
+        return twin if os.path.getsize(twin) == os.path.getsize(path) else None
+    return None
+
+
+def backing_folder(path: str) -> str | None:
+    """The folder that a FUSE mount names as its source, as bindfs does, if that exists here."""
+    source = source_of(path) if mount_of(path).is_fuse else ""
+    return source if os.path.isabs(source) and os.path.isdir(source) else None
 
 
 def unescaped(field: str) -> str:

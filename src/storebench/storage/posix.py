@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from storebench.errors import StorageError
 from storebench.results.records import CacheEvidence, StorageFacts
-from storebench.storage import cache, headway
+from storebench.storage import headway
 from storebench.storage.backend import Eviction, Sink, Source, check_name
 from storebench.storage.cache_witness import CacheWitness
 from storebench.storage.faults import NO_INODES, NOT_OFFERED, Refusal
@@ -90,8 +90,7 @@ class PosixBackend:
             os.rmdir(self._path(folder))
 
     def evict(self, name: str) -> Eviction:
-        self._witness.files.append(path := self._path(name))  # Another process may read it.
-        return cache.evict(path, self._mount)
+        return self._witness.evict(self._path(name), self._mount)
 
     def judge_cache(self, seen: CacheEvidence, read_bytes: int) -> CacheEvidence:
         return self._witness.judge(seen, read_bytes, self._mount)
