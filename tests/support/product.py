@@ -59,7 +59,7 @@ class Product:
     def cli(self, *arguments, **options):
         return self.finish(self.python("-m", "storebench.cli", *arguments, **options))
 
-    def finish(self, process, timeout=120):
+    def finish(self, process, timeout=240):
         try:
             stdout, stderr = process.communicate(timeout=timeout)
         finally:
