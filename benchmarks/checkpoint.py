@@ -29,7 +29,7 @@ from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.storage.backends import open_backend
 from storebench.workloads.checkpointing.layout import checkpoint_bytes, checkpoint_files, rank_files
-from storebench.workloads.checkpointing.settings import settings_of
+from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 GIB = 1 << 30
 TARGET_RATIO = 1.0
@@ -129,7 +129,7 @@ def _torch(options: Options, spec: Spec) -> dict[str, float]:
 
 
 def _fio(options: Options, spec: Spec, parent: Path, direct: bool, engine: str) -> dict[str, float]:
-    settings = settings_of(spec)
+    settings = spec.settings(CheckpointSettings)
     with scratch(parent) as folder, warm_memory(_warm_bytes(spec), lambda: _has_data(folder)):
         shared = {
             "directory": folder,
@@ -156,7 +156,7 @@ def _fio(options: Options, spec: Spec, parent: Path, direct: bool, engine: str) 
 
 def _stages(spec: Spec, streams: int) -> list[list[Job]]:
     """Stage n holds each rank's nth file. fio moves whole requests, so it skips a file's tail."""
-    request_bytes = settings_of(spec).request_bytes
+    request_bytes = spec.settings(CheckpointSettings).request_bytes
     stages: dict[int, list[Job]] = {}
     for rank in range(spec.ranks):
         for index, file in enumerate(rank_files(spec, rank)):

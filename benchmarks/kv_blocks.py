@@ -13,7 +13,7 @@ from benchmarks.fio import FILE_BY_FILE, NEW_SYNCED_FILES, Job, run_fio
 from benchmarks.fio_engines import beside_fio, fio_sides
 from benchmarks.harness import Options, Row, interleave, scratch, warm_memory
 from storebench.results.run import Run
-from storebench.workloads.inference.kv.settings import settings_of
+from storebench.workloads.inference.kv.settings import KvSettings
 
 GIB = 1 << 30
 TARGET_RATIO = 0.8
@@ -57,7 +57,7 @@ def _storebench(options: Options, planned: Run) -> dict[str, float]:
 
 
 def _fio(options: Options, planned: Run, engine: str) -> dict[str, float]:
-    settings = settings_of(planned.spec)
+    settings = planned.spec.settings(KvSettings)
     slice_bytes = settings.slice_bytes(0, RANKS)
     read_bytes, written_bytes = _moved_bytes(planned)
     readers, writers = RANKS * settings.read_threads, RANKS * settings.write_threads

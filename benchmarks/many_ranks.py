@@ -19,8 +19,8 @@ from storebench.reports.save import save_report
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Tally, Window
 from storebench.results.writer import RunWriter
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.workload import Request
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
+from storebench.workloads.draft import Request
 
 COUNTS = (1024, 2048, 4096)
 RANKS_PER_HOST = 8
@@ -55,9 +55,12 @@ def simulated(options: Options) -> Iterator[Row]:
 
 def _control(ranks: int, results: str) -> None:
     """Take ten checkpoints' events through the controller's own code, then save and report."""
-    request = Request(workload="checkpointing", model="llama3-1t", ranks=ranks, results=results)
+    request = Request(model="llama3-1t", ranks=ranks, results=results)
     now = datetime.now(UTC)
-    writer, log = RunWriter(CHECKPOINTING.resolve(request), now), PhaseLog("write", ranks)
+    writer, log = (
+        RunWriter(CHECKPOINTING.resolve(request), CHECKPOINTING, now),
+        PhaseLog("write", ranks),
+    )
     writer.phases.append(log)
     log.data_id = "simulated"
     writer.hosts = tuple(

@@ -23,7 +23,7 @@ from benchmarks.harness import Options, Row, Side, interleave, require_module, r
 from storebench.ranks.host import peak_memory_bytes
 from storebench.results.run import Run
 from storebench.storage.backends import open_backend
-from storebench.workloads.training.settings import TrainingSettings, settings_of
+from storebench.workloads.training.settings import TrainingSettings
 
 GIB = 1 << 30
 MANY_FILES = 10_000_000
@@ -102,7 +102,9 @@ def _compare(
     parameters |= {"train.computation_time": 0, "train.epochs": EPOCHS, **files.sizes}
     with scratch(parent) as folder:
         arguments = _case(model, folder, 1, parameters)
-        settings = settings_of(run_suite("training", [*arguments, "-k", "datagen"], options).spec)
+        settings = run_suite("training", [*arguments, "-k", "datagen"], options).spec.settings(
+            TrainingSettings
+        )
         data = folder / model / "train"
         sides: dict[str, Side] = {
             "storebench": lambda: _storebench(_train(arguments, options)),

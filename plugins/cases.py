@@ -1,7 +1,6 @@
 """From the options to the cases that a workload's tests are parametrized with."""
 
 import itertools
-from pathlib import Path
 
 import pytest
 from msgspec import Struct
@@ -11,27 +10,47 @@ from storebench.errors import InputError
 from storebench.inputs.utf8 import require_utf8
 from storebench.plugins.choices import Choices
 from storebench.results.records import Host
-from storebench.results.scoring import SCORERS
 from storebench.results.spec import Spec
-from storebench.workloads.custom import define_workload
 from storebench.workloads.doctor.survey import Survey
-from storebench.workloads.metric_file import read_metrics
-from storebench.workloads.workload import Request, Workload
+from storebench.workloads.draft import Request
+from storebench.workloads.workload import Workload, define_workload
+
+_AS_CHOSEN = (
+    "scale",
+    "edition",
+    "division",
+    "system",
+    "storage",
+    "results",
+    "direct",
+    "parameters",
+)
 
 
 class Case(Struct, frozen=True, eq=False):
     workload: Workload
     spec: Spec
-    name: str
     sweep: tuple[Spec, ...] = ()
     """All of this command's cases of the same model, this one too."""
     repeat: int = 0
     """Which of several runs this is, from 0."""
     hosts: tuple[Host, ...] = ()
     """Where its ranks are expected to run."""
+    searches: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def series(self) -> tuple[str, str, str]:
+        """Shared by the repeats of a case."""
+        return self.workload.origin, self.workload.name, self.name
 
     @property
     def id(self) -> str:
+        if not self.spec.ranks:  # It was refused.
+            return ""
         return f"{self.name}-run{self.repeat + 1}" if self.repeat else self.name
 
     def __repr__(self) -> str:
@@ -49,60 +68,43 @@ def workload_of(node: pytest.Item) -> Workload:
         stem = node.path.stem.removeprefix("test_").removesuffix("_test")
         named = define_workload(str(named or stem))
     beside = node.path.with_name("benchmark.yaml")
-    if named.owns_folder and beside.exists():
-        return replace(named, metrics_file=str(beside))
+    if named.own_folder and beside.exists() and beside not in named.metric_sources:
+        named.metric_sources.insert(0, beside)
     return named
 
 
 def resolve_cases(workload: Workload, choices: Choices, survey: Survey) -> list[Case]:
     _check_search(workload, choices)
-    if workload.owns_folder and workload.name in SCORERS:
-        raise InputError(
-            f"{workload.name} is the name of a built-in workload. Rename the test file, or set "
-            'WORKLOAD = storebench.define_workload("another-name") in it.'
-        )
-    if workload.metrics_file:
-        metrics = read_metrics(Path(workload.metrics_file)) | workload.metrics
-        workload = replace(workload, metrics=metrics)
+    workload.metrics  # noqa: B018 (a faulty file is refused before anything runs)
     cases: dict[str, Case] = {}
     models = choices.models
-    if choices.traces and not workload.traces:
+    if workload.presets.traces:
+        models = (*filter(None, models), *choices.traces) or workload.presets.names
+    elif choices.traces:
         raise InputError(f"{workload.name} replays no I/O trace. Leave out --sb-trace.")
-    if workload.traces:
-        models = (*filter(None, models), *choices.traces) or workload.traces
     sweep = itertools.product(models, choices.accelerators, choices.ranks)
     for model, accelerator, ranks in sweep:
         request = Request(
-            workload=workload.name,
+            **{name: getattr(choices, name) for name in _AS_CHOSEN},
             model=model,
             accelerator=accelerator,
             ranks=ranks,
-            scale=choices.scale,
-            edition=choices.edition,
-            division=choices.division,
-            system=choices.system,
-            storage=choices.storage,
-            results=choices.results,
-            direct=choices.direct,
             hosts=survey.hosts(ranks),
-            parameters=choices.parameters,
             given=choices.given if choices.find_max else choices.given - {"find_max"},
         )
         spec = workload.resolve(request)
         hosts = survey.hosts(spec.ranks)
         if [host.name for host in hosts] != [host.name for host in request.hosts]:
             spec = workload.resolve(replace(request, hosts=hosts))  # The workload chose the size.
-        named = [spec.accelerator] if accelerator and spec.accelerator else []
-        case_id = "-".join([spec.model, *named, f"{spec.ranks}ranks"])
-        if case_id in cases and cases[case_id].spec != spec:
-            raise InputError(f"Two of the cases are both called {case_id}. Rename one's file.")
+        if spec.name in cases and cases[spec.name].spec != spec:
+            raise InputError(f"Two of the cases are both called {spec.name}. Rename one's file.")
         for name, value in (asdict(spec) | spec.parameters).items():
             if isinstance(value, str):
                 require_utf8(value, f"The setting {name}")
-        cases[case_id] = Case(workload, spec, case_id, hosts=hosts)
+        cases[spec.name] = Case(workload, spec, hosts=hosts, searches=choices.find_max)
     specs = [case.spec for case in cases.values()]
     by_rule = choices.division and not choices.find_max
-    runs = choices.runs or (workload.division_runs if by_rule else 1)
+    runs = choices.runs or (workload.official.runs if by_rule else 1)
     return [
         replace(case, sweep=tuple(s for s in specs if s.model == case.spec.model), repeat=repeat)
         for case in cases.values()
@@ -113,7 +115,7 @@ def resolve_cases(workload: Workload, choices: Choices, survey: Survey) -> list[
 def _check_search(workload: Workload, choices: Choices) -> None:
     if not choices.find_max:
         return
-    if workload.searched is None:
+    if workload.search is None:
         raise InputError(f"{workload.name} has no load to raise. Leave out --sb-find-max.")
     if choices.division or choices.runs or len(choices.ranks) > 1:
         raise InputError(

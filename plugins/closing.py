@@ -8,6 +8,8 @@ from storebench.errors import StorebenchError
 from storebench.reports.formats import render
 from storebench.reports.report import build_report
 from storebench.reports.save import save_report
+from storebench.results.run import ADVICE
+from storebench.results.spec import BUILT_IN
 from storebench.rules.judge import misses_division
 
 
@@ -36,14 +38,21 @@ class Closing:
         ours = report.about(self._run_paths)
         if ours.results:
             self._lines.append(render(ours, "table"))
+        runs = {
+            r.path: r for result in ours.results for r in result.runs if r.path in self._run_paths
+        }
+        said = (
+            text for run in runs.values() for p in run.phases for text in p.facts.get(ADVICE, ())
+        )
         saved = save_report(report, self._results)
         self._lines += [f"Run:    {path}" for path in self._run_paths]
         self._lines += [f"Report: {path}" for path in saved]
+        self._lines += dict.fromkeys(said)
         broken = [
             f"FAILED: {result.spec.workload} breaks its own rules: {result.reason}."
             for result in ours.results
-            if result.verdict == "INVALID"
-            and any(ruling.outcome == "fail" for ruling in result.runs[-1].phases[-1].rulings)
+            if result.verdict == "INVALID" and result.spec.origin != BUILT_IN
+            if not result.attempt.failures and not any(run.problems for run in result.runs)
         ]
         return broken + [
             f"FAILED: {result.spec.model} was to be {division.upper()}, and is {result.verdict}."

@@ -11,18 +11,21 @@ from storebench.inputs.typed import parse_bool
 from storebench.plugins import parallel
 from storebench.plugins.options import OPTIONS, all_given
 
+SUITE_FILE = "test_phases.py"
+"""A file of this name is all of its folder's tests."""
 _JUDGING = ("runs", "baseline", "gate", "allow", "gate_summary")
 """These repeat or judge a measurement, and could fail a command that only has to make data."""
 
 
-def command_for(item: pytest.Item, phase: str, without: str) -> str:
+def command_for(item: pytest.Function, phase: str, without: str) -> str:
     """With no `phase`, the test's whole file. `without` names a parameter that would skip it."""
     config = item.config
-    suite = item.path.parent
     if phase and config.getoption("pyargs"):
-        words = ["pytest", "--pyargs", f"storebench.suites.{suite.name}"]
+        module = item.module.__name__
+        named = (word.partition("::")[0] for word in config.args)
+        words = ["pytest", "--pyargs", next(filter(module.startswith, named), module)]
     else:
-        tests = suite if phase else item.path
+        tests = item.path.parent if item.path.name == SUITE_FILE else item.path
         words = ["pytest", os.path.relpath(tests, config.invocation_params.dir)]
     words += ["-k", phase] if phase else []
     return shlex.join([*words, *_pytest_options(config), *_own_options(config, without)])

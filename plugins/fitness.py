@@ -8,18 +8,19 @@ from storebench.errors import StorageError
 from storebench.plugins.site import Access
 from storebench.results.records import Host
 from storebench.results.spec import Spec
+from storebench.workloads import host_locks
 
 if TYPE_CHECKING:
-    from storebench.workloads.doctor.checks import Caller, Check, Examination
+    from storebench.workloads.doctor.checks import Caller, Diagnosis, Examination
 
 
 class Fitness:
-    def __init__(self, spec: Spec, call: "Caller", access: Access) -> None:
+    def __init__(self, spec: Spec, call: "Caller", access: Access, may_be_local: bool) -> None:
         self.is_node_local = False
-        self._spec = spec
+        self._spec, self._may_be_local = spec, may_be_local
         self._call = call
         self._access = access
-        self._writable: Check | None = None
+        self._writable: Diagnosis | None = None
 
     def check(self, hosts: Sequence[Host], is_local: bool) -> dict[str, Any]:
         """Raise what rules the phase out, and return the facts to record."""
@@ -49,29 +50,22 @@ class Fitness:
 
     def unlock(self) -> None:
         if self.is_node_local:
-            from storebench.workloads.checkpointing import node_local
-
-            self._call(node_local.unlock, {})
+            self._call(host_locks.unlock, {})
 
     def _admit_node_local(self, hosts: Sequence[Host], found: "Examination") -> None:
-        from storebench.workloads.checkpointing import node_local
-
-        spec, need = self._spec, ""
-        if spec.workload != "checkpointing":
-            need = f"In {spec.workload}, a rank may need any file"
-        elif spec.parameters.get("checkpoint.read_from_other_host"):
-            need = "With checkpoint.read_from_other_host, ranks read other hosts' files"
-        if need:
+        spec = self._spec
+        if not self._may_be_local:
             raise StorageError(
-                f"{spec.storage} is node-local: no host sees another's files. {need}. "
+                f"{spec.storage} is node-local: no host sees another's files. In {spec.workload}, "
+                "with these settings, ranks need other hosts' files. "
                 "Mount the same storage at that path on every host, or use one host."
             )
         unlocked = [h for h in hosts if not found.sights[h.name].sees_controller]
         leaders = [host.ranks[0] for host in unlocked if host.ranks]
-        self._call(node_local.lock, {"location": spec.storage, "leaders": leaders})
+        self._call(host_locks.lock, {"location": spec.storage, "leaders": leaders})
         self.is_node_local = True
 
 
-def _require(check: "Check") -> None:
+def _require(check: "Diagnosis") -> None:
     if check.status == "FAIL":
         raise StorageError(check.message)

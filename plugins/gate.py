@@ -1,6 +1,5 @@
 """The regression gate in a pytest run: checks before any I/O, after each phase and at the end."""
 
-import difflib
 from collections.abc import Generator, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from storebench.errors import InputError, StorebenchError, unknown
+from storebench.errors import InputError, StorebenchError
 from storebench.plugins.cases import Case
 from storebench.plugins.choices import Choices
 from storebench.plugins.phase import ActivePhase
@@ -21,26 +20,28 @@ from storebench.reports.gate.render import render_comparison
 from storebench.reports.report import Report, Result, build_report, report_on
 from storebench.results.files import keep_copy, write_atomically
 from storebench.results.run import Collection
-from storebench.results.scoring import SCORERS
 from storebench.results.spec import Spec
 from storebench.results.writer import RunWriter
+from storebench.workloads.workload import Workload
 
 SAVED_NAME = "gate.md"
 NOTHING = (
     "The gate judged nothing: no phase with a gated metric ran to its end. "
     "Select one, or add --sb-allow=not-measured."
 )
-CaseKey = tuple[str, str]
+Series = tuple[str, str, str]
 
 
 class GatePlugin:
-    def __init__(self, config: pytest.Config, choices: Choices, workloads: Iterable[str]) -> None:
+    def __init__(
+        self, config: pytest.Config, choices: Choices, workloads: Iterable[Workload]
+    ) -> None:
         self._config = config
         self._choices = choices
-        self._workloads = set(workloads)
-        self._expected: dict[tuple[CaseKey, str], Spec] = {}
-        self._writers: dict[CaseKey, dict[Path, RunWriter]] = {}
-        self._waiting: dict[tuple[CaseKey, str], None] = {}
+        self._workloads = {workload.name: workload for workload in workloads}
+        self._expected: dict[tuple[Series, str], Spec] = {}
+        self._writers: dict[Series, dict[Path, RunWriter]] = {}
+        self._waiting: dict[tuple[Series, str], None] = {}
         self._early: list[Check] = []
         self._checks: list[Check] = []
         self._lines: list[str] = []
@@ -48,12 +49,7 @@ class GatePlugin:
     @cached_property
     def _policy(self) -> Policy:
         path = self._choices.gate
-        policy = read_policy(Path(path) if path else None, self._choices.allow)
-        # The file may name workloads that this command leaves out, but a near miss is a slip.
-        for name in {*policy.limits, *policy.tolerances} - self._workloads - set(SCORERS):
-            if difflib.get_close_matches(name, self._workloads, cutoff=0.8):
-                raise unknown("workload", name, self._workloads, str(path))
-        return policy
+        return read_policy(Path(path) if path else None, self._choices.allow, self._workloads)
 
     @cached_property
     def _baseline(self) -> Report | None:
@@ -66,23 +62,23 @@ class GatePlugin:
         policy, baseline = self._policy, self._baseline
         if not last_repeat:
             return
-        running = [phase for phase in phases if not case.workload.skips(case.spec, phase)]
+        running = [phase for phase in phases if not case.workload.phase(phase).skips(case.spec)]
         for flag in ("disable", "skip"):
             if running and self._benchmarks_off(flag):
                 message = f"Benchmarks are off (--benchmark-{flag}). Leave out that option."
                 self._early.append(problem("disabled", message, case.spec, running[-1], policy))
                 self._refuse_if_failed(self._early[-1])
         for phase in running:
-            self._expected[(case.spec.workload, case.name), phase] = case.spec
+            self._expected[case.series, phase] = case.spec
             if baseline and (check := precheck(baseline, case.spec, phase, policy)):
                 self._refuse_if_failed(self._placed(check))
 
     def judge(self, phase: ActivePhase, last_repeat: bool) -> None:
         """Fail the phase's test, though not its record, if the gate fails."""
-        case = (phase.case.spec.workload, phase.case.name)
+        case = phase.case.series
         self._writers.setdefault(case, {})[phase.writer.folder] = phase.writer
         self._expected.pop((case, phase.log.name), None)
-        if phase.log.name in phase.case.workload.once and not self._results([case]):
+        if phase.case.workload.phase(phase.log.name).once and not self._results([case]):
             return  # It found its data in place, and so had nothing to do.
         self._waiting[case, phase.log.name] = None
         if last_repeat and (found := self._compare(case, phase.log.name, phase)).failed:
@@ -144,12 +140,12 @@ class GatePlugin:
                 f"To run all the same, add --sb-allow={check.outcome}."
             )
 
-    def _results(self, cases: Iterable[CaseKey]) -> Sequence[Result]:
+    def _results(self, cases: Iterable[Series]) -> Sequence[Result]:
         """Only this command's runs: earlier ones in the same folder would dilute them."""
         runs = tuple(writer.run() for case in cases for writer in self._writers[case].values())
         return report_on(Collection(runs)).results
 
-    def _compare(self, case: CaseKey, name: str, phase: ActivePhase | None = None) -> Comparison:
+    def _compare(self, case: Series, name: str, phase: ActivePhase | None = None) -> Comparison:
         del self._waiting[case, name]
         if phase and phase.search:
             # Each load that a search tried has a folder of its own.

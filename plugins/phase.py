@@ -9,22 +9,26 @@ from typing import Any
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from storebench.errors import InputError, RankError
 from storebench.plugins.cases import Case, phase_name
 from storebench.plugins.commands import command_for
 from storebench.plugins.fitness import Fitness
 from storebench.plugins.progress import Progress
-from storebench.plugins.search import Search
+from storebench.plugins.search import Bisection
 from storebench.plugins.site import Access, Site
 from storebench.ranks import functions, protocol
 from storebench.ranks.job import Job, Stall
 from storebench.ranks.launchers import Placement, launch_for
 from storebench.results.files import STAMP_FORMAT
 from storebench.results.phase_log import PhaseLog
-from storebench.results.spec import Spec
+from storebench.results.run import Run
+from storebench.results.spec import BUILT_IN, EDITIONS, Spec
 from storebench.results.writer import RunWriter
-from storebench.workloads.workload import Request, Workload
+from storebench.workloads.draft import Request
+from storebench.workloads.registry import built_in
+from storebench.workloads.saved import conclude
 
 SAVE_INTERVAL_S = 1.0
 LOCK_INTERVAL_S = 1.0
@@ -33,22 +37,24 @@ LOCK_INTERVAL_S = 1.0
 class ActivePhase:
     def __init__(
         self,
-        item: pytest.Item,
+        item: pytest.Function,
         case: Case,
         writer: RunWriter,
         access: Access,
         placement: Placement,
         timeout_s: float,
-        saves_trace: bool = False,
+        saves_trace: bool,
+        earlier_runs: Callable[[], list[Run]],
     ) -> None:
         self.placement = placement
         self.case = case
-        self.site = Site(case.spec, access, case.workload.name if case.workload.owns_folder else "")
+        self.site = Site(case.spec, access, case.workload.name if case.workload.own_folder else "")
         self._access = access
-        self.search: Search | None = None
+        self.search: Bisection | None = None
         self._item = item
         self._timeout_s = timeout_s
         self._saves_trace = saves_trace
+        self._earlier_runs = earlier_runs
         self.begin(writer)
 
     def begin(self, writer: RunWriter) -> None:
@@ -58,7 +64,9 @@ class ActivePhase:
         self.log = PhaseLog(phase_name(self._item), self.spec.ranks)
         self._job: Job | None = None
         self._fault: BaseException | None = None
-        self._fitness = Fitness(self.spec, self.call, self._access)
+        self._fitness = Fitness(
+            self.spec, self.call, self._access, self.case.workload.node_local(self.spec)
+        )
         probe = f" with {self.spec.ranks}" if self.spec.ranks != self.case.spec.ranks else ""
         self._progress = Progress(self._item.config, f"{self.log.name} {self.case.id}{probe}")
         self._saved_at_s = self._lock_checked_s = 0.0
@@ -78,31 +86,19 @@ class ActivePhase:
     def new_data_id(self) -> str:
         return f"{datetime.now(UTC).strftime(STAMP_FORMAT)}-{os.urandom(4).hex()}"
 
-    def borrow(
-        self, workload: Workload, model: str, parameters: Mapping[str, object] | None
-    ) -> Spec:
-        """Another workload's settings, for this case's ranks, scale and storage."""
-        spec = self.spec
-        borrowed = workload.resolve(
-            Request(
-                workload=workload.name,
-                model=model,
-                ranks=spec.ranks,
-                scale=spec.scale if spec.sources.get("scale") == "user" else None,
-                edition=spec.edition,
-                system=spec.system,
-                storage=spec.storage,
-                results=spec.results,
-                direct=spec.direct,
-                hosts=self.case.hosts,
-                parameters={key: str(value) for key, value in (parameters or {}).items()},
-            )
-        )
+    def borrow(self, workload: str, model: str, parameters: Mapping[str, object] | None) -> Spec:
+        """A built-in workload's settings, for this case's ranks, scale and storage."""
+        spec, texts = self.spec, {key: str(value) for key, value in (parameters or {}).items()}
+        edition = spec.edition if spec.edition in EDITIONS else EDITIONS[0]
+        asked = Request.beside(spec, model=model, edition=edition, parameters=texts)
+        borrowed = built_in(workload).resolve(replace(asked, hosts=self.case.hosts))
         if borrowed.storage != spec.storage:
             raise InputError(f"The parameters of {model} name other storage. Use --sb-storage.")
+        if borrowed.direct != spec.direct:
+            raise InputError(f"The parameters of {model} ask for direct I/O. Use --sb-direct.")
         self.log.facts |= {
-            f"{workload.name}_model": model,
-            f"{workload.name}_scale": borrowed.scale,
+            f"{workload}_model": model,
+            f"{workload}_scale": borrowed.scale,
         }
         return borrowed
 
@@ -162,8 +158,13 @@ class ActivePhase:
         call = self.prepare(function, values)
         with self.failing_for_good():
             returned = self.start_ranks().call(call)
-        self.log.peak_memory_bytes = {each.rank: each.peak_memory_bytes for each in returned}
+        self.keep_peaks(returned)
         return [each.value for each in returned]
+
+    def keep_peaks(self, returned: list[protocol.Returned]) -> None:
+        peaks = self.log.peak_memory_bytes
+        for each in returned:
+            peaks[each.rank] = max(peaks.get(each.rank, 0), each.peak_memory_bytes)
 
     @property
     def has_stalled(self) -> bool:
@@ -192,10 +193,10 @@ class ActivePhase:
         finally:
             had_ranks, self._job = self._job is not None, None
             self.log.finish(error)
-            if self.case.workload.rules and not error:
-                from storebench.rules.own import apply_own_rules
-
-                self.log.rulings = apply_own_rules(self.case.workload, self.writer.run())
+            if self.spec.origin != BUILT_IN:
+                run = self.writer.run()
+                earlier = [each for each in self._earlier_runs() if each.path != run.path]
+                self.log.conclusion, self.log.rulings = conclude(self.case.workload, earlier, run)
             self.writer.save()
             self.writer.log(f"{self.log.name}: {self.log.status}{f': {error}' if error else ''}")
         trace, self._trace = self._trace, None

@@ -3,7 +3,7 @@
 import os
 
 
-class Search:
+class Bisection:
     def __init__(self, limit: int) -> None:
         self.id = os.urandom(6).hex()
         self.limit = limit

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Generator
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -22,7 +23,7 @@ from storebench.plugins.refusals import (
     refuse_many_controllers,
     refuse_senseless_mix,
 )
-from storebench.plugins.search import Search
+from storebench.plugins.search import Bisection
 from storebench.plugins.site import Access
 from storebench.plugins.timings import (
     admit_benchmark_options,
@@ -30,9 +31,12 @@ from storebench.plugins.timings import (
     forget_reported_regressions,
     select_as_benchmark,
 )
+from storebench.results.run import Run
 from storebench.results.spec import NULL_STORAGE, Spec
 from storebench.results.writer import RunWriter, save_refusal
 from storebench.workloads.doctor.survey import Survey
+from storebench.workloads.registry import by_definition
+from storebench.workloads.searches import POINT
 
 if TYPE_CHECKING:
     from storebench.plugins.closing import Closing
@@ -60,12 +64,13 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._invoked_at = datetime.fromtimestamp(config.stash[INVOKED_AT_S], UTC)
-        self._cases: dict[str, list[Case]] = {}
+        self._cases: dict[tuple[str, str], list[Case]] = {}
+        self._stored: dict[str, tuple[Run, ...]] = {}
         self._refusals: dict[Case, StorebenchError] = {}
         self._writers: dict[tuple[Case, str | None, int], RunWriter] = {}
         self._selected: dict[Case, list[str]] = {}
         self._latest: ActivePhase | None = None
-        self._last_repeats: dict[tuple[str, str], Case] = {}
+        self._last_repeats: dict[tuple[str, str, str], Case] = {}
         self._closing: Closing | None = None
 
     @cached_property
@@ -88,29 +93,31 @@ class Session:
             return None
         from storebench.plugins.gate import GatePlugin
 
-        gate = GatePlugin(self._config, self.choices, self._cases)
+        gate = GatePlugin(self._config, self.choices, (c[0].workload for c in self._cases.values()))
         self._config.pluginmanager.register(gate, "storebench-gate")
         return gate
 
     def cases_for(self, node: pytest.Item) -> list[Case]:
         workload = workload_of(node)
-        if workload.name not in self._cases:
+        if (key := (workload.origin, workload.name)) not in self._cases:
             try:
                 cases = resolve_cases(workload, self.choices, self._survey)
                 shared = parallel.is_worker(self._config)
-                self._cases[workload.name] = [self._apart(c) if shared else c for c in cases]
+                self._cases[key] = [self._apart(c) if shared else c for c in cases]
             except StorebenchError as error:
                 # Raised once it is known that the test is selected, and then without a traceback.
-                case = Case(workload, Spec(workload=workload.name, model="", ranks=0), "")
-                self._cases[workload.name], self._refusals[case] = [case], error
-        once = phase_name(node) in workload.once
-        return [case for case in self._cases[workload.name] if not (once and case.repeat)]
+                case = Case(workload, Spec(workload=workload.name, model="", ranks=0))
+                self._cases[key], self._refusals[case] = [case], error
+        once = workload.phase(phase_name(node)).once
+        return [case for case in self._cases[key] if not (once and case.repeat)]
 
     def begin_phase(self, item: pytest.Item) -> ActivePhase:
         case = case_of(item)
         assert case is not None
-        searches = self.choices.find_max and phase_name(item) == case.workload.searched
-        search = Search(case.spec.ranks) if searches and case.workload.probe else None
+        assert isinstance(item, pytest.Function)
+        how = case.workload.search
+        searches = self.choices.find_max and how and how.holds and how.phase == phase_name(item)
+        search = Bisection(case.spec.ranks) if searches else None
         writer = self._writer(item, case, search)
         phase = ActivePhase(
             item,
@@ -120,6 +127,7 @@ class Session:
             self.choices.placement,
             self.choices.timeout_s,
             self.choices.save_trace,
+            partial(self._runs_like, case.spec),
         )
         item.stash[PHASE] = self._latest = phase
         phase.search = search
@@ -130,7 +138,7 @@ class Session:
 
             require_abilities(case, self._selected[case], lacks)
             require_division(case, self._selected[case], self._access)
-        if case.workload.owns_folder:
+        if case.workload.own_folder:
             phase.site.claim_own_folder()
         return phase
 
@@ -142,7 +150,7 @@ class Session:
         for item in items:
             if case := case_of(item):
                 by_case.setdefault(case, []).append(item)
-        self._last_repeats = {(case.spec.workload, case.name): case for case in by_case}
+        self._last_repeats = {case.series: case for case in by_case}
         for case, phases in by_case.items():
             self._selected[case] = [phase_name(item) for item in phases]
             self._admit(case, self._selected[case])
@@ -184,7 +192,7 @@ class Session:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         if (case := case_of(item)) is None:
             return (yield)
-        if reason := case.workload.skips(case.spec, phase_name(item)):
+        if reason := case.workload.phase(phase_name(item)).skips(case.spec):
             item.add_marker(pytest.mark.skip(reason=reason))
         elif any(
             key[0].spec == case.spec and any(log.status == "failed" for log in writer.phases)
@@ -261,25 +269,36 @@ class Session:
         return replace(case, spec=spec)
 
     def _is_last_repeat(self, case: Case, phase: str = "") -> bool:
-        last = self._last_repeats[case.spec.workload, case.name]
-        return case is last or phase in case.workload.once
+        return case is self._last_repeats[case.series] or case.workload.phase(phase).once
 
-    def _writer(self, item: pytest.Item, case: Case, search: Search | None) -> RunWriter:
-        spec, command = case.spec, case.workload.commands.get(phase_name(item))
-        if search and case.workload.probe:
-            spec = case.workload.probe(spec, search.count)
+    def _runs_like(self, spec: Spec) -> list[Run]:
+        """The workload's runs in the results folder. Those of other commands are read once."""
+        from storebench.results.reader import read_results
+
+        if spec.workload not in self._stored:
+            self._stored[spec.workload] = read_results([Path(spec.results, spec.workload)]).runs
+        ours = [writer.run() for writer in self._writers.values()]
+        paths = {str(Path(run.path).resolve()) for run in ours}
+        runs = [*(run for run in self._stored[spec.workload] if run.path not in paths), *ours]
+        return by_definition(run for run in runs if run.started).get(spec.definition, [])
+
+    def _writer(self, item: pytest.Item, case: Case, search: Bisection | None) -> RunWriter:
+        spec, command = case.spec, case.workload.phase(phase_name(item)).folder
+        if search and case.workload.search:
+            spec = case.workload.search.probe(spec, search.count)
         key = (case, command, spec.ranks)
         if key not in self._writers:
-            self._writers[key] = RunWriter(spec, self._invoked_at, command)
+            self._writers[key] = RunWriter(spec, case.workload, self._invoked_at, command)
         return self._writers[key]
 
-    def _next_probe(self, item: pytest.Item, phase: ActivePhase, search: Search) -> bool:
-        from storebench.results.scoring.training import holds_floor
-
+    def _next_probe(self, item: pytest.Item, phase: ActivePhase, search: Bisection) -> bool:
         phase.conclude()
-        if not search.advance(holds_floor(phase.writer.run())):
+        workload = phase.case.workload
+        phase.log.facts[POINT] = point = workload.point_of(phase.writer.run())
+        if not search.advance(point["holds"]):
             phase.log.facts["search_done"] = True
             return False
+        phase.writer.save_summary()
         storage = phase.writer.storage
         phase.begin(self._writer(item, phase.case, search))
         phase.writer.storage = storage

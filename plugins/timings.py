@@ -32,7 +32,7 @@ def feed_benchmark(item: pytest.Function, phase: ActivePhase) -> None:
         return
     name = phase.log.name if any(w.name == phase.log.name for w in windows) else windows[0].name
     durations_s = [window.duration_s or 0.0 for window in windows if window.name == name]
-    if len({window.name.rpartition(".")[0] for window in windows}) > 1:  # A pipeline's stages.
+    if len({(window.mode, window.stage) for window in windows}) > 1:  # Jobs that ran together.
         durations_s = [timed_s(windows) or 0.0]
     clock = ReplayedClock(durations_s)
     item.add_marker(pytest.mark.benchmark(timer=clock, group=spec.workload), append=False)

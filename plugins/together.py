@@ -9,12 +9,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from storebench.errors import RankError
+from storebench.errors import InputError, RankError
 from storebench.ranks import protocol
-from storebench.ranks.functions import RankFunction
 from storebench.ranks.job import Job
 from storebench.results.crowding import mark_crowded
 from storebench.results.modes import TAIL, window_name
@@ -26,13 +24,8 @@ _JOB_NUMBERS = itertools.count(1)
 """Progress adds up ranks by number, so no job may take the numbers of an earlier one."""
 
 
-class Step(Struct, frozen=True):
-    function: RankFunction
-    arguments: dict[str, Any]
-
-
-Stage = Callable[[], Sequence[Step]]
-"""Gives the steps of one more pass."""
+Stage = Callable[[], Sequence[partial[Any]]]
+"""Gives the calls of one more pass."""
 
 
 def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Stage]) -> float:
@@ -41,6 +34,8 @@ def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Stage]) -
     A repeat that is still under way by then ends with less competition, so it is logged as the
     tail, which is not scored.
     """
+    if not stages or mode == TAIL:
+        raise InputError(f"ranks.together needs at least one stage, and a mode other than {TAIL}.")
     first, race = len(phase.log.windows), _Race(phase, mode, list(stages))
     passes = {name: _passes(phase, stage) for name, stage in stages.items()}
     with phase.failing_for_good(), ExitStack() as ending:
@@ -72,7 +67,7 @@ def _passes(phase: "ActivePhase", stage: Stage) -> Iterator[list[protocol.Call]]
     """The calls of each pass, without end. The first pass is ready before the clock starts."""
 
     def prepare() -> list[protocol.Call]:
-        return [phase.prepare(step.function, step.arguments) for step in stage()]
+        return [phase.prepare(step.func, step.keywords) for step in stage()]
 
     return itertools.chain([prepare()], iter(prepare, None))
 
@@ -119,9 +114,7 @@ class _Race:
             for event in self._held[stage]:
                 self._log(self._mode if self._yet_to_run else TAIL, stage, event)
             self._held[stage].clear()
-            peaks = self._phase.log.peak_memory_bytes
-            for each in returned:
-                peaks[each.rank] = max(peaks.get(each.rank, 0), each.peak_memory_bytes)
+            self._phase.keep_peaks(returned)
             if stage in self._yet_to_run:
                 self._yet_to_run.remove(stage)
                 self.all_ran_s = time.monotonic()
@@ -130,4 +123,6 @@ class _Race:
 
     def _log(self, mode: str, stage: str, event: protocol.Timed) -> None:
         name = window_name(mode, stage, event.window.name)
-        self._phase.hear(replace(event, window=replace(event.window, name=name)))
+        self._phase.hear(
+            replace(event, window=replace(event.window, name=name, mode=mode, stage=stage))
+        )

@@ -1,7 +1,8 @@
 """Numbers as every form of the report shows them."""
 
 from storebench.reports.report import Result
-from storebench.results.scoring.attempt import MEASURED, Score
+from storebench.results.run import Score
+from storebench.results.scoring.attempt import MEASURED
 
 
 def number(value: float | None) -> str:
@@ -30,5 +31,7 @@ def headline(result: Result) -> list[Score]:
 
 
 def stamps(result: Result) -> str:
-    roles = {path: f" ({role})" for path, role in result.attempt.roles.items() if role != MEASURED}
+    roles = {
+        path: f" ({role})" for path, role in result.attempt.run_roles.items() if role != MEASURED
+    }
     return ", ".join(run.stamp + roles.get(run.path, "") for run in result.runs)

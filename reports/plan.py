@@ -7,12 +7,13 @@ from storebench.results.spec import Spec
 from storebench.rules.judge import barring
 from storebench.rules.rule import Finding
 from storebench.units import format_size
-from storebench.workloads.workload import Plan
+from storebench.workloads.hooks import Plan
 
 
 def render_plan(
-    spec: Spec, plan: Plan, findings: Sequence[Finding], free_bytes: int | None = None
+    spec: Spec, plan: Plan, findings: Sequence[Finding] | None, free_bytes: int | None = None
 ) -> str:
+    """`findings` is None for a workload that has no rules."""
     facts = {
         "Storage": spec.storage,
         "Space needed": f"{format_size(plan.storage_bytes)} ({plan.storage_bytes} bytes)",
@@ -26,7 +27,7 @@ def render_plan(
     lines = wrapped(f"Plan for {case_title(spec)}")
     for label, value in facts.items():
         lines += wrapped(value, f"  {label:<{width}}  ")
-    lines += finding_lines(f"Rules that need no I/O, edition {spec.edition}", findings)
+    lines += finding_lines(f"Rules that need no I/O, edition {spec.edition}", findings or ())
     return "\n".join(lines) + "\n"
 
 
@@ -37,8 +38,8 @@ def _space(plan: Plan, free_bytes: int | None) -> dict[str, str]:
     return {"Space free": format_size(free_bytes) + warning * (free_bytes < plan.storage_bytes)}
 
 
-def _best_verdict(spec: Spec, findings: Sequence[Finding]) -> str:
-    if not findings:
+def _best_verdict(spec: Spec, findings: Sequence[Finding] | None) -> str:
+    if findings is None:
         return "UNRATED"
     if spec.is_trial:
         return "TRIAL"

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from storebench.results.case import case_key
 from storebench.results.reader import read_results
-from storebench.results.run import Collection, Note, Run
-from storebench.results.scoring import scorer_of
-from storebench.results.scoring.attempt import Attempt, Curve, Score
+from storebench.results.run import Collection, Curve, Note, Run, Score
+from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
-from storebench.rules.judge import judge
-from storebench.rules.rule import Finding, Verdict
+from storebench.rules.judge import Judgement, judge
+from storebench.rules.rule import Finding
+from storebench.workloads.registry import by_definition, definition_of
 
 NOTICE = (
     "storebench is independent of MLCommons and cannot produce an official submission. "
@@ -21,13 +22,8 @@ NOTICE = (
 )
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Result(Judgement, frozen=True, kw_only=True):
     attempt: Attempt
-    verdict: Verdict
-    reason: str
-    scores: dict[str, Score]
-    evidence: tuple[Finding, ...]
-    checklist: tuple[Finding, ...]
     curve: Curve | None = None
     superseded: bool = False
     """It failed or was left unfinished, and a later attempt at the same case did not fail."""
@@ -39,6 +35,10 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def spec(self) -> Spec:
         return self.attempt.spec
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        return self.attempt.scores
 
     @property
     def hosts(self) -> int | None:
@@ -81,48 +81,34 @@ def build_report(paths: Sequence[Path]) -> Report:
 
 
 def report_on(collection: Collection) -> Report:
-    notes = list(collection.notes)
-    by_workload: dict[str, list[Run]] = {}
-    for run in collection.runs:
-        if note := _note_instead(run):
-            notes.append(note)
-        else:
-            by_workload.setdefault(run.spec.workload, []).append(run)
-    attempts = [a for name, runs in by_workload.items() for a in scorer_of(name).attempts(runs)]
+    notes = [*collection.notes, *(_note(run) for run in collection.runs if not run.started)]
+    groups = by_definition(run for run in collection.runs if run.started).values()
+    attempts = [each for runs in groups for each in definition_of(runs[0].spec).attempts(runs)]
     position = {run.path: index for index, run in enumerate(collection.runs)}
     attempts.sort(key=lambda attempt: max(position[run.path] for run in attempt.runs))
     return Report(_mark_superseded(map(_result, attempts)), tuple(notes))
 
 
-def _note_instead(run: Run) -> Note | None:
-    """A run that never got to any I/O has no result."""
+def _note(run: Run) -> Note:
     if not run.phases:
         return Note(run.path, "; ".join(run.problems) or "No phase is on record.", "unreadable")
-    if run.failed and not any(phase.data_id or phase.windows for phase in run.phases):
-        first = next(phase for phase in run.phases if phase.status == "failed")
-        cause = first.error or "no cause was recorded"
-        return Note(run.path, f"The {first.name} phase did not start: {cause}", "refused")
-    return None
+    first = next(phase for phase in run.phases if phase.status == "failed")
+    cause = first.error or "no cause was recorded"
+    return Note(run.path, f"The {first.name} phase did not start: {cause}", "refused")
 
 
 def _result(attempt: Attempt) -> Result:
-    judgement, scorer = judge(attempt), scorer_of(attempt.spec.workload)
-    return Result(
-        attempt=attempt,
-        verdict=judgement.verdict,
-        reason=judgement.reason,
-        scores=scorer.scores(attempt),
-        curve=scorer.curve(attempt),
-        evidence=judgement.evidence,
-        checklist=judgement.checklist,
-    )
+    workload = definition_of(attempt.spec)
+    judgement = judge(attempt, workload.rules_for(attempt))
+    return Result(attempt=attempt, curve=workload.curve(attempt), **asdict(judgement))
 
 
 def _mark_superseded(results: Iterable[Result]) -> tuple[Result, ...]:
     redone: dict[tuple[object, ...], list[Attempt]] = {}
     marked = []
     for result in reversed(list(results)):
-        later = redone.setdefault(_case(result.spec), [])
+        key = case_key(result.spec)  # A setting may have been changed to cure the failure.
+        later = redone.setdefault((key.work, key.place), [])
         unfinished = bool(result.attempt.failures) or result.verdict == "INCOMPLETE"
         replaced = unfinished and any(_replaces(attempt, result.attempt) for attempt in later)
         marked.append(replace(result, superseded=replaced or result.attempt.redone))
@@ -141,8 +127,3 @@ def _replaces(later: Attempt, earlier: Attempt) -> bool:
     written_bytes = sum(window.written_bytes or 0 for window in later.windows("write"))
     checks = [v for key, v in later.runs[-1].spec.parameters.items() if key.endswith(".verify")]
     return read_bytes >= written_bytes and all(check == "all" for check in checks)
-
-
-def _case(spec: Spec) -> tuple[object, ...]:
-    what = (spec.workload, spec.model, spec.accelerator, spec.ranks, spec.scale, spec.edition)
-    return (*what, spec.system, spec.storage)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from storebench.reports.figures import figure, headline, number, stamps
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.text import case_title
-from storebench.results.scoring.attempt import Curve
+from storebench.results.run import Curve
 
 COMPARED = 6
 URGENCY = ("fail", "warn", "unchecked", "pass")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from storebench.results.spec import Spec
 from storebench.rules.rule import Finding
 from storebench.units import count_of
+from storebench.workloads.registry import definition_of
 
 WIDTH = 80
 
@@ -42,7 +43,7 @@ def packed(items: Sequence[str], lead: str) -> list[str]:
 def case_title(spec: Spec, hosts: int | None = None) -> str:
     where = f" on {count_of(hosts, 'host')}" if hosts else ""
     name = f"{spec.workload} {spec.model}".strip()
-    emulated = spec.accelerator and spec.workload != "checkpointing"
+    emulated = spec.accelerator and definition_of(spec).official.emulates
     accelerator = f", emulating {spec.accelerator}" if emulated else ""
     return f"{name}, {count_of(spec.ranks, 'rank')}{where}{accelerator}"
 

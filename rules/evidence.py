@@ -122,13 +122,10 @@ def retries(attempt: Attempt) -> Finding | None:
     )
 
 
-@rule("trace-whole")
-def trace_whole(attempt: Attempt) -> Finding | None:
-    """A replayed trace with unreadable lines, or I/O that its tracer missed, draws a warning."""
-    said = (text for part in attempt.parts for text in part.phase.facts.get("trace_warnings", ()))
-    if not (warnings := list(dict.fromkeys(said))):
-        return None
-    return warned("; ".join(warnings[:3]), "The replay lacks that part of the job.")
+@rule("scored")
+def scored(attempt: Attempt) -> Finding | None:
+    """The workload's own code could join and measure the result."""
+    return failed(attempt.fault, "Correct it, and run again.") if attempt.fault else None
 
 
 @rule("shared-client")
@@ -148,6 +145,6 @@ RULES = (
     mount_fsync,
     mount_rename,
     retries,
-    trace_whole,
+    scored,
     shared_client,
 )

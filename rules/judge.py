@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from storebench.results.run import Run
+from storebench.results.run import Run, Verdict
 from storebench.results.scoring.attempt import Attempt
+from storebench.results.spec import BUILT_IN, EDITIONS, Spec
 from storebench.rules import evidence
-from storebench.rules.own import saved_rule_set
-from storebench.rules.registry import RULE_SETS
-from storebench.rules.rule import Finding, Rule, RuleSet, Verdict, failed
+from storebench.rules.rule import Finding, Rule, failed
 
 _ACCEPTED = {"closed": ("CLOSED", "INCOMPLETE"), "open": ("CLOSED", "OPEN", "INCOMPLETE")}
 
@@ -22,40 +21,40 @@ class Judgement(Struct, frozen=True, kw_only=True):
     checklist: tuple[Finding, ...]
 
 
-def judge(attempt: Attempt) -> Judgement:
-    rule_set = RULE_SETS.get(attempt.spec.workload) or saved_rule_set(attempt)
-    proof = _apply(evidence.RULES + (rule_set.evidence if rule_set else ()), attempt)
-    checklist = _apply(rule_set.rules if rule_set else (), attempt)
-    verdict, reason = _verdict(attempt, rule_set, proof, checklist)
+def judge(attempt: Attempt, rules: Sequence[Rule]) -> Judgement:
+    proof = findings([*evidence.RULES, *(rule for rule in rules if rule.is_evidence)], attempt)
+    checklist = findings((rule for rule in rules if not rule.is_evidence), attempt)
+    verdict, reason = _verdict(attempt, proof, checklist)
     return Judgement(verdict=verdict, reason=reason, evidence=proof, checklist=checklist)
 
 
-def judge_plan(run: Run, selected: Collection[str] | None = None) -> tuple[Finding, ...]:
+def judge_plan(
+    run: Run, rules: Iterable[Rule], selected: Collection[str] | None = None
+) -> tuple[Finding, ...]:
     """The findings that need no I/O, for a run with no path that will do the selected phases."""
-    rule_set = RULE_SETS.get(run.spec.workload)
-    rules = [rule for rule in rule_set.rules if rule.before_io] if rule_set else []
-    if selected is not None:
-        rules = [rule for rule in rules if rule.phase in (None, *selected)]
-    return _apply(rules, Attempt(runs=(run,)))
+    due = (r for r in rules if selected is None or r.phase in (None, *selected))
+    return findings((rule for rule in due if rule.before_io), Attempt(runs=(run,)))
 
 
-def barring(findings: Iterable[Finding], division: str) -> tuple[Finding, ...]:
+def barring(found: Iterable[Finding], division: str) -> tuple[Finding, ...]:
     """The findings that rule out the division. `str(finding)` gives cause and next step."""
-    return tuple(finding for finding in findings if misses_division(finding.allows, division))
+    return tuple(finding for finding in found if misses_division(finding.allows, division))
 
 
 def misses_division(verdict: str, division: str) -> bool:
     return verdict not in _ACCEPTED[division.lower()]
 
 
-def _apply(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
+def findings(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
     edition = attempt.spec.edition
-    findings = []
+    found = []
     for rule in rules:
         if rule.sections and edition not in rule.sections:
             continue
         try:
             finding = rule.check(attempt)
+            if not isinstance(finding, Finding | None):
+                raise TypeError(f"it returned {finding!r}, not a finding or None")
         except Exception as error:
             finding = failed(
                 f"the check crashed: {type(error).__name__}: {error}",
@@ -65,15 +64,12 @@ def _apply(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
             continue
         if finding.outcome == "unchecked" and rule.essential and finding.allows == "CLOSED":
             finding = replace(finding, allows="OPEN")
-        findings.append(replace(finding, rule=rule.id, reference=rule.sections.get(edition, "")))
-    return tuple(findings)
+        found.append(replace(finding, rule=rule.id, reference=rule.sections.get(edition, "")))
+    return tuple(found)
 
 
 def _verdict(
-    attempt: Attempt,
-    rule_set: RuleSet | None,
-    proof: Sequence[Finding],
-    checklist: Sequence[Finding],
+    attempt: Attempt, proof: Sequence[Finding], checklist: Sequence[Finding]
 ) -> tuple[Verdict, str]:
     def why(verdict: Verdict) -> str:
         causes = [f for f in (*proof, *checklist) if f.allows == verdict]
@@ -83,7 +79,7 @@ def _verdict(
 
     if attempt.failures:
         return "INVALID", next(f.message for f in proof if f.rule == evidence.run_completed.id)
-    if rule_set is None:
+    if not checklist:
         if why("INVALID"):
             return "INVALID", why("INVALID")
         return "UNRATED", f"{attempt.spec.workload} has no rules"
@@ -94,9 +90,16 @@ def _verdict(
         return "TRIAL", trial
     if why("INVALID"):
         return "INVALID", why("INVALID")
-    title = rule_set.title.format(edition=attempt.spec.edition)
     open_ended = ", ".join(f.rule for f in checklist if f.outcome == "unchecked")
     caveat = f"; not checked: {open_ended}" if open_ended else ""
     if why("OPEN"):
         return "OPEN", why("OPEN") + caveat
-    return "CLOSED", f"meets the rules of {title}{caveat}"
+    return "CLOSED", f"meets the rules of {_rule_maker(attempt.spec)}{caveat}"
+
+
+def _rule_maker(spec: Spec) -> str:
+    if spec.origin != BUILT_IN:
+        return f"the workload {spec.workload} itself, which are not MLCommons'"
+    if spec.edition in EDITIONS:
+        return f"edition {spec.edition}"
+    return f"{spec.edition}, this project's own rule set"

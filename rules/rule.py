@@ -1,19 +1,16 @@
 """What a rule is, and what it finds."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from msgspec import Struct
 
+from storebench.results.run import Mark, Verdict
 from storebench.results.scoring.attempt import Attempt
-
-Outcome = Literal["pass", "warn", "fail", "unchecked"]
-Verdict = Literal["CLOSED", "OPEN", "INVALID", "INCOMPLETE", "TRIAL", "UNRATED"]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
     rule: str = ""
-    outcome: Outcome
+    outcome: Mark
     message: str
     advice: str = ""
     reference: str = ""
@@ -33,28 +30,34 @@ def warned(message: str, advice: str = "", allows: Verdict = "CLOSED") -> Findin
     return Finding(outcome="warn", message=message, advice=advice, allows=allows)
 
 
-def failed(message: str, advice: str, allows: Verdict = "INVALID") -> Finding:
+def failed(message: str, advice: str = "", allows: Verdict = "INVALID") -> Finding:
     return Finding(outcome="fail", message=message, advice=advice, allows=allows)
+
+
+def checked(holds: bool, message: str, advice: str = "", allows: Verdict = "INVALID") -> Finding:
+    return passed(message) if holds else failed(message, advice, allows)
 
 
 def unchecked(message: str, advice: str = "") -> Finding:
     return Finding(outcome="unchecked", message=message, advice=advice)
 
 
-Check = Callable[[Attempt], Finding | None]
+RuleFunction = Callable[[Attempt], Finding | None]
 """Returns None where the rule does not apply."""
 
 
 class Rule(Struct, frozen=True, kw_only=True):
     id: str
-    summary: str
-    check: Check
-    sections: dict[str, str]
+    summary: str = ""
+    check: RuleFunction
+    sections: dict[str, str] = {}
     """Its published section in each edition that has it. Empty: it holds in all of them."""
-    before_io: bool
+    before_io: bool = False
     """It can be decided from a plan."""
-    essential: bool
+    essential: bool = False
     """CLOSED needs it checked, not merely unbroken."""
+    is_evidence: bool = False
+    """It says whether the figures can be believed, and so does not rate a workload by itself."""
     reason: str = ""
     """Why the rule is there, for those that are this project's own."""
     phase: str | None = None
@@ -67,8 +70,9 @@ def rule(
     *,
     before_io: bool = False,
     essential: bool = False,
+    is_evidence: bool = False,
     reason: str = "",
-) -> Callable[[Check], Rule]:
+) -> Callable[[RuleFunction], Rule]:
     """Make a rule of a function. Its docstring is the rule's line in the manual."""
     return lambda check: Rule(
         id=id,
@@ -77,13 +81,6 @@ def rule(
         sections=sections or {},
         before_io=before_io,
         essential=essential,
+        is_evidence=is_evidence,
         reason=reason,
     )
-
-
-class RuleSet(Struct, frozen=True, kw_only=True):
-    rules: tuple[Rule, ...]
-    evidence: tuple[Rule, ...] = ()
-    """The workload's own checks on whether its figures can be believed."""
-    title: str = "edition {edition}"
-    """How a verdict names these rules."""

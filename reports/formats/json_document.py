@@ -37,7 +37,7 @@ def _entry(result: Result) -> dict[str, Any]:
         "tool": result.attempt.lead.tool,
         "runs": [run.stamp for run in result.runs],
         "paths": [run.path for run in result.runs],
-        "roles": [result.attempt.roles.get(run.path) for run in result.runs],
+        "roles": [result.attempt.run_roles.get(run.path) for run in result.runs],
         "metrics": result.metrics,
         "units": {name: score.metric.unit for name, score in result.scores.items()},
         "samples": {name: score.samples for name, score in result.scores.items() if score.samples},

@@ -1,44 +1,34 @@
 """Which earlier runs a phase may be compared with, or why there are none."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from storebench.reports.gate.checks import Check, Outcome
+from msgspec.structs import replace
+
+from storebench.reports.gate.checks import Check, GateOutcome
 from storebench.reports.gate.observations import Observation, observe
 from storebench.reports.gate.policy import Policy
 from storebench.reports.report import Report
 from storebench.reports.text import case_title
-from storebench.results.metrics import Metric, benchmark_of
-from storebench.results.spec import NULL_STORAGE, Spec
+from storebench.results.case import deciding_settings
+from storebench.results.metrics import Metric
+from storebench.results.spec import Role, Spec
+from storebench.workloads.registry import definition_of
 
-_NO_BEARING = re.compile(
-    r"(system|sizing|client|metric)\..*"
-    r"|(.*\.)?(seed|epochs|repeats|runs|rounds|num_checkpoints_(write|read)|data_folder)"
-)
-_SIZE = re.compile(r"scale|ranks|.*(num_files|num_samples|record_length|num_layers).*")
 SHARED = "shared the client with other cases (-n), so its figures say little. Run it without -n."
 
 
 def settings(spec: Spec, search: bool = False) -> dict[str, Any]:
-    """What must be equal. A search chooses its own ranks."""
-    return {
-        "model": spec.model,
-        "accelerator": spec.accelerator,
-        "scale": spec.scale,
-        "ranks": None if search else spec.ranks,
-        "direct I/O": spec.direct,
-        "null storage": spec.storage == NULL_STORAGE,
-    } | {
-        key: value
-        for key, value in spec.parameters.items()
-        if not (_NO_BEARING.fullmatch(key) or (search and key == "dataset.num_files_train"))
-    }
+    """What must be equal. A search chooses its own ranks, and the sizes that follow from them."""
+    sizes = [key for key in spec.with_roles(Role.SIZE) if spec.sources.get(key) == "derived"]
+    return deciding_settings(spec) | dict.fromkeys(["ranks", *sizes] if search else ())
 
 
 def differences(old: Spec, new: Spec, search: bool = False) -> dict[str, tuple[Any, Any]]:
     """A default that only one side records, as after an upgrade, is no difference."""
-    was, now = settings(old, search), settings(new, search)
+    if not old.digests:  # A record of 0.1.0 has only the files' paths.
+        new = replace(new, digests={})
+    was, now = settings(replace(old, roles=old.roles | new.roles), search), settings(new, search)
     chosen = old.overrides | new.overrides
     return {
         key: (was.get(key), now.get(key))
@@ -47,7 +37,7 @@ def differences(old: Spec, new: Spec, search: bool = False) -> dict[str, tuple[A
     }
 
 
-def problem(outcome: Outcome, message: str, spec: Spec, phase: str, policy: Policy) -> Check:
+def problem(outcome: GateOutcome, message: str, spec: Spec, phase: str, policy: Policy) -> Check:
     return Check(
         outcome=outcome,
         failed=policy.fails(outcome),
@@ -66,10 +56,8 @@ def is_gated(name: str, metric: Metric, workload: str, policy: Policy) -> bool:
 
 def precheck(baseline: Report, spec: Spec, phase: str, policy: Policy) -> Check | None:
     """A problem that is certain before the phase runs."""
-    try:
-        metrics = benchmark_of(spec.workload).metrics
-    except OSError:  # A user's own workload declares nothing beforehand.
-        metrics = {}
+    workload = definition_of(spec)
+    metrics = workload.metrics if workload.measure else {}  # Or some are known only afterwards.
     own = {name: metric for name, metric in metrics.items() if metric.phase in (None, phase)}
     if metrics and not any(is_gated(n, metric, spec.workload, policy) for n, metric in own.items()):
         return None
@@ -83,13 +71,17 @@ def precheck(baseline: Report, spec: Spec, phase: str, policy: Policy) -> Check 
 def matching(
     earlier: Sequence[Observation], spec: Spec, phase: str, policy: Policy, search: bool = False
 ) -> list[Observation] | Check:
-    def refuse(outcome: Outcome, message: str) -> Check:
+    def refuse(outcome: GateOutcome, message: str) -> Check:
         return problem(outcome, message, spec, phase, policy)
 
     if spec.shared_client:
         return refuse("shared-client", f"The run {SHARED}")
-    kind = (spec.workload, spec.model, phase, search)
-    alike = [o for o in earlier if (o.spec.workload, o.spec.model, o.phase, o.search) == kind]
+    kind = (spec.origin, spec.workload, spec.model, phase, search)
+    alike = [
+        o
+        for o in earlier
+        if (o.spec.origin, o.spec.workload, o.spec.model, o.phase, o.search) == kind
+    ]
     sound = [seen for seen in alike if not seen.attempt_failed]
     if not sound:
         held = sorted({f"{o.spec.workload} {o.spec.model}".strip() for o in earlier})
@@ -108,7 +100,9 @@ def matching(
     listed = [f"{key} was {was} and is {now}" for key, (was, now) in nearest.items()]
     more = f", and {len(listed) - 4} more" if len(listed) > 4 else ""
     return refuse(
-        "other-size" if any(map(_SIZE.fullmatch, nearest)) else "other-settings",
+        "other-size"
+        if nearest.keys() & {"scale", "ranks", *spec.with_roles(Role.SIZE)}
+        else "other-settings",
         f"The nearest baseline differs: {'; '.join(listed[:4])}{more}. "
         "Use its settings, or record a new baseline.",
     )

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Outcome = Literal[
+GateOutcome = Literal[
     "regressed",
     "unchanged",
     "improved",
@@ -19,12 +19,12 @@ Outcome = Literal[
     "disabled",
     "not-measured",
 ]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+OUTCOMES: tuple[GateOutcome, ...] = get_args(GateOutcome)
 PASSING = ("unchanged", "improved", "within-limits")
 
 
 class Check(Struct, frozen=True, kw_only=True):
-    outcome: Outcome
+    outcome: GateOutcome
     failed: bool
     message: str
     case: str = ""

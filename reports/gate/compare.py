@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from storebench.errors import unknown
 from storebench.reports.figures import number
 from storebench.reports.gate.baseline import SHARED, is_gated, matching, problem, settings
-from storebench.reports.gate.checks import Check, Comparison, Outcome
+from storebench.reports.gate.checks import Check, Comparison, GateOutcome
 from storebench.reports.gate.decision import decide
 from storebench.reports.gate.observations import Observation, observe
-from storebench.reports.gate.policy import Limits, Policy
+from storebench.reports.gate.policy import Bounds, Policy
 from storebench.reports.report import Report, Result
 from storebench.reports.text import case_title
-from storebench.results.scoring.attempt import Score
+from storebench.results.run import Score
 from storebench.results.spec import Spec
 
 BASELINE_RUNS = 20
@@ -83,13 +83,13 @@ def _newest(seen: Sequence[Observation]) -> list[list[Observation]]:
     cases: dict[object, list[Observation]] = {}
     for one in seen:
         chosen = repr(sorted(settings(one.spec, one.search).items()))
-        key = (one.spec.workload, one.phase, one.spec.storage, chosen)
+        key = (one.spec.definition, one.phase, one.spec.storage, chosen)
         cases.setdefault(key, []).append(one)
     return [[one for one in runs if one.command == runs[-1].command] for runs in cases.values()]
 
 
 def _about(
-    seen: Observation, outcome: Outcome, message: str, policy: Policy, metric: str | None = None
+    seen: Observation, outcome: GateOutcome, message: str, policy: Policy, metric: str | None = None
 ) -> Check:
     return replace(problem(outcome, message, seen.spec, seen.phase, policy), metric=metric)
 
@@ -148,13 +148,13 @@ def _against_baseline(
             yield replace(check, failed=check.failed and about.failed, metric=name, **place)
 
 
-def _against_limits(new: Sequence[Observation], name: str, limits: Limits, policy: Policy) -> Check:
+def _against_limits(new: Sequence[Observation], name: str, limits: Bounds, policy: Policy) -> Check:
     scores = _measured(new, name)
     if not scores:
         message = f"{limits.where} limits {name}, which this run did not measure."
         return replace(_about(new[-1], "not-measured", message, policy, name), failed=True)
     value, metric = fmean(score.value or 0 for score in scores), scores[0].metric
-    outcome: Outcome = "outside-limits"
+    outcome: GateOutcome = "outside-limits"
     if limits.floor is not None and not value >= limits.floor:
         words = f"below its floor of {limits.floor:g}"
     elif limits.ceiling is not None and not value <= limits.ceiling:

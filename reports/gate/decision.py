@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from storebench.reports.gate.checks import Check, Outcome
+from storebench.reports.gate.checks import Check, GateOutcome
 from storebench.reports.gate.estimate import estimate, logarithm
-from storebench.results.scoring.attempt import Score
+from storebench.results.run import Score
 
 STALL_FACTOR = 1.5
 """How far past its tolerance a few slow samples may drag the score before that fails."""
@@ -26,7 +26,7 @@ def decide(old: Sequence[Score], new: Sequence[Score], tolerance: float, metrics
         f"{metric.label} changed by {change:+.1%} ({low:+.1%} to {high:+.1%}), "
         f"and may worsen by {tolerance * 100:g}%."
     )
-    outcome: Outcome = "unchanged"
+    outcome: GateOutcome = "unchanged"
     failed = False
     if loss > max(limit, found.margin):
         outcome, failed = "regressed", True

@@ -6,9 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.reports.report import Result
-from storebench.results.scoring import scorer_of
-from storebench.results.scoring.attempt import MEASURED, Part, Score
+from storebench.results.run import Score
+from storebench.results.scoring.attempt import MEASURED, Part
 from storebench.results.spec import Spec
+from storebench.workloads.registry import definition_of
 
 GATE_FAILED = "gate_failed"
 """The fact that marks a phase which failed the gate, and so is no baseline."""
@@ -38,19 +39,20 @@ def observe(results: Iterable[Result]) -> list[Observation]:
 
 def _observations(result: Result) -> Iterator[Observation]:
     attempt = result.attempt
-    measured = {p.phase.name for p in attempt.parts if attempt.roles.get(p.run.path) == MEASURED}
+    measured = {
+        p.phase.name for p in attempt.parts if attempt.run_roles.get(p.run.path) == MEASURED
+    }
     for name in dict.fromkeys(part.phase.name for part in attempt.parts):
         parts = [part for part in attempt.parts if part.phase.name == name]
         if name not in measured:
             yield _observation(result, parts, result.scores)
             continue
         for part in parts:
-            if attempt.roles.get(part.run.path) == MEASURED:
+            if attempt.run_roles.get(part.run.path) == MEASURED:
                 # A series is scored as a whole, which hides the spread between its runs.
                 alone = replace(attempt, runs=(part.run,), parts=(part,), subject=part.run)
-                scorer = scorer_of(result.spec.workload)
-                scores = result.scores if result.curve else scorer.scores(alone)
-                yield _observation(result, [part], scores)
+                whole = result if result.curve else definition_of(result.spec).measured(alone)
+                yield _observation(result, [part], whole.scores)
 
 
 def _observation(result: Result, parts: list[Part], scores: dict[str, Score]) -> Observation:

@@ -2,8 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from importlib.resources import files
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,8 +10,9 @@ from msgspec.structs import replace
 
 from storebench.errors import InputError, unknown
 from storebench.inputs.yaml_file import Entry, read_flat_yaml
-from storebench.reports.gate.checks import OUTCOMES, PASSING, Outcome
-from storebench.results.metrics import benchmark_of
+from storebench.reports.gate.checks import OUTCOMES, PASSING, GateOutcome
+from storebench.workloads.registry import installed, installed_names
+from storebench.workloads.workload import Workload
 
 _NUMBER = re.compile(
     r"(\+?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:e[+-]?[0-9]{1,2})?)\s*(.*)"
@@ -20,7 +20,7 @@ _NUMBER = re.compile(
 _METRIC_KEYS = ("tolerance", "floor", "ceiling")
 
 
-class Limits(Struct, frozen=True, kw_only=True):
+class Bounds(Struct, frozen=True, kw_only=True):
     where: str
     tolerance: float | None = None
     floor: float | None = None
@@ -35,7 +35,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     tolerance: float = 0.1
     tolerances: dict[str, float] = {}
     """By workload."""
-    limits: dict[str, dict[str, Limits]] = {}
+    limits: dict[str, dict[str, Bounds]] = {}
     """By workload, then by metric."""
     allowed: frozenset[str] = frozenset()
 
@@ -45,19 +45,22 @@ class Policy(Struct, frozen=True, kw_only=True):
             return own.tolerance
         return self.tolerances.get(workload, self.tolerance)
 
-    def fails(self, outcome: Outcome) -> bool:
+    def fails(self, outcome: GateOutcome) -> bool:
         return outcome not in PASSING and outcome not in self.allowed
 
 
 def read_policy(
-    path: Path | None, allowed: Iterable[str] = (), workloads: Iterable[str] | None = None
+    path: Path | None,
+    allowed: Iterable[str] = (),
+    in_use: Mapping[str, Workload] = {},
+    *,
+    are_all: bool = False,
 ) -> Policy:
-    """`workloads` names the user's own. Without it, only a misspelt built-in name is refused."""
+    """Unless those in use are all, the file may name other workloads, but not a near miss."""
     outcomes = _outcomes(allowed, "")
-    own = None if workloads is None else set(workloads)
     default = Policy().tolerance
     tolerances: dict[str, float] = {}
-    limits: dict[str, dict[str, Limits]] = {}
+    limits: dict[str, dict[str, Bounds]] = {}
     for key, entry in (read_flat_yaml(path) if path else {}).items():
         match key.split("."):
             case ["tolerance"]:
@@ -66,13 +69,15 @@ def read_policy(
                 names = entry.value if isinstance(entry.value, list) else [entry.value or ""]
                 outcomes |= _outcomes(map(str, names), entry.where)
             case ["workloads", workload, "tolerance"]:
-                _check_workload(workload, own, entry.where)
+                _check_workload(workload, in_use, are_all, entry.where)
                 tolerances[workload] = _tolerance(entry)
             case ["workloads", workload, "metrics", *name, field] if name:
-                _check_workload(workload, own, entry.where)
+                _check_workload(workload, in_use, are_all, entry.where)
                 metric, known = ".".join(name), limits.setdefault(workload, {})
-                so_far = known.get(metric, Limits(where=entry.where))
-                known[metric] = _with_limit(so_far, workload, metric, field, entry)
+                so_far = known.get(metric, Bounds(where=entry.where))
+                known[metric] = _with_limit(
+                    so_far, in_use.get(workload) or installed(workload), metric, field, entry
+                )
             case parts:
                 raise _misplaced(parts, entry.where)
     return Policy(tolerance=default, tolerances=tolerances, limits=limits, allowed=outcomes)
@@ -86,15 +91,10 @@ def _outcomes(texts: Iterable[str], where: str) -> frozenset[str]:
     return frozenset(filter(None, names))
 
 
-def _built_in() -> list[str]:
-    suites = (files("storebench") / "suites").iterdir()
-    return [suite.name for suite in suites if (suite / "benchmark.yaml").is_file()]
-
-
-def _check_workload(name: str, own: set[str] | None, where: str) -> None:
-    known = {*_built_in(), *(own or ())}
+def _check_workload(name: str, in_use: Iterable[str], are_all: bool, where: str) -> None:
+    known = {*installed_names(), *in_use}
     if name not in known and (
-        own is not None or difflib.get_close_matches(name.lower(), known, cutoff=0.8)
+        are_all or difflib.get_close_matches(name.lower(), known, cutoff=0.8)
     ):
         raise unknown("workload", name, known, where)
 
@@ -110,14 +110,16 @@ def _misplaced(parts: list[str], where: str) -> InputError:
     )
 
 
-def _with_limit(limits: Limits, workload: str, name: str, field: str, entry: Entry) -> Limits:
+def _with_limit(
+    limits: Bounds, workload: Workload | None, name: str, field: str, entry: Entry
+) -> Bounds:
     if field not in _METRIC_KEYS:
         raise unknown("key", field, _METRIC_KEYS, entry.where)
     unit = None
-    if workload in _built_in():
-        metrics = benchmark_of(workload).metrics
+    if workload and workload.measure:  # Only then are all of its metrics declared.
+        metrics = workload.metrics
         if name not in metrics:
-            raise unknown(f"{workload} metric", name, metrics, entry.where)
+            raise unknown(f"{workload.name} metric", name, metrics, entry.where)
         if field == "tolerance" and not metrics[name].better:
             raise InputError(f"{entry.where}: {name} cannot worsen. Give it a floor or a ceiling.")
         unit = metrics[name].unit

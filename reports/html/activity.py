@@ -30,12 +30,14 @@ PLOTS = {
 def host_activity(result: Result) -> Section:
     attempt = result.attempt
     alike = [
-        r for r in result.runs if attempt.roles.get(r.path) == attempt.roles.get(attempt.lead.path)
+        r
+        for r in result.runs
+        if attempt.run_roles.get(r.path) == attempt.run_roles.get(attempt.lead.path)
     ]
     text: list[str] = []
     charts: list[Chart] = []
     # A series repeats one run, but a write and its read are two different ones.
-    for run in alike[-1:] if attempt.roles else alike[-2:]:
+    for run in alike[-1:] if attempt.run_roles else alike[-2:]:
         series = _read(run)
         if isinstance(series, str):
             text.append(f"Run {run.stamp}: {series}.")
@@ -77,7 +79,9 @@ def _charts(run: Run, series: TimeSeries) -> Iterator[Chart]:
         if window.started_at and window.duration_s
         if (at_s := window.started_at.timestamp() - start_s) >= 0
     ]
-    if 0 < len(timed) <= MAX_SPANS and run.spec.workload != "pipeline":  # It has a timeline.
+    if 0 < len(timed) <= MAX_SPANS and not any(
+        w.stage for p in run.phases for w in p.windows
+    ):  # See the timeline.
         yield spans(f"Timed windows, run {run.stamp}", timed, TIME)
 
 

@@ -14,8 +14,9 @@ from storebench.reports.report import Result
 from storebench.reports.tables import Table
 from storebench.results.histogram import Histogram, merge, percentiles
 from storebench.results.metrics import Metric
-from storebench.results.run import JobWindow, Phase
+from storebench.results.run import JobWindow, PhaseRecord
 from storebench.results.scoring.attempt import MEASURED
+from storebench.workloads.registry import definition_of
 
 STRAGGLER_RATIO = 1.2
 MAX_WINDOW_NAMES = 8
@@ -38,7 +39,6 @@ def checklist(result: Result) -> Section:
 
 
 def throughput(result: Result) -> Section:
-    noun = {"checkpointing": "Checkpoint", "training": "Epoch"}.get(result.spec.workload, "Window")
     charts = [
         bars(
             f"{axis_label(score.metric)} by {noun.lower()}",
@@ -48,8 +48,14 @@ def throughput(result: Result) -> Section:
         )
         for score in headline(result)
         if score.samples
+        for noun in [_sample(result, score.metric.phase or "")]
     ]
     return Section("Throughput", charts=charts, folded=[("All figures", tables.figures(result))])
+
+
+def _sample(result: Result, phase: str) -> str:
+    saved = (each.conclusion.sample for each in result.attempt.phases(phase) if each.conclusion)
+    return next(saved, definition_of(result.spec).phase(phase).sample)
 
 
 def search(result: Result) -> Section:
@@ -140,8 +146,8 @@ def settings(result: Result) -> Section:
     )
 
 
-def _counted(result: Result) -> list[Phase]:
+def _counted(result: Result) -> list[PhaseRecord]:
     """The phases behind the scores: not a warm-up's, say. All of them if none is measured."""
     attempt = result.attempt
-    parts = [p for p in attempt.parts if attempt.roles.get(p.run.path, MEASURED) == MEASURED]
+    parts = [p for p in attempt.parts if attempt.run_roles.get(p.run.path, MEASURED) == MEASURED]
     return [part.phase for part in parts or attempt.parts]

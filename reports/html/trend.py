@@ -8,6 +8,7 @@ from storebench.reports.html.charts import lines
 from storebench.reports.html.page import Section
 from storebench.reports.html.sections import axis_label
 from storebench.reports.report import Result
+from storebench.results.case import case_key
 
 MIN_RESULTS = 3
 
@@ -22,10 +23,7 @@ def trends(results: Sequence[tables.Numbered]) -> list[Section]:
 
 
 def _case(result: Result) -> Hashable:
-    spec = result.spec
-    size = (spec.workload, spec.model, spec.accelerator, spec.ranks, spec.scale, result.hosts)
-    place = (spec.system, spec.storage, spec.direct, spec.shared_client, result.attempt.lead.tool)
-    return size, place, repr(sorted(spec.parameters.items()))
+    return case_key(result.spec), result.hosts, result.attempt.lead.tool
 
 
 def _trend(group: Sequence[tables.Numbered]) -> Section:

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.reports.report import Report
 from storebench.reports.runs_csv.schema import CORE, OWN, timestamp_text
 from storebench.results.reader import read_results
 from storebench.results.run import Run, timed_s
-from storebench.results.scoring import scorer_of
-from storebench.results.scoring.attempt import MEASURED, Attempt, Part
-from storebench.results.scoring.training_series import DATAGEN
+from storebench.results.scoring.attempt import MEASURED, Attempt
+from storebench.workloads.registry import definition_of
 
 
 class RunRow(Struct, frozen=True):
@@ -25,7 +25,7 @@ def figure_text(value: float | None) -> str:
 def run_rows(report: Report, folder: Path) -> list[RunRow]:
     """Oldest first. A run that is part of several results takes the latest one's verdict."""
     judged: dict[str, tuple[Run, str, str | None]] = {
-        run.path: (run, result.verdict, result.attempt.roles.get(run.path))
+        run.path: (run, result.verdict, result.attempt.run_roles.get(run.path))
         for result in report.results
         for run in result.runs
     }
@@ -71,13 +71,11 @@ def _config(run: Run) -> str:
 
 def _metrics(run: Run, role: str | None) -> dict[str, str]:
     # A warm-up or a probe does not count toward a score, but has figures of its own.
-    alone = Attempt(
-        runs=(run,),
-        parts=tuple(Part(run, phase) for phase in run.phases),
-        roles={run.path: DATAGEN if role == DATAGEN else MEASURED},
-    )
+    workload = definition_of(run.spec)
+    counted = role if role and role in workload.phases else MEASURED
+    alone = replace(Attempt.of([run]), run_roles={run.path: counted})
     cells = {}
-    for name, score in scorer_of(run.spec.workload).scores(alone).items():
+    for name, score in workload.measured(alone).scores.items():
         nothing_counted = not (score.value or score.samples or score.metric.better)
         unmeasured = nothing_counted or not alone.windows()
         column = f"metric_{name}" if name in CORE + OWN else name

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from storebench.errors import InputError
 from storebench.inputs import csv_cells
-from storebench.inputs.csv_file import Row, Table, column_key, read_csv
+from storebench.inputs.csv_file import CsvRow, CsvTable, column_key, read_csv
 
 CORE = ("timestamp", "system", "config", "nodes", "devices", "status", "wall_time_sec")
 OWN = ("workload", "devices_emulated", "verdict", "run")
@@ -20,7 +20,7 @@ _STATUS = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail"}
 
 class RunsFile(Struct, frozen=True, kw_only=True):
     columns: tuple[str, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[CsvRow, ...]
     """A cell that has a problem is left as the file gave it."""
     problems: dict[int, list[str]]
     """By line."""
@@ -62,7 +62,7 @@ def read_runs(path: Path) -> RunsFile:
     return RunsFile(columns=columns, rows=table.rows, problems=problems, has_title=table.has_title)
 
 
-def _clean_rows(table: Table, clean: Callable[[str, str], str]) -> dict[int, list[str]]:
+def _clean_rows(table: CsvTable, clean: Callable[[str, str], str]) -> dict[int, list[str]]:
     problems: dict[int, list[str]] = {}
     for row in table.rows:
         for column, cell in list(row.cells.items()):
@@ -81,7 +81,7 @@ def _clean_rows(table: Table, clean: Callable[[str, str], str]) -> dict[int, lis
     return problems
 
 
-def _to_core(table: Table) -> tuple[str, ...]:
+def _to_core(table: CsvTable) -> tuple[str, ...]:
     """Give the rows of the `gpus` and legacy forms the core's names, and return the columns."""
     columns = table.columns
     if "gpus" in columns and "devices" not in columns:
@@ -104,7 +104,7 @@ def _to_core(table: Table) -> tuple[str, ...]:
     return columns
 
 
-def _all_numbers(table: Table, column: str) -> bool:
+def _all_numbers(table: CsvTable, column: str) -> bool:
     """Words such as n/a may stand among a column's numbers, but not other things with digits."""
     cells = (row.cells[column] for row in table.rows if column in row.cells)
     return all(csv_cells.is_number(cell) for cell in cells if _has_digit(cell))

@@ -13,7 +13,7 @@ from storebench.reports.runs_csv.rows import RunRow, run_rows
 from storebench.reports.runs_csv.schema import CORE, OWN, RunsFile, read_runs
 from storebench.results.files import keep_copy, write_atomically
 from storebench.results.reader import read_results
-from storebench.results.scoring import SCORERS
+from storebench.workloads.registry import built_in_names
 
 FILE_NAME = "runs.csv"
 
@@ -21,7 +21,7 @@ FILE_NAME = "runs.csv"
 def update_runs(report: Report, folder: Path) -> list[Path]:
     """Returns the files written, and any copy kept of one that could not be carried over."""
     rows = run_rows(report, folder)
-    workloads = {*SCORERS, *(row.run.spec.workload for row in rows)}
+    workloads = {*built_in_names(), *(row.run.spec.workload for row in rows)}
     by_system: dict[str, list[RunRow]] = {}
     for row in rows:
         by_system.setdefault(system_folder(row.cells["system"], workloads), []).append(row)

@@ -17,11 +17,10 @@ from storebench.reports.submission.cover import cover_pdf
 from storebench.reports.submission.validation import report_with
 from storebench.results.files import write_json
 from storebench.results.reader import read_results
-from storebench.results.scoring.training_series import DATAGEN, runs_in
 from storebench.results.spec import DIVISIONS
 from storebench.rules.submission.description import Description, read_description
 from storebench.rules.submission.layout import PRACTICE, RESULTS_FILE, is_pdf
-from storebench.rules.training.dataset import SIZED_BOUND_KEY, SIZED_FILES_KEY
+from storebench.workloads.registry import definition_of
 
 DATASIZE_SCHEMA = "storebench-datasize/1"
 _TEXT_SUFFIXES = (".json", ".log", ".txt", ".yaml", ".yml", ".csv", ".md", ".html")
@@ -140,30 +139,19 @@ def _fill(
 
 
 def _add_result(model: Path, result: Result) -> list[str]:
-    training, remarks = result.spec.workload == "training", []
-    series = model / "run" if training else model
-    generated = {run.path for run in runs_in(result.attempt, DATAGEN)}
+    workload, lead, remarks = definition_of(result.spec), result.attempt.lead, []
+    series = model / (workload.phase(next(reversed(list(workload.phases)), None)).folder or "")
     document = render_json(Report((result,)))
     for run in result.runs:
-        copy = (model / DATAGEN if run.path in generated else series) / Path(run.path).name
+        copy = model / (workload.phase(run.phases[0].name).folder or "") / Path(run.path).name
         remarks += _copy_run(Path(run.path), copy)
         document = document.replace(f'"{run.path}"', f'"{os.path.relpath(copy, series)}"')
     series.mkdir(exist_ok=True)
     (series / RESULTS_FILE).write_text(redact(document), encoding="utf-8")
-    lead = result.attempt.lead
-    if training and lead.spec.edition != "2.0" and SIZED_FILES_KEY in lead.spec.parameters:
-        # storebench sizes the dataset as part of each run, so this comes from the run's record.
+    if sized := workload.official.sizing(lead):
         sizing = model / "datasize" / Path(result.runs[0].path).name
         sizing.mkdir(parents=True)
-        record = {
-            "schema": DATASIZE_SCHEMA,
-            "from_run": Path(lead.path).name,
-            "accelerator": lead.spec.accelerator,
-            "accelerators": lead.spec.ranks,
-            "host_memory_bytes": [host.memory_bytes for host in lead.hosts],
-            "files": lead.spec.parameters[SIZED_FILES_KEY],
-            "bound": lead.spec.parameters.get(SIZED_BOUND_KEY),
-        }
+        record = {"schema": DATASIZE_SCHEMA, "from_run": Path(lead.path).name, **sized}
         write_json(sizing / "datasize.json", record)
     return remarks
 

@@ -14,6 +14,8 @@ from storebench.results.run import Collection, Run
 from storebench.results.spec import DIVISIONS, EDITIONS
 from storebench.rules.submission import layout
 from storebench.rules.submission.description import Description, read_description
+from storebench.rules.submission.schema import REMAP_KEY
+from storebench.workloads.registry import definition_of
 
 Subject = TypeVar("Subject")
 _ACCEPTED = {"closed": ("CLOSED",), "open": ("CLOSED", "OPEN")}
@@ -61,11 +63,15 @@ def report_with(description: Description | None, collection: Collection) -> Repo
     declared = description.declarations if description else {}
 
     def declaring(run: Run) -> Run:
-        if run.spec.workload != "checkpointing":
+        if not _takes_declarations(run):
             return run
         return replace(run, spec=replace(run.spec, parameters=run.spec.parameters | declared))
 
     return report_on(replace(collection, runs=tuple(map(declaring, collection.runs))))
+
+
+def _takes_declarations(run: Run) -> bool:
+    return REMAP_KEY in definition_of(run.spec).roles
 
 
 def _apply(rule: Callable[[Subject], Iterator[str]], subject: Subject) -> list[Violation]:
@@ -114,7 +120,7 @@ def _description_violations(description: Description, runs: Sequence[Run]) -> It
             if (own := run.spec.parameters.get(key)) not in (None, value):
                 message = f"{run.path} ran with {key}={own}, but the description says {value}."
                 yield Violation("declarations", message)
-    checkpoints = any(run.spec.workload == "checkpointing" for run in runs)
+    checkpoints = any(map(_takes_declarations, runs))
     if checkpoints and not description.declarations and not description.faults:
         message = f"{description.name} has checkpoint results, so it needs shared_capabilities."
         yield Violation("declarations", message)

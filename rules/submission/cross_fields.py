@@ -6,12 +6,12 @@ A field that broke the schema is None here, and is not blamed a second time.
 from collections.abc import Iterator
 from typing import Any
 
-Place = tuple[str | int, ...]
-Faults = Iterator[tuple[Place, str]]
+KeyPath = tuple[str | int, ...]
+Faults = Iterator[tuple[KeyPath, str]]
 Block = dict[str, Any]
 
 
-def _items(block: Block, *keys: str, at: Place = ()) -> list[tuple[Place, Block]]:
+def _items(block: Block, *keys: str, at: KeyPath = ()) -> list[tuple[KeyPath, Block]]:
     return [
         ((*at, key, index), item)
         for key in keys
@@ -20,7 +20,7 @@ def _items(block: Block, *keys: str, at: Place = ()) -> list[tuple[Place, Block]
     ]
 
 
-def _boxes(system: Block, *kinds: str) -> list[tuple[Place, Block]]:
+def _boxes(system: Block, *kinds: str) -> list[tuple[KeyPath, Block]]:
     """Whatever has rack units and power: each switch, and the chassis of those nodes."""
     nodes = _items(system, *kinds)
     chassis = [((*at, "chassis"), node["chassis"]) for at, node in nodes if node.get("chassis")]

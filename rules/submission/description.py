@@ -13,7 +13,7 @@ from storebench.errors import InputError, unknown
 from storebench.inputs import typed, yaml_file
 from storebench.inputs.credentials import MASK, is_secret_name, redact
 from storebench.inputs.text import read_text
-from storebench.rules.submission.cross_fields import CHECKS, Faults, Place
+from storebench.rules.submission.cross_fields import CHECKS, Faults, KeyPath
 from storebench.rules.submission.schema import ANY_OTHER, CAPABILITIES_2_0, SCHEMAS
 
 PLACEHOLDER = "FILL IN"
@@ -41,7 +41,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
         )
     edition = edition or ("2.0" if "system" in map(str.lower, given) else "3.0")
     text = read_text(path, limit_bytes=yaml_file.MAX_BYTES)
-    faults: list[tuple[Place, str]] = []
+    faults: list[tuple[KeyPath, str]] = []
     content = _conform(given, SCHEMAS[edition], (), faults)
     if edition == "2.0":
         system = content.get("System") or {}
@@ -72,7 +72,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
     )
 
 
-def _conform(value: Any, shape: Any, at: Place, faults: list[tuple[Place, str]]) -> Any:
+def _conform(value: Any, shape: Any, at: KeyPath, faults: list[tuple[KeyPath, str]]) -> Any:
     """The value in the schema's spelling, or None with a fault on record."""
     if isinstance(value, str) and value.startswith(PLACEHOLDER):
         faults.append((at, "is still to be filled in"))
@@ -94,7 +94,7 @@ def _conform(value: Any, shape: Any, at: Place, faults: list[tuple[Place, str]])
 
 
 def _mapping(
-    given: dict[str, Any], shape: dict[str, Any], at: Place, faults: list[tuple[Place, str]]
+    given: dict[str, Any], shape: dict[str, Any], at: KeyPath, faults: list[tuple[KeyPath, str]]
 ) -> dict[str, Any]:
     keys = {key.rstrip("?").lower(): key for key in shape}
     found: dict[str, Any] = {}
@@ -138,7 +138,7 @@ def _expected(shape: Any) -> str:
     return "true or false" if shape is bool else "text"
 
 
-def _secret_settings(value: Any, at: Place) -> Faults:
+def _secret_settings(value: Any, at: KeyPath) -> Faults:
     if isinstance(value, dict):
         pair = {key.lower(): item for key, item in value.items()}
         if is_secret_name(str(pair.get("name"))) and pair.get("value") not in (None, "", MASK):
@@ -160,12 +160,12 @@ def _lines(node: Any, at: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], in
         yield from _lines(child, place)
 
 
-def _line(lines: dict[tuple[str, ...], int], at: Place) -> int:
+def _line(lines: dict[tuple[str, ...], int], at: KeyPath) -> int:
     """A key that is missing is blamed on the block that lacks it."""
     place = tuple(str(step).lower() for step in at)
     return next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), 1)
 
 
-def _dotted(at: Place) -> str:
+def _dotted(at: KeyPath) -> str:
     steps = at[1:] if len(at) > 1 and at[0] == _ROOT else at
     return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")

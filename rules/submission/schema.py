@@ -83,6 +83,9 @@ _SOLUTION = {
     "availability": ("available", "preview", "RDI"),
     "int_client_store_tib?": _WHOLE,
 }
+REMAP_KEY = "system.remap_time_in_seconds"
+CAPABILITY_KEYS = ("system.multi_host", "system.simultaneous_write", "system.simultaneous_read")
+"""With the remap time, what a run or a system description declares of the storage."""
 CAPABILITIES_2_0 = {
     "multi_host_support": "multi_host",
     "simultaneous_write_support": "simultaneous_write",

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from storebench.fixtures.training import Trainer
     from storebench.ranks.rank import Rank
     from storebench.results.metrics import Metric
-    from storebench.results.spec import Spec
+    from storebench.results.run import Curve
+    from storebench.results.scoring.attempt import Attempt, Measurement
+    from storebench.results.spec import Role, Spec
+    from storebench.rules.rule import checked, rule, unchecked, warned
     from storebench.storage.storage import Storage
     from storebench.workloads.checkpointing.manifest import CheckpointSet
     from storebench.workloads.checkpointing.phases import (
@@ -22,33 +25,50 @@ if TYPE_CHECKING:
         read_checkpoints,
         write_checkpoints,
     )
-    from storebench.workloads.custom import define_workload
     from storebench.workloads.datasets.dataset import Dataset
     from storebench.workloads.datasets.reading import DatasetReader
+    from storebench.workloads.draft import Draft
     from storebench.workloads.folder import Folder
+    from storebench.workloads.hooks import Official, Phase, Plan, Search
+    from storebench.workloads.presets import Presets
+    from storebench.workloads.workload import define_workload
 
 __all__ = [
+    "Attempt",
     "CheckpointSet",
     "Checkpoints",
+    "Curve",
     "Dataset",
     "DatasetReader",
     "Datasets",
+    "Draft",
     "Folder",
     "Folders",
     "InputError",
+    "Measurement",
     "Metric",
+    "Official",
     "Outcome",
+    "Phase",
+    "Plan",
+    "Presets",
     "Rank",
     "RankError",
     "Ranks",
+    "Role",
+    "Search",
     "Spec",
     "Storage",
     "StorageError",
     "StorebenchError",
     "Trainer",
+    "checked",
     "checkpoint_files",
     "define_workload",
     "read_checkpoints",
+    "rule",
+    "unchecked",
+    "warned",
     "write_checkpoints",
 ]
 
@@ -61,14 +81,20 @@ _HOMES = {
     "fixtures.training": ("Trainer",),
     "ranks.rank": ("Rank",),
     "results.metrics": ("Metric",),
-    "results.spec": ("Spec",),
+    "results.run": ("Curve",),
+    "results.scoring.attempt": ("Attempt", "Measurement"),
+    "results.spec": ("Role", "Spec"),
+    "rules.rule": ("checked", "rule", "unchecked", "warned"),
     "storage.storage": ("Storage",),
     "workloads.checkpointing.manifest": ("CheckpointSet",),
     "workloads.checkpointing.phases": ("checkpoint_files", "read_checkpoints", "write_checkpoints"),
-    "workloads.custom": ("define_workload",),
     "workloads.datasets.dataset": ("Dataset",),
     "workloads.datasets.reading": ("DatasetReader",),
+    "workloads.draft": ("Draft",),
     "workloads.folder": ("Folder",),
+    "workloads.hooks": ("Official", "Phase", "Plan", "Search"),
+    "workloads.presets": ("Presets",),
+    "workloads.workload": ("define_workload",),
 }
 
 if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.

@@ -1,11 +1,7 @@
 """Every rank writes its shard of each checkpoint, and later reads it back and verifies it."""
 
-import pytest
-
 from storebench import Checkpoints, Ranks, read_checkpoints, write_checkpoints
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-
-pytestmark = pytest.mark.storebench(workload=CHECKPOINTING)
+from storebench.workloads.checkpointing.definition import WORKLOAD as WORKLOAD
 
 
 def test_write(ranks: Ranks, checkpoints: Checkpoints) -> None:

@@ -2,16 +2,12 @@
 
 from functools import partial
 
-import pytest
-
 from storebench import Folders, Ranks
 from storebench.workloads.inference.coldstart.phases import confirm_model, load, publish
 from storebench.workloads.inference.coldstart.published import facts_of, misfit, weights_folder
-from storebench.workloads.inference.kv.resolve import plan_kv
+from storebench.workloads.inference.definition import WORKLOAD as WORKLOAD
 from storebench.workloads.inference.kv.search import serve_requests
-from storebench.workloads.inference.resolve import INFERENCE
-
-pytestmark = pytest.mark.storebench(workload=INFERENCE)
+from storebench.workloads.inference.kv.sizing import plan_kv
 
 
 def test_publish(ranks: Ranks, folders: Folders) -> None:
@@ -24,7 +20,7 @@ def test_publish(ranks: Ranks, folders: Folders) -> None:
 
 def test_load(ranks: Ranks, folders: Folders) -> None:
     name = weights_folder(ranks.spec)
-    found = folders._find_fitting(name, "publish", partial(misfit, ranks.spec))
+    found = folders.find(name, misfit=partial(misfit, ranks.spec))
     ranks.run(load, spec=ranks.spec, folder=found.name, seed=found.id)
 
 

@@ -2,13 +2,9 @@
 
 from functools import partial
 
-import pytest
-
 from storebench import Folders, Ranks
+from storebench.workloads.replay.definition import WORKLOAD as WORKLOAD
 from storebench.workloads.replay.phases import input_bytes, misfit, prepare, replay
-from storebench.workloads.replay.resolve import REPLAY
-
-pytestmark = pytest.mark.storebench(workload=REPLAY)
 
 
 def test_prepare(ranks: Ranks, folders: Folders) -> None:
@@ -17,5 +13,5 @@ def test_prepare(ranks: Ranks, folders: Folders) -> None:
 
 
 def test_replay(ranks: Ranks, folders: Folders) -> None:
-    prepared = folders._find_fitting(ranks.spec.model, "prepare", partial(misfit, ranks.spec))
+    prepared = folders.find(ranks.spec.model, misfit=partial(misfit, ranks.spec))
     replay(ranks.run, ranks.spec, prepared)

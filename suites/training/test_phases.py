@@ -1,11 +1,7 @@
 """The ranks generate a dataset; then each is an accelerator that the storage must keep busy."""
 
-import pytest
-
 from storebench import Datasets, Trainer
-from storebench.workloads.training.resolve import TRAINING
-
-pytestmark = pytest.mark.storebench(workload=TRAINING)
+from storebench.workloads.training.definition import WORKLOAD as WORKLOAD
 
 
 def test_datagen(datasets: Datasets) -> None:

@@ -10,10 +10,10 @@ from storebench.cli.official.flags import FLAGS
 from storebench.reports.report import report_on
 from storebench.results.reader import read_results
 from storebench.results.run import Collection
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.training.resolve import TRAINING
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
+from storebench.workloads.draft import Request
+from storebench.workloads.training.definition import WORKLOAD as TRAINING
 from storebench.workloads.training.settings import shape_of
-from storebench.workloads.workload import Request
 
 SCRIPT = (
     "checkpointing run --model llama3-8b {} --hosts localhost --num-processes 8 "
@@ -54,7 +54,6 @@ def test_the_script_is_closed_at_full_size_on_one_file_system(scripted, capsys):
         words = what_if(capsys, SCRIPT.format("--closed", skipped))
         given = dict(word[5:].split("=", 1) for word in words if word.startswith("--sb-"))
         request = Request(
-            workload="checkpointing",
             ranks=int(given["ranks"]),
             scale=float(given["scale"]),
             parameters=dict([given["param"].split("=")]),
@@ -118,7 +117,7 @@ def test_datasize_prints_a_command_that_is_accepted(capsys):
 @pytest.mark.parametrize("scale", [1.0, 0.001])
 @pytest.mark.parametrize("model", ["unet3d", "resnet50", "cosmoflow"])
 def test_a_counted_dataset_has_one_shape_for_any_ranks(model, scale):
-    request = Request(workload="training", model=model, scale=scale, edition="2.0")
+    request = Request(model=model, scale=scale, edition="2.0")
     request = replace(request, parameters={"dataset.num_files_train": "2000"})
     jobs = [replace(request, ranks=n, accelerator=a) for n in (1, 3, 16) for a in ("a100", "h100")]
     assert len({shape_of(TRAINING.resolve(job)) for job in jobs}) == 1

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from storebench.cli.main import main
-from storebench.traces.distribution import Tally
+from storebench.traces.distribution import Occurrences
 from storebench.traces.events import Event, Notes
 from storebench.traces.store import read_trace, write_trace
 
@@ -81,7 +81,7 @@ def test_figures_match_those_worked_out_by_hand(trace, capsys):
 
 
 def test_percentiles_are_within_one_percent():
-    chance, tally = random.Random(1), Tally()
+    chance, tally = random.Random(1), Occurrences()
     values = [int(2 ** chance.uniform(0, 40)) for _ in range(2000)]
     for value in values:
         tally.add(value)

@@ -46,6 +46,7 @@ def without_history(words):
 
 
 def make_the_files_that_examples_name(folder):
+    shutil.copy(CHECKOUT / "examples/test_snapshots.py", folder)
     trace = shutil.copy(CHECKOUT / "suites/replay/traces/vision.sbtrace", folder / "job.sbtrace")
     assert main(["trace", "fit", str(trace), "-o", str(folder / "job.yaml")]) == 0
     lines = fenced_lines(CHECKOUT / "docs/request-traces.md")

@@ -10,10 +10,10 @@ from storebench.inputs.settings import (
     Layer,
     parameters_of,
     resolve_settings,
-    text_layer,
+    resolve_values,
     value_layer,
 )
-from storebench.inputs.yaml_file import read_flat_yaml
+from storebench.inputs.yaml_file import Entry, read_flat_yaml
 
 
 class Sample(Struct, frozen=True, kw_only=True):
@@ -25,13 +25,18 @@ class Sample(Struct, frozen=True, kw_only=True):
     label: str = field(name="b.label", default="")
 
 
+def text_layer(typed):
+    return Layer("user", {key: Entry(text, "--sb-param", text) for key, text in typed.items()})
+
+
 def typed(key, text):
-    return parameters_of(resolve_settings(Sample, [text_layer({key: text})])[0])[key]
+    return parameters_of(resolve_settings(Sample, [text_layer({key: text})]))[key]
 
 
 def test_later_layers_win_and_zero_is_a_value():
     preset = value_layer("preset", {"a.count": 5, "a.ratio": 2}, "preset")
-    resolved, sources = resolve_settings(Sample, [preset, text_layer({"A.Count": "0"})])
+    layers = [preset, text_layer({"A.Count": "0"})]
+    resolved, sources = resolve_settings(Sample, layers), resolve_values([Sample], layers, "")[1]
     assert resolved == Sample(count=0, ratio=2.0)
     assert [sources[key] for key in ("a.count", "a.ratio", "a.size")] == [
         "user",

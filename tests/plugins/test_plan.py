@@ -2,14 +2,14 @@
 
 import pytest
 
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.inference.resolve import INFERENCE
-from storebench.workloads.ingestion.resolve import INGESTION
-from storebench.workloads.workload import Request
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
+from storebench.workloads.draft import Request
+from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
+from storebench.workloads.ingestion.definition import WORKLOAD as INGESTION
 
 
 def plan_of(workload, *phases):
-    return workload.plan(workload.resolve(Request(workload=workload.name)), phases)
+    return workload.plan(workload.resolve(Request()), phases)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 import pytest
 
-from storebench.plugins.search import Search
+from storebench.plugins.search import Bisection
 
 
 @pytest.mark.parametrize("limit", [1, 2, 7, 16, 100])
 def test_the_search_tries_the_answer_and_the_count_above_it(limit):
     for answer in range(limit + 1):
-        search = Search(limit)
+        search = Bisection(limit)
         tried = [search.count]
         while search.advance(search.count <= answer):
             tried.append(search.count)

@@ -5,7 +5,7 @@ import pytest
 
 from storebench.reports.formats.table import render_table
 from storebench.reports.report import build_report
-from storebench.results.scoring.training_series import fact, runs_in
+from storebench.workloads.training.series import runs_in
 
 SHARED = Path(__file__).parents[3] / "shared"
 PUBLISHED = SHARED / "published"
@@ -64,9 +64,7 @@ def test_a_published_case_gives_its_counts_scores_and_verdict(case):
     if spec.workload == "training":
         measured = runs_in(result.attempt, "measured")
         assert [run.stamp for run in measured] == expected["measured_runs"]
-        assert (
-            sum(fact(run, "saved_checkpoint") for run in measured) == expected["writes_performed"]
-        )
+        assert sum(run.fact("saved_checkpoint") for run in measured) == expected["writes_performed"]
 
 
 def test_all_the_trees_together_give_one_result_each():

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from edited_runs import failing, result_of, with_phase, with_windows
 from storebench.results.reader import read_results
-from storebench.results.scoring import epoch_stats, official_summary
+from storebench.results.scoring.official import job_keys
 from storebench.units import GIB
+from storebench.workloads.checkpointing.definition import WORKLOAD
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def test_rank_0_alone_gives_only_the_rank_0_figure(write):
 
 
 def test_the_official_summary_holds_only_the_direction_that_ran(write):
-    summary = json.loads(json.dumps(official_summary(write), allow_nan=False))
+    summary = json.loads(json.dumps(job_keys(write) | WORKLOAD.summary(write), allow_nan=False))
     assert summary["metric"] == {
         "save_checkpoint_io_mean_GB_per_second": 3.0,
         "save_checkpoint_io_stdev_GB_per_second": 1.0,
@@ -49,10 +50,10 @@ def test_the_official_summary_holds_only_the_direction_that_ran(write):
 
 def test_a_failed_phase_has_no_official_score_but_keeps_its_entries(write):
     broken = failing(write, finished=1)
-    assert official_summary(broken)["metric"] == {}
-    assert list(epoch_stats(broken, 0)["1"]) == ["start", "save_ckpt1", "end"]
+    assert WORKLOAD.summary(broken)["metric"] == {}
+    assert list(WORKLOAD.epoch_stats(broken, 0)["1"]) == ["start", "save_ckpt1", "end"]
 
 
 def test_each_rank_has_its_own_times_in_the_epoch_stats(write):
-    entry = epoch_stats(write, 1)["1"]["save_ckpt2"]
+    entry = WORKLOAD.epoch_stats(write, 1)["1"]["save_ckpt2"]
     assert (entry["duration"], entry["throughput"]) == (8.0, 0.5)

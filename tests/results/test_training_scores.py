@@ -7,8 +7,8 @@ from edited_runs import failing, renamed, report_of, result_of, with_phase, with
 from edited_training import as_probes, at_au, at_full_size, in_turn, with_epochs, with_facts
 from storebench.reports.formats import render
 from storebench.results.reader import read_results
-from storebench.results.scoring import epoch_stats, official_summary
-from storebench.results.scoring.training import holds_floor
+from storebench.workloads.training.definition import WORKLOAD
+from storebench.workloads.training.scoring import holds_floor
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def real(training_results):
 
 
 def roles(result):
-    return [result.attempt.roles[run.path] for run in result.runs]
+    return [result.attempt.run_roles[run.path] for run in result.runs]
 
 
 def test_a_real_series_is_one_trial_scored_without_its_warm_up(real):
@@ -49,12 +49,12 @@ def test_figures_match_those_worked_out_by_hand(real, edition, counted_steps):
     }
     metrics = result_of(run).metrics
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)
-    official = official_summary(run)["metric"]
+    official = WORKLOAD.summary(run)["metric"]
     assert official["train_au_percentage"] == pytest.approx([55, 55])
     assert official["train_au_meet_expectation"] == "fail"
     mib = counted_steps / 10 * run.spec.parameters["dataset.record_length_bytes"] / 2**20
     assert official["train_io_mean_MB_per_second"] == pytest.approx(mib)
-    assert epoch_stats(run, 1)["2"]["block1"]["duration"] == "203.00"
+    assert WORKLOAD.epoch_stats(run, 1)["2"]["block1"]["duration"] == "203.00"
 
 
 def test_oversleeping_does_not_hold_the_floor(real):

@@ -16,7 +16,7 @@ from edited_runs import (
 from storebench.results.reader import read_results
 from storebench.results.records import CacheEvidence
 from storebench.rules import evidence
-from storebench.rules.registry import RULE_SETS
+from storebench.workloads.checkpointing.rules import RULES
 
 OLD = {"edition": "2.0"}
 REMAP = {"system.simultaneous_write": "false", "system.remap_time_in_seconds": "16"}
@@ -72,7 +72,6 @@ BREACHES = [
     ("cache-state", "unchecked", "CLOSED", {}, on_read(with_windows, cache=None)),
     ("client-cpu", "warn", "CLOSED", {}, on_write(with_windows, client_limit="2 cores were busy")),
     ("client-cpu", "unchecked", "CLOSED", {}, on_write(with_windows, cpu_s=None)),
-    ("trace-whole", "warn", "CLOSED", {}, on_read(with_phase, facts={"trace_warnings": ["cut"]})),
     ("mount-fsync", "warn", "INVALID", {}, on_write(with_windows, requests={"unsynced": 16})),
     ("mount-rename", "warn", "CLOSED", {}, on_both(lacking, ability="rename")),
     ("retries", "warn", "CLOSED", {}, on_read(with_windows, requests={"retry": 2})),
@@ -176,9 +175,9 @@ def test_a_run_within_the_rules_is_closed(real, case):
 
 
 def test_every_rule_is_seen_both_to_pass_and_not_to(real):
-    rules = {rule.id for rule in evidence.RULES + RULE_SETS["checkpointing"].rules}
+    rules = {rule.id for rule in evidence.RULES + RULES} - {"scored"}
     assert {case[0] for case in BREACHES if case[1] in ("fail", "warn")} == rules
-    silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client", "trace-whole"}
+    silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client"}
     passing = {f.rule for f in judged(real, *CLOSED_CASES["3.0 subset"]).findings}
     assert passing == rules - silent_when_met
 

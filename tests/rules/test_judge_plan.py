@@ -2,24 +2,24 @@ from pathlib import Path
 
 import pytest
 
+from storebench.reports.rule_page import with_current_tables
 from storebench.results.records import Host, StorageFacts
 from storebench.results.run import Run
 from storebench.results.spec import EDITIONS
-from storebench.rules.checkpointing.limits import limits_of
 from storebench.rules.judge import barring, judge_plan, misses_division
-from storebench.rules.page import with_current_tables
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
 from storebench.workloads.checkpointing.layout import closed_ranks
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.workload import Request
+from storebench.workloads.checkpointing.rules.limits import limits_of
+from storebench.workloads.draft import Request
 
 
 def planned(shared=False, **options):
-    spec = CHECKPOINTING.resolve(
-        Request(workload="checkpointing", division="closed", storage="/a", results="/b", **options)
-    )
+    spec = CHECKPOINTING.resolve(Request(division="closed", storage="/a", results="/b", **options))
     hosts = (Host(name="one", ranks=tuple(range(spec.ranks))),)
     storage = StorageFacts(shares_results_filesystem=shared)
-    return judge_plan(Run(path="", stamp="", spec=spec, hosts=hosts, storage=storage))
+    return judge_plan(
+        Run(path="", stamp="", spec=spec, hosts=hosts, storage=storage), CHECKPOINTING.rules
+    )
 
 
 @pytest.mark.parametrize("edition", EDITIONS)
@@ -62,4 +62,6 @@ def test_the_editions_agree_with_the_presets(edition):
 def test_the_rules_page_is_current():
     page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
     assert "| `checkpoint-count`" in page
-    assert page == with_current_tables(page), "Run python -m storebench.rules.page docs/rules.md"
+    assert page == with_current_tables(page), (
+        "Run python -m storebench.reports.rule_page docs/rules.md"
+    )

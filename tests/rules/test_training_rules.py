@@ -6,9 +6,9 @@ from edited_training import as_official, as_probes, at_au, at_full_size, with_ep
 from storebench.results.reader import read_results
 from storebench.results.spec import EDITIONS
 from storebench.rules.judge import barring, judge_plan
-from storebench.rules.registry import RULE_SETS
-from storebench.rules.training.limits import limits_of
 from storebench.workloads.training.models import preset_parameters
+from storebench.workloads.training.rules import RULES
+from storebench.workloads.training.rules.limits import limits_of
 
 OLD = {"edition": "2.0"}
 
@@ -110,7 +110,7 @@ def test_every_rule_is_seen_both_met_and_not_met(real):
     datagen, run, *_ = at_full_size(real, **OLD)
     results.append(result_of(datagen, *as_probes(run, {1: 99, 2: 50})))
     met = {f.rule for result in results for f in result.checklist if f.outcome == "pass"}
-    rules = {rule.id for rule in RULE_SETS["training"].rules}
+    rules = {rule.id for rule in RULES if not rule.is_evidence}
     assert met == rules - {"replication"}
     assert {case[0] for case in BROKEN} == rules
 
@@ -128,7 +128,7 @@ def test_each_published_pair_can_be_closed(real, edition, model, accelerator):
     runs = at_full_size(real, edition=edition, model=model, accelerator=accelerator)
     result = result_of(*runs)
     assert result.verdict == "CLOSED", result.reason
-    assert not barring(judge_plan(replace(runs[1], path="", phases=())), "closed")
+    assert not barring(judge_plan(replace(runs[1], path="", phases=()), RULES), "closed")
     floor = limits_of(edition).models[model].au_floor_percent
     assert preset_parameters(model, accelerator)["metric.au"] == pytest.approx(floor / 100)
 
@@ -150,7 +150,7 @@ def test_permitted_changes_stay_closed(real, key, value):
 
 def test_a_plan_is_refused_for_a_small_dataset(real):
     run = at_full_size(real, **setting("dataset.num_files_train", 100))[1]
-    barred = barring(judge_plan(replace(run, path="", phases=())), "open")
+    barred = barring(judge_plan(replace(run, path="", phases=()), RULES), "open")
     assert "7000 or more" in str(barred[0])
 
 

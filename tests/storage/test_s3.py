@@ -9,7 +9,7 @@ from storebench.errors import InputError
 from storebench.storage.backends import open_backend
 from storebench.storage.s3.account import Account
 from storebench.storage.s3.location import parse_location
-from storebench.storage.s3.parts import Part, part_at, part_bytes_for
+from storebench.storage.s3.parts import PartBuffer, part_at, part_bytes_for
 from storebench.storage.s3.replies import Reply
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -51,17 +51,17 @@ def test_a_file_that_outgrows_its_parts_is_refused():
 
 
 def test_a_reused_part_shows_zeros_in_its_holes():
-    first = Part(8 * MIB)
+    first = PartBuffer(8 * MIB)
     first.put(memoryview(b"x" * 8), 0)
     first.release()
-    part = Part(8 * MIB)
+    part = PartBuffer(8 * MIB)
     part.put(memoryview(b"ab"), 4)
     part.put(memoryview(b"c"), 1)
     assert bytes(part.content(8)) == b"\0c\0\0ab\0\0"
 
 
 def test_bytes_written_twice_do_not_fill_a_part():
-    part = Part(4)
+    part = PartBuffer(4)
     for start in (2, 2, 1):
         part.put(memoryview(b"ab"), start)
     assert not part.is_full

@@ -1,7 +1,6 @@
 """The inference suite's publish and load, run as a user runs them."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,13 +9,13 @@ from safetensors import safe_open
 
 from edited_runs import cut_to, finding_of, report_of, result_of, with_spec, with_windows
 from product import Product, refused
+from storebench.reports.rule_page import with_current_tables
 from storebench.results.reader import read_results
 from storebench.results.records import CacheEvidence
-from storebench.results.scoring.cold_start import measure
-from storebench.rules.page import with_current_tables
 from storebench.units import GIB, MIB
-from storebench.workloads.inference.resolve import INFERENCE
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
+from storebench.workloads.inference.coldstart.scoring import measure
+from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
 
 SMALL, BOTH = "--sb-scale=0.0009765625", ("-k", "publish or load")  # Each dimension over 32.
 
@@ -84,7 +83,7 @@ def with_counters(run, **counters):
 
 def rated(runs, disk_shares=(0.6, 0.4), **parameters):
     """As if at full size, with two ranks that each found part of the model in the page cache."""
-    spec = INFERENCE.resolve(Request(workload="inference", scale=1, parameters=parameters))
+    spec = INFERENCE.resolve(Request(scale=1, parameters=parameters))
     publish, load = (
         replace(run, spec=spec, storage=replace(run.storage, shares_results_filesystem=False))
         for run in runs
@@ -127,12 +126,10 @@ def test_each_rule_can_fail(runs):
         assert result.verdict != "CLOSED", rule
 
 
-def test_serving_alone_is_a_result_of_its_own(runs):
-    phase = replace(runs[1].phases[0], name="serve", windows=(), data_id=None)
-    results = report_of(
-        *runs, replace(runs[1], path="later", stamp="later", phases=(phase,))
-    ).results
-    assert Counter(len(result.attempt.runs) for result in results) == {2: 1, 1: 1}
+def test_serving_completes_its_cases_result_once(runs):
+    phase = replace(runs[1].phases[0], name="serve", windows=(), data_id=None, found=())
+    later = [replace(runs[1], path=name, stamp=name, phases=(phase,)) for name in ("a", "b")]
+    assert [len(result.runs) for result in report_of(*runs, *later).results] == [3, 1]
 
 
 def test_the_page_lists_the_current_rules():

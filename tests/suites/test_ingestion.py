@@ -10,8 +10,8 @@ from product import Product, refused
 from storebench.results.reader import read_results
 from storebench.results.records import CacheEvidence
 from storebench.units import GIB, MIB
-from storebench.workloads.ingestion.resolve import INGESTION
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
+from storebench.workloads.ingestion.definition import WORKLOAD as INGESTION
 
 SMALL = ("--sb-param=raw.files=33", "--sb-param=shards.raw_files=9")
 ONCE = (*SMALL, "--sb-param=run.repeats=1")
@@ -82,7 +82,7 @@ def test_the_printed_command_trains_on_the_shards_and_verifies_them(ingested):
 
 def rated(run, parameters=None, edit=lambda window: window, memory_bytes=GIB, files=1_000_000):
     """The real run, as if at full size, cold and on a file system of its own."""
-    request = Request(workload="ingestion", scale=1, storage="/data", parameters=parameters or {})
+    request = Request(scale=1, storage="/data", parameters=parameters or {})
 
     def grown(window):
         window = replace(window, client_limit=None)

@@ -12,8 +12,8 @@ from storebench.results.phase_log import PhaseLog
 from storebench.results.reader import read_results
 from storebench.results.records import CacheEvidence, Host, Window
 from storebench.results.run import JobWindow
-from storebench.results.scoring.pipeline import overlap_percent
 from storebench.units import GIB, MIB
+from storebench.workloads.pipeline.scoring import overlap_percent
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 QUICK = (
@@ -25,13 +25,20 @@ QUICK = (
 
 def test_overlap_is_the_share_of_a_stage_that_met_any_other():
     windows = [
-        JobWindow(name=name, started_at=START + timedelta(seconds=at_s), duration_s=for_s)
+        JobWindow(
+            name=name,
+            mode=mode,
+            stage=stage,
+            started_at=START + timedelta(seconds=at_s),
+            duration_s=for_s,
+        )
         for name, at_s, for_s in (
             ("saving.train.epoch", 0, 10),
             ("saving.checkpoint.write", 1, 3),
             ("saving.restore.read", 2, 1),
             ("tail.checkpoint.write", 8, 5),
         )
+        for mode, stage, _ in [name.split(".")]
     ]
     assert overlap_percent(windows, "saving", "train") == 50
     assert overlap_percent(windows, "together", "train") is None

@@ -1,5 +1,6 @@
 """The Markdown pages, and the commands that they show."""
 
+import json
 import re
 import shlex
 
@@ -30,3 +31,8 @@ def commands(page, program):
     return [
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{program} ")
     ]
+
+
+def shown(field):
+    """A setting's default, as the tables of parameters have it."""
+    return "required" if field.required else json.dumps(field.default).strip('"')

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from storebench.reports.report import report_on
 from storebench.results.records import CacheEvidence
 from storebench.results.run import Collection
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
 
 DECLARATIONS = {
     "system.multi_host": "true",
@@ -52,7 +52,7 @@ def timed(run, origin, start_s, end_s):
 
 def at_full_size(real_runs, *, gap_s=10, write_s=300, hosts=1, parameters=None, **options):
     """The real write and read, as if at full size, cold and on a file system of their own."""
-    request = {"workload": "checkpointing", "scale": 1.0, "storage": "/data", "results": "/results"}
+    request = {"scale": 1.0, "storage": "/data", "results": "/results"}
     spec = CHECKPOINTING.resolve(
         Request(**request | options, parameters=DECLARATIONS | (parameters or {}))
     )

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from edited_runs import renamed, timed, with_phase
 from storebench.results.records import CacheEvidence
-from storebench.workloads.training.resolve import TRAINING
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
+from storebench.workloads.training.definition import WORKLOAD as TRAINING
 
 RUN_S, GAP_S = 600, 5
 
@@ -68,7 +68,7 @@ def at_full_size(real_runs, *, hosts=1, memory_gib=64, ranks=2, **options):
         )
         for index in range(hosts)
     )
-    request = {"workload": "training", "scale": 1.0, "storage": "/data", "results": "/results"}
+    request = {"scale": 1.0, "storage": "/data", "results": "/results"}
     spec = TRAINING.resolve(Request(**request | options, ranks=ranks, hosts=clients))
     storage = replace(real_runs[0].storage, shares_results_filesystem=False, filesystem="xfs")
     files = spec.parameters["dataset.num_files_train"]

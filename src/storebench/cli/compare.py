@@ -33,6 +33,7 @@ def run(options: argparse.Namespace) -> int:
     from storebench.reports.gate.policy import read_policy
     from storebench.reports.gate.render import render_comparison
     from storebench.reports.report import Report, build_report
+    from storebench.workloads.registry import definition_of
 
     advice = "Name the folder that --sb-results= pointed to."
     for path in (options.old, options.new):
@@ -43,7 +44,8 @@ def run(options: argparse.Namespace) -> int:
     # A first CI run has no baseline folder yet. That is the outcome no-baseline.
     old = build_report([options.old]) if options.old.exists() else Report()
     new = build_report([options.new])
-    workloads = {result.spec.workload for result in (*old.results, *new.results)}
-    comparison = compare(old, new.results, read_policy(options.gate, options.allow, workloads))
+    in_use = {r.spec.workload: definition_of(r.spec) for r in (*old.results, *new.results)}
+    policy = read_policy(options.gate, options.allow, in_use, are_all=True)
+    comparison = compare(old, new.results, policy)
     deliver(render_comparison(comparison, options.format), None)
     return int(comparison.failed)

@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     from storebench.ranks.host import describe_host
     from storebench.reports.submission.draft import draft
     from storebench.results.reader import read_results
-    from storebench.rules.checkpointing.sequence import CAPABILITY_KEYS, REMAP_KEY
+    from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 
     runs = read_results([options.results]).runs if options.results else ()
     hosts = [host for run in runs for host in run.hosts]

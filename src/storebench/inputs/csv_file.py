@@ -24,19 +24,19 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _DELIMITERS = ",;\t|"
 
 
-class Row(Struct, frozen=True):
+class CsvRow(Struct, frozen=True):
     line: int
     cells: dict[str, str]
     """By column, without padding. Empty cells are left out."""
 
 
-class Table(Struct, frozen=True, kw_only=True):
+class CsvTable(Struct, frozen=True, kw_only=True):
     path: Path
     delimiter: str
     header_line: int
     columns: tuple[str, ...]
     """Known columns under their own names, and the others as the file spells them."""
-    rows: tuple[Row, ...]
+    rows: tuple[CsvRow, ...]
     has_title: bool
 
 
@@ -47,7 +47,7 @@ def column_key(name: str) -> str:
 
 def read_csv(
     path: Path, known: Collection[str], *, limit_bytes: int = MAX_BYTES, limit_rows: int = MAX_ROWS
-) -> Table:
+) -> CsvTable:
     """The table under the first line that names the most `known` columns."""
     text = read_text(path, limit_bytes=limit_bytes)
     if text.count("\n") > 2 * limit_rows + HEADER_WITHIN_LINES:
@@ -59,7 +59,7 @@ def read_csv(
     records = _records(path, stream, delimiter, above)
     header_line, header = next(records)
     names = _names(f"{path}:{header_line}", header, known)
-    rows: list[Row] = []
+    rows: list[CsvRow] = []
     for line, cells in records:
         if any(cells[len(names) :]):
             raise InputError(
@@ -68,12 +68,12 @@ def read_csv(
             )
         if cells not in (header, ["```"]):  # Files joined with cat, or pasted from Markdown.
             rows.append(
-                Row(line, {n: _unguard(c) for n, c in zip(names, cells, strict=False) if c})
+                CsvRow(line, {n: _unguard(c) for n, c in zip(names, cells, strict=False) if c})
             )
         if len(rows) > limit_rows:
             raise _too_many(f"{path}:{line}", limit_rows, "rows")
     used = {name for row in rows for name in row.cells}
-    return Table(
+    return CsvTable(
         path=path,
         delimiter=delimiter,
         header_line=header_line,

@@ -1,14 +1,15 @@
 """Resolve a workload's settings from layers, remembering where each value came from.
 
 Settings are one frozen Struct. Each field is renamed to its dotted key and annotated with a Meta
-that gives its bounds and description. A field whose name ends in `_bytes` also takes `4MiB`.
+that gives its bounds. A field whose name ends in `_bytes` also takes `4MiB`.
 """
 
+import dataclasses
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 from msgspec import Struct, inspect
@@ -29,25 +30,17 @@ class Layer(Struct, frozen=True):
 
 
 class Parameter(Struct, frozen=True, kw_only=True):
-    """One setting, as the docs list it."""
-
     key: str
-    required: bool
-    default: Any
-    expected: str
-    description: str
-
-
-class _Field(Struct, frozen=True):
-    parameter: Parameter
-    annotation: Any
+    field: msgspec.structs.FieldInfo
     kinds: tuple[inspect.Type, ...]
-    is_size: bool
 
+    @property
+    def is_size(self) -> bool:
+        return self.field.name.endswith("_bytes")
 
-def text_layer(parameters: Mapping[str, str], where: str = "--sb-param") -> Layer:
-    """What the user typed on the command line."""
-    return Layer("user", {key: Entry(text, where, text) for key, text in parameters.items()})
+    @property
+    def expected(self) -> str:
+        return ", or ".join(dict.fromkeys(_expected(kind, self.is_size) for kind in self.kinds))
 
 
 def value_layer(source: Source, values: Mapping[str, Any], where: str) -> Layer:
@@ -57,12 +50,18 @@ def value_layer(source: Source, values: Mapping[str, Any], where: str) -> Layer:
 
 def resolve_settings(
     kind: type[SettingsT], layers: Iterable[Layer], where: str = "Settings"
-) -> tuple[SettingsT, dict[str, Source]]:
-    """The settings and each key's source. Later layers win, and every layer's values are checked.
+) -> SettingsT:
+    return msgspec.convert(resolve_values([kind], layers, where)[0], kind)
+
+
+def resolve_values(
+    kinds: Sequence[type[Struct]], layers: Iterable[Layer], where: str
+) -> tuple[dict[str, Any], dict[str, Source]]:
+    """Each key's value and source. Later layers win, and every layer's values are checked.
 
     `where` is the place to blame for a required key that no layer has.
     """
-    fields = _fields(kind)
+    fields = {key: field for kind in kinds for key, field in parameters_in(kind).items()}
     values: dict[str, Any] = {}
     sources: dict[str, Source] = dict.fromkeys(fields, "default")
     for layer in layers:
@@ -77,12 +76,11 @@ def resolve_settings(
                 raise InputError(f"{entry.where}: {key} is also set at {seen[key]}. Keep one.")
             seen[key] = entry.where
             values[key], sources[key] = _convert(fields[key], entry), layer.source
-    missing = [
-        key for key, field in fields.items() if field.parameter.required and key not in values
-    ]
+    missing = [key for key, each in fields.items() if each.field.required and key not in values]
     if missing:
         raise InputError(f"{where}: No value for {', '.join(missing)}. Add what is missing.")
-    return msgspec.convert(values, kind), sources
+    each = (parameters_of(msgspec.convert(values, kind)) for kind in kinds)
+    return {key: value for own in each for key, value in own.items()}, sources
 
 
 def parameters_of(settings: Struct) -> dict[str, Any]:
@@ -91,33 +89,34 @@ def parameters_of(settings: Struct) -> dict[str, Any]:
     return values
 
 
-def describe_settings(kind: type[Struct]) -> list[Parameter]:
-    return [field.parameter for field in _fields(kind).values()]
+def as_struct(kind: type) -> type[Struct]:
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        return kind
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise InputError(f"settings= must be a dataclass or a msgspec Struct, not {kind!r}.")
+    hints = get_type_hints(kind, include_extras=True)
+    fields = [(f.name, hints[f.name], _default(f)) for f in dataclasses.fields(kind)]
+    return msgspec.defstruct(kind.__name__, fields, frozen=True, kw_only=True)
+
+
+def _default(field: "dataclasses.Field[Any]") -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return msgspec.field(default_factory=field.default_factory)
+    return msgspec.field() if field.default is dataclasses.MISSING else field.default
 
 
 @cache
-def _fields(kind: type[Struct]) -> dict[str, _Field]:
-    fields = {}
+def parameters_in(kind: type[Struct]) -> dict[str, Parameter]:
+    found = {}
     for field in msgspec.structs.fields(kind):
-        info, description = _unwrap(inspect.type_info(field.type))
-        members = [_unwrap(m) for m in getattr(info, "types", (info,))]
-        kinds = tuple(member for member, _ in members)
-        is_size = field.name.endswith("_bytes")
-        parameter = Parameter(
-            key=field.encode_name,
-            required=field.required,
-            default=None if field.default is msgspec.NODEFAULT else field.default,
-            expected=", or ".join(dict.fromkeys(_expected(member, is_size) for member in kinds)),
-            description=description or members[0][1],
-        )
-        fields[field.encode_name] = _Field(parameter, field.type, kinds, is_size)
-    return fields
+        info, key = _unwrap(inspect.type_info(field.type)), field.encode_name
+        kinds = tuple(map(_unwrap, getattr(info, "types", (info,))))
+        found[key] = Parameter(key=key, field=field, kinds=kinds)
+    return found
 
 
-def _unwrap(info: inspect.Type) -> tuple[inspect.Type, str]:
-    if isinstance(info, inspect.Metadata):
-        return info.type, (info.extra_json_schema or {}).get("description", "")
-    return info, ""
+def _unwrap(info: inspect.Type) -> inspect.Type:
+    return info.type if isinstance(info, inspect.Metadata) else info
 
 
 def _expected(kind: inspect.Type, is_size: bool) -> str:
@@ -149,21 +148,23 @@ def _unknown_key(name: str, entry: Entry, known: Iterable[str]) -> InputError:
     return unknown("parameter", name[:200], known, entry.where)
 
 
-def _convert(field: _Field, entry: Entry) -> Any:
+def _convert(parameter: Parameter, entry: Entry) -> Any:
     advice = ""
-    for kind in field.kinds:
+    for kind in parameter.kinds:
         try:
             is_text = entry.text is not None and entry.value is not None
-            value = _from_text(kind, entry.text or "", field.is_size) if is_text else entry.value
+            value = (
+                _from_text(kind, entry.text or "", parameter.is_size) if is_text else entry.value
+            )
             if not isinstance(value, float) or math.isfinite(value):
-                return msgspec.convert(value, field.annotation)
+                return msgspec.convert(value, parameter.field.type)
         except msgspec.ValidationError:
             continue
         except ValueError as error:
             advice = advice or str(error)
     given = entry.value if entry.text is None else entry.text
     shown = "empty" if given in ("", None) else reprlib.repr(given)
-    problem = f"{field.parameter.key} must be {field.parameter.expected}, not {shown}"
+    problem = f"{parameter.key} must be {parameter.expected}, not {shown}"
     raise InputError(f"{entry.where}: {problem}. {advice}".strip())
 
 

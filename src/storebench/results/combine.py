@@ -45,6 +45,8 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
     counters = dict.fromkeys(name for part in parts for name in part.values)
     return JobWindow(
         name=parts[0].name,
+        stage=parts[0].stage,
+        mode=parts[0].mode,
         started_at=parts[0].started_at,
         duration_s=max(part.duration_s for part in parts),
         rank_durations_s=tuple(part.duration_s for part in parts),

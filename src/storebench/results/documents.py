@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from storebench.results.records import Host, HostSample, StorageFacts, Window
-from storebench.results.run import Phase, Status
+from storebench.results.run import PhaseRecord, Status
 from storebench.results.spec import Spec
 
 METADATA_SCHEMA = "storebench-metadata/1"
@@ -32,7 +32,7 @@ class Metadata(Struct, frozen=True, kw_only=True):
 class Summary(Struct, frozen=True, kw_only=True):
     schema: str = SUMMARY_SCHEMA
     status: Status
-    phases: tuple[Phase, ...]
+    phases: tuple[PhaseRecord, ...]
 
 
 class RankPhase(Struct, frozen=True, kw_only=True):

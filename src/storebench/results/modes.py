@@ -1,15 +1,9 @@
-"""A pipeline's windows are named `<mode>.<stage>.<window>`. The mode says what else was running."""
+"""Under `ranks.together`, a window is named `<mode>.<stage>.<block>`."""
 
 from collections.abc import Iterable
 
 from storebench.results.run import JobWindow
 
-ALONE = "alone"
-SAVING = "saving"
-"""Training, while checkpoints are written."""
-INGESTING = "ingesting"
-"""Serving, while data is ingested."""
-TOGETHER = "together"
 TAIL = "tail"
 """A repeat that outlasted its competition. It is evidence, but is not scored."""
 
@@ -20,9 +14,9 @@ def window_name(mode: str, stage: str, window: str = "") -> str:
     return f"{mode}.{stage}.{window}"
 
 
-def mode_and_stage(window: JobWindow) -> tuple[str, str]:
-    mode, _, rest = window.name.partition(".")
-    return mode, rest.partition(".")[0]
+def block_of(window: JobWindow) -> str:
+    """The name that was given to `rank.timed`."""
+    return window.name.removeprefix(window_name(window.mode, window.stage))
 
 
 def busy_intervals(windows: Iterable[JobWindow], gap_s: float = 0.0) -> list[Interval]:

@@ -13,7 +13,7 @@ from storebench.results.documents import Metadata, RankOutput, Summary
 from storebench.results.json_file import NewerFormatError, UnreadableError, read_document
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host
-from storebench.results.run import Note, Phase, Run
+from storebench.results.run import Note, PhaseRecord, Run
 from storebench.results.spec import Spec
 
 _MAKERS = ("write", "datagen")
@@ -119,7 +119,9 @@ def _outputs(folder: Path, names: Names[str]) -> list[RankOutput]:
     return sorted(found, key=lambda output: output.rank)
 
 
-def _rebuilt(outputs: Sequence[RankOutput], ranks: int, error: str | None) -> tuple[Phase, ...]:
+def _rebuilt(
+    outputs: Sequence[RankOutput], ranks: int, error: str | None
+) -> tuple[PhaseRecord, ...]:
     """A window counts only if every rank's part in it is on record."""
     by_host: dict[str, list[int]] = {}
     for output in outputs:
@@ -136,7 +138,7 @@ def _rebuilt(outputs: Sequence[RankOutput], ranks: int, error: str | None) -> tu
     return tuple(_timed_by_windows(log.phase()) for log in logs.values())
 
 
-def _timed_by_windows(phase: Phase) -> Phase:
+def _timed_by_windows(phase: PhaseRecord) -> PhaseRecord:
     spans = [(w.started_at, w.duration_s or 0) for w in phase.windows if w.started_at]
     return replace(
         phase,

@@ -10,7 +10,7 @@ from storebench.results.combine import align, combine, histograms
 from storebench.results.documents import RankPhase
 from storebench.results.histogram import Histogram, merge
 from storebench.results.records import Host, Window
-from storebench.results.run import JobWindow, Phase, Reported, Ruling, Status
+from storebench.results.run import Conclusion, JobWindow, PhaseRecord, Ruling, Score, Status
 
 UNFINISHED = "The phase has not finished: pytest was killed, or is still running."
 
@@ -20,10 +20,12 @@ class PhaseLog:
 
     def __init__(self, name: str, ranks: int) -> None:
         self.name = name
-        self.data_id: str | None = None
+        self.made: list[str] = []
+        self.found: list[str] = []
         self.facts: dict[str, Any] = {}
-        self.reported: dict[str, Reported] = {}
+        self.reported: dict[str, Score] = {}
         self.rulings: tuple[Ruling, ...] = ()
+        self.conclusion: Conclusion | None = None
         self.windows: list[JobWindow] = []
         self.peak_memory_bytes: dict[int, int] = {}
         self._ranks = ranks
@@ -64,17 +66,20 @@ class PhaseLog:
         self._error = error and escaped(error)
         self._ended_at = datetime.now(UTC)
 
-    def phase(self) -> Phase:
-        return Phase(
+    def phase(self) -> PhaseRecord:
+        return PhaseRecord(
             name=self.name,
             status=self.status,
             error=self._error,
             started_at=self._started_at,
             ended_at=self._ended_at,
-            data_id=self.data_id,
+            data_id=next(reversed(self.found or self.made), None),
+            made=tuple(self.made),
+            found=tuple(self.found),
             facts=self.facts,
             reported=self.reported,
             rulings=self.rulings,
+            conclusion=self.conclusion,
             windows=tuple(self.windows),
             histograms=dict(self._histograms),
             peak_memory_bytes=max(self.peak_memory_bytes.values(), default=None),

@@ -36,6 +36,9 @@ class Window(Struct, frozen=True, kw_only=True):
     """One rank's part in one timed block."""
 
     name: str
+    stage: str = ""
+    """The job that timed it under `ranks.together`, and below, what else was running."""
+    mode: str = ""
     started_at: datetime
     start_monotonic_s: float
     duration_s: float

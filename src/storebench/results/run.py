@@ -12,12 +12,19 @@ from storebench.results.records import CacheEvidence, Host, StorageFacts
 from storebench.results.spec import Spec
 
 Status = Literal["passed", "failed"]
+Mark = Literal["pass", "warn", "fail", "unchecked"]
+Verdict = Literal["CLOSED", "OPEN", "INVALID", "INCOMPLETE", "TRIAL", "UNRATED"]
+ADVICE = "closing_advice"
+"""The fact that holds what a phase has to say after the report."""
 
 
 class JobWindow(Struct, frozen=True, kw_only=True):
     """A timed block that every rank finished. None marks what a record does not hold."""
 
     name: str
+    stage: str = ""
+    """The job that timed it under `ranks.together`, and below, what else was running."""
+    mode: str = ""
     started_at: datetime | None = None
     duration_s: float | None = None
     """The slowest rank's time."""
@@ -39,24 +46,57 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     """Why the client's CPU was the limit, if it was."""
     cache: CacheEvidence | None = None
 
+    def total(self, counter: str) -> float:
+        """What all ranks gave to `rank.add(counter)`."""
+        return sum(self.values.get(counter, ()))
 
-class Reported(Struct, frozen=True):
-    """A figure that a workload worked out itself, with what it means."""
+
+class Score(Struct, frozen=True):
+    """A figure, with what it means."""
 
     metric: Metric
-    value: float
+    value: float | None
     samples: tuple[float, ...] = ()
+    remark: str = ""
+    """What a reader must know of the value, or why there is none."""
+
+
+class Curve(Struct, frozen=True):
+    """How the figures changed with the load, in a search."""
+
+    labels: tuple[str, ...]
+    """A heading for each key of a point, in the same order."""
+    points: tuple[dict[str, Any], ...]
 
 
 class Ruling(Struct, frozen=True):
     """What one of a workload's own rules found."""
 
     rule: str
-    outcome: Literal["pass", "fail", "unchecked"]
+    outcome: Mark
     message: str
+    advice: str = ""
+    allows: Verdict | None = None
+    """None in a record of 0.1.0, where it follows from the outcome."""
+    is_evidence: bool = False
 
 
-class Phase(Struct, frozen=True, kw_only=True):
+class Conclusion(Struct, frozen=True, kw_only=True):
+    """What a workload's hooks made of a result, for reports that lack the workload's code."""
+
+    parts: tuple[tuple[str, int], ...]
+    """Each phase of the result, as its run's link and its place in that run."""
+    lead: str
+    run_roles: dict[str, str] = {}
+    missing: str | None = None
+    fault: str | None = None
+    scores: dict[str, Score] | None = None
+    """None where they are the usual ones for each timed block."""
+    curve: Curve | None = None
+    sample: str = "Window"
+
+
+class PhaseRecord(Struct, frozen=True, kw_only=True):
     """One test: `write` for `test_write`."""
 
     name: str
@@ -66,6 +106,9 @@ class Phase(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None = None
     data_id: str | None = None
     """The set of checkpoints, or the dataset, that the phase wrote or read."""
+    made: tuple[str, ...] = ()
+    """The id of all data that it made, and below, of all that it found."""
+    found: tuple[str, ...] = ()
     facts: dict[str, Any] = {}
     """What the phase found or made, such as the dataset's real number of files."""
     windows: tuple[JobWindow, ...] = ()
@@ -73,9 +116,10 @@ class Phase(Struct, frozen=True, kw_only=True):
     """Latencies over all ranks and windows, by window name and then as in `JobWindow.latency`."""
     peak_memory_bytes: int | None = None
     """The largest resident size of any rank."""
-    reported: dict[str, Reported] = {}
+    reported: dict[str, Score] = {}
     rulings: tuple[Ruling, ...] = ()
-    """Over the scores of the run up to the end of this phase."""
+    """On the result as it stood when this phase ended, like the conclusion."""
+    conclusion: Conclusion | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -92,7 +136,7 @@ class Run(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None = None
     hosts: tuple[Host, ...] = ()
     storage: StorageFacts | None = None
-    phases: tuple[Phase, ...] = ()
+    phases: tuple[PhaseRecord, ...] = ()
     problems: tuple[str, ...] = ()
     """Files of the run that are missing or unreadable, each named."""
     omissions: tuple[str, ...] = ()
@@ -101,6 +145,15 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def failed(self) -> bool:
         return any(phase.status == "failed" for phase in self.phases)
+
+    @property
+    def started(self) -> bool:
+        """A run that failed before it got to any data has no result."""
+        worked = any(phase.data_id or phase.windows for phase in self.phases)
+        return bool(self.phases) and (worked or not self.failed)
+
+    def fact(self, name: str) -> Any:
+        return next((phase.facts[name] for phase in self.phases if name in phase.facts), None)
 
     def windows(self, name: str) -> tuple[JobWindow, ...]:
         return tuple(w for phase in self.phases for w in phase.windows if w.name == name)

@@ -1,9 +1,12 @@
 """The settings of one case: resolved once, then both run and recorded."""
 
-from typing import Any
+from enum import StrEnum
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
+from storebench.errors import InputError
 from storebench.inputs.settings import Source as Source
 
 EDITIONS = ("3.0", "2.0")
@@ -11,6 +14,27 @@ OWN_EDITION = "storebench-1"
 """The current version of this project's rules, for workloads that the two editions lack."""
 DIVISIONS = ("closed", "open")
 NULL_STORAGE = "null://"
+BUILT_IN, USER = "storebench", "user"
+"""The origins of workloads, besides the packages that ship one."""
+
+SettingsT = TypeVar("SettingsT")
+
+
+class Role(StrEnum):
+    """What a setting does. Shared code goes by this, never by a setting's name."""
+
+    DATA = "data"
+    """It shapes the data, so a phase refuses data that was made with another value."""
+    SIZE = "size"
+    """It says how much data there is, so `--sb-scale` also shrinks it."""
+    LOAD = "load"
+    """It shapes the load. This is the default."""
+    FILE = "file"
+    """It names a file that shapes the load. The content counts, and the path does not."""
+    REPEATS = "repeats"
+    """It only counts repeats, so it may differ between the runs of one case."""
+    INCIDENTAL = "incidental"
+    """A seed, a place or a declaration, which may differ too."""
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -31,7 +55,35 @@ class Spec(Struct, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
     """Every workload setting in force, under its dotted key."""
     sources: dict[str, Source] = {}
-    """The origin of each parameter, and of the fields above under their own names."""
+    """The source of each parameter, and of the fields above under their own names."""
+    origin: str = ""
+    """Who defined the workload. It is empty, like the fields below, in a record of 0.1.0."""
+    version: int = 1
+    roles: dict[str, Role] = {}
+    digests: dict[str, str] = {}
+    """The content of each file that a parameter names."""
+
+    @property
+    def definition(self) -> tuple[str, str, int]:
+        return self.origin, self.workload, self.version
+
+    @property
+    def name(self) -> str:
+        """The case's, among those of one command."""
+        named = self.accelerator if self.sources.get("accelerator") == "user" else None
+        return "-".join(filter(None, (self.model, named, f"{self.ranks}ranks")))
+
+    def settings(self, kind: type[SettingsT]) -> SettingsT:
+        """The parameters, as a class that `define_workload` was given."""
+        try:
+            return msgspec.convert(self.parameters, kind)
+        except msgspec.ValidationError as error:
+            name = f"{self.workload} {self.model}"
+            raise InputError(f"The settings of {name} are not usable: {error}") from None
+
+    def with_roles(self, *roles: Role) -> dict[str, Any]:
+        """The parameters that have one of these roles."""
+        return {k: v for k, v in self.parameters.items() if self.roles.get(k, Role.LOAD) in roles}
 
     @property
     def overrides(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -24,17 +24,27 @@ from storebench.results.documents import (
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host, HostSample, StorageFacts
 from storebench.results.run import Run
-from storebench.results.scoring import epoch_stats, official_summary
+from storebench.results.scoring.official import job_keys
 from storebench.results.spec import Spec
 
 SAMPLE_INTERVAL_S = 1.0
 MAX_SAMPLES_PER_HOST = 2048
 
 
+class Summariser(Protocol):
+    """What a workload adds to the files that have the official tool's keys."""
+
+    def summary(self, run: Run) -> dict[str, Any]: ...
+
+    def epoch_stats(self, run: Run, rank: int) -> dict[str, Any]: ...
+
+
 class RunWriter:
-    def __init__(self, spec: Spec, invoked_at: datetime, command: str | None = None) -> None:
+    def __init__(
+        self, spec: Spec, workload: Summariser, invoked_at: datetime, command: str | None = None
+    ) -> None:
         """`command` is the level that some workloads put between the model and the stamp."""
-        self.spec = spec
+        self.spec, self._workload = spec, workload
         self.hosts: tuple[Host, ...] = ()
         self.storage: StorageFacts | None = None
         self.phases: list[PhaseLog] = []
@@ -95,7 +105,7 @@ class RunWriter:
             hosts=run.hosts,
             storage=run.storage,
         )
-        self._write(files.SUMMARY, _beside(summary, official_summary(run)))
+        self._write(files.SUMMARY, _beside(summary, job_keys(run) | self._workload.summary(run)))
         self._write(
             files.metadata_name(self.spec.workload, run.stamp),
             _beside(metadata, _official_metadata(run, self._command)),
@@ -109,7 +119,7 @@ class RunWriter:
                 phases = tuple(log.rank_phase(rank) for log in self.phases)
                 output = RankOutput(rank=rank, hostname=host.name, phases=phases)
                 self._write(files.output_name(rank), output, indent=0)
-                stats = {**epoch_stats(run, rank), "schema": EPOCH_STATS_SCHEMA}
+                stats = {**self._workload.epoch_stats(run, rank), "schema": EPOCH_STATS_SCHEMA}
                 self._write(files.epoch_stats_name(rank), stats)
         series = TimeSeries(
             start_time=self._started_at,

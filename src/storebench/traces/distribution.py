@@ -19,7 +19,7 @@ class Distribution(Struct, frozen=True):
     """Pairs of a lower bound (0 or a power of two) and how many lie below the next power."""
 
 
-class Tally:
+class Occurrences:
     def __init__(self) -> None:
         self._buckets: dict[int, list[int]] = {}  # Count, total, least and most.
 

@@ -33,7 +33,7 @@ _SMALLEST_SAVE_SHARE = 0.1
 _SORTED_SHARE = 0.7
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class TracedJob(Struct, frozen=True, kw_only=True):
     """What a trace shows of a training job. Counts are of all ranks together."""
 
     suffix: str
@@ -99,7 +99,7 @@ class _Reads:
         return -min(accumulate(change for _, change in sorted(edges)))
 
 
-def find_job(events: Iterable[Event]) -> Job:
+def find_job(events: Iterable[Event]) -> TracedJob:
     """One pass, in start order. Memory grows with the files and streams, not with the events."""
     groups: defaultdict[str, _Reads] = defaultdict(_Reads)
     suffixes: dict[str, str | None] = {}
@@ -142,7 +142,7 @@ def find_job(events: Iterable[Event]) -> Job:
         )
     suffix, data = max(groups.items(), key=lambda item: item[1].size_bytes)
     idle_ns = sum(max(0, r.last_ns - r.first_ns - r.busy_ns) for r in data.readers.values())
-    return Job(
+    return TracedJob(
         suffix=suffix,
         file_bytes=list(data.extents.values()),
         bytes_read=data.size_bytes,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from storebench.traces.distribution import Distribution, Tally
+from storebench.traces.distribution import Distribution, Occurrences
 from storebench.traces.events import Event, Notes
 
 SCHEMA = "storebench-trace-stats/1"
@@ -74,7 +74,7 @@ class TraceStats(Struct, frozen=True, kw_only=True):
 
 def analyse(events: Iterable[Event], notes: Notes | None = None) -> TraceStats:
     """`events` come in start order. `notes` is the value that their reader fills in."""
-    calls, data, compute = _Calls(), _Transfers(), Tally()
+    calls, data, compute = _Calls(), _Transfers(), Occurrences()
     operations: dict[str, int] = defaultdict(int)
     origin_ns, span_ns, data_ns = None, 0, 0
     for event in events:
@@ -126,7 +126,7 @@ class _Calls:
     """When calls were in flight, and the gaps between each thread's."""
 
     def __init__(self) -> None:
-        self.think = Tally()
+        self.think = Occurrences()
         self.total_ns = self._busy_ns = self._busy_until_ns = self._peak = 0
         self._last_end_ns: dict[_Stream, int] = {}
         self._in_flight: list[int] = []
@@ -170,7 +170,7 @@ class _Transfers:
 
     def __init__(self) -> None:
         self.files: dict[str, _File] = defaultdict(_File)
-        self.sizes = {"read": Tally(), "write": Tally()}
+        self.sizes = {"read": Occurrences(), "write": Occurrences()}
         self.sequential = {"read": 0, "write": 0}
         self.not_empty = {"read": 0, "write": 0}
         self._steps = {"read": [0] * TIMELINE_STEPS, "write": [0] * TIMELINE_STEPS}
@@ -201,7 +201,7 @@ class _Transfers:
         self._last_ns = max(self._last_ns, start_ns)
 
     def file_sizes(self) -> Distribution:
-        sizes = Tally()
+        sizes = Occurrences()
         for file in self.files.values():
             sizes.add(file.size_bytes)
         return sizes.summary()

@@ -12,7 +12,7 @@ from storebench.inputs.settings import Layer, resolve_settings, value_layer
 from storebench.inputs.yaml_file import Entry, read_flat_yaml, read_yaml
 
 MemoryGb = Annotated[float, Meta(gt=0, le=1_000_000)]
-Batch = Annotated[int, Meta(ge=1, le=1 << 24)]
+BatchSize = Annotated[int, Meta(ge=1, le=1 << 24)]
 StepSeconds = Annotated[float, Meta(ge=0, le=3600)]
 
 _USUAL = {"3.0": "b200", "2.0": "h100"}
@@ -21,7 +21,7 @@ _USUAL = {"3.0": "b200", "2.0": "h100"}
 class Figures(Struct, frozen=True, kw_only=True):
     """How one accelerator trains one model."""
 
-    batch_size: Batch
+    batch_size: BatchSize
     computation_time: StepSeconds
 
 
@@ -77,7 +77,7 @@ def take_figures(entries: dict[str, Entry], section: str) -> dict[str, Figures]:
             )
         group[figure] = entry
     return {
-        name: resolve_settings(Figures, [Layer("file", group)], next(iter(group.values())).where)[0]
+        name: resolve_settings(Figures, [Layer("file", group)], next(iter(group.values())).where)
         for name, group in groups.items()
     }
 
@@ -86,7 +86,7 @@ def _from_file(path: Path) -> Accelerator:
     entries = {key.removeprefix("accelerator."): e for key, e in read_flat_yaml(path).items()}
     models = take_figures(entries, "models")
     layers = [value_layer("default", {"name": path.stem}, str(path)), Layer("file", entries)]
-    described, _ = resolve_settings(_Device, layers, str(path))
+    described = resolve_settings(_Device, layers, str(path))
     name = folder_name(described.name).lower()
     accelerator = Accelerator(name=name, memory_gb=described.memory_gb, models=models)
     # The rules trust a built-in name, so a different device may not carry one.

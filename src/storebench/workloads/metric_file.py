@@ -1,4 +1,4 @@
-"""Read the metrics that a user's `benchmark.yaml` declares."""
+"""Read the metrics that a `benchmark.yaml` declares."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -19,10 +19,6 @@ def read_metrics(path: Path) -> dict[str, Metric]:
         elif key.lower() not in ("name", "description"):
             raise unknown("key", key, ("name", "description", "metrics.NAME.label"), entry.where)
     return {
-        name: resolve_settings(Metric, [Layer("file", fields)], _place(fields))[0]
+        name: resolve_settings(Metric, [Layer("file", fields)], next(iter(fields.values())).where)
         for name, fields in by_metric.items()
     }
-
-
-def _place(fields: dict[str, Entry]) -> str:
-    return next(iter(fields.values())).where

@@ -1,123 +1,192 @@
-"""What the plugin needs to know of a workload before it runs."""
+"""A workload's definition: the one value that all shared code asks."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, get_args
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from storebench.errors import InputError
-from storebench.inputs.settings import SettingsT
+from storebench.errors import InputError, unknown
+from storebench.inputs.names import folder_name
+from storebench.inputs.settings import as_struct
 from storebench.results.metrics import Metric
-from storebench.results.records import Host
-from storebench.results.spec import EDITIONS, Source, Spec
-from storebench.units import MIB
+from storebench.results.run import Curve, Run, Score
+from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.scoring.generic import block_scores
+from storebench.results.spec import USER, Role, Spec
+from storebench.rules.on_scores import ScoreRule, rule_of
+from storebench.rules.rule import Rule
+from storebench.workloads import searches
+from storebench.workloads.draft import Draft, Request, resolve
+from storebench.workloads.hooks import Official, Phase, Plan, Search
+from storebench.workloads.join import join_phases
+from storebench.workloads.metric_file import read_metrics
+from storebench.workloads.presets import Presets
 
-RANK_BASE_BYTES = 64 * MIB
-"""An allowance for the interpreter, MPI, numpy and the payload's pool."""
+P = ParamSpec("P")
+Planner = Callable[[Spec, Collection[str]], Plan]
+Joiner = Callable[[Sequence[Run]], Iterable[Attempt]]
+Measurer = Callable[[Attempt], Mapping[str, Measurement | float | None]]
 
-OwnRule = Callable[[Mapping[str, float]], bool | None]
-"""Whether a run's scores are acceptable; None where the rule does not apply."""
+PROMISED_ROLES = {"seed": Role.INCIDENTAL, "repeats": Role.REPEATS}
+"""For settings that state no role. Release 0.1.0 lets these differ from a baseline's."""
 
 
-class Request(Struct, frozen=True, kw_only=True):
-    """One case as the user asked for it. None leaves the choice to the workload."""
+class Workload:
+    """Describe a workload, and assign the result to `WORKLOAD` in the test file.
 
-    workload: str
-    model: str | None = None
-    accelerator: str | None = None
-    ranks: int | None = None
-    scale: float | None = None
-    edition: str = EDITIONS[0]
-    division: str | None = None
-    system: str = ""
-    storage: str = ""
-    results: str = ""
-    direct: bool = False
-    hosts: tuple[Host, ...] = ()
-    """The client hosts as measured, for sizing."""
-    parameters: dict[str, str] = {}
-    """The text of each `--sb-param`, by key."""
-    given: frozenset[str] = frozenset()
-    """The fields above that the user set."""
+    docs/definitions.md says what each argument means.
+    """
 
-    def spec(
+    def __init__(
         self,
+        name: str,
         *,
-        model: str,
-        ranks: int,
-        scale: float,
-        accelerator: str | None,
-        parameters: dict[str, Any],
-        sources: dict[str, Source],
-    ) -> Spec:
-        """Complete the request with the workload's choices."""
-        options = [f for f in Spec.__struct_fields__ if f not in ("parameters", "sources")]
-        origins: dict[str, Source] = {
-            name: "user" if name in self.given else "default" for name in options[1:]
-        }
-        return Spec(
-            workload=self.workload,
-            model=model,
-            ranks=ranks,
-            accelerator=accelerator,
-            scale=scale,
-            edition=self.edition,
-            division=self.division,
-            system=self.system,
-            storage=self.storage,
-            results=self.results,
-            direct=self.direct,
-            parameters=parameters,
-            sources=origins | sources,
-        )
+        version: int = 1,
+        origin: str = USER,
+        edition: str | None = None,
+        settings: type | tuple[type, ...] | None = None,
+        roles: Mapping[str, Role] | None = None,
+        presets: Presets | Path | Mapping[str, Mapping[str, Any]] | None = None,
+        scaled: Iterable[str] | bool = False,
+        ranks: int = 2,
+        phases: Mapping[str, Phase] | None = None,
+        metrics: Mapping[str, Metric] | Path | None = None,
+        rules: Iterable[Rule | ScoreRule] = (),
+        fit: Callable[[Draft], None] | None = None,
+        plan: Planner | None = None,
+        join: Joiner | None = None,
+        measure: Measurer | None = None,
+        search: Search | None = None,
+        official: Official | None = None,
+        own_folder: bool = True,
+        node_local: Callable[[Spec], bool] = lambda spec: False,
+    ) -> None:
+        self.name, self.version, self.origin = folder_name(name), version, origin
+        self.settings = settings if isinstance(settings, tuple) else (settings,) if settings else ()
+        presets = presets or {"default": {}}
+        self.presets = presets if isinstance(presets, Presets) else Presets(presets)
+        scaled = [scaled] if isinstance(scaled, str) else scaled
+        self.scaled = scaled if isinstance(scaled, bool) else tuple(scaled)
+        self.phases, self.official = dict(phases or {}), official or Official()
+        self.edition, self.ranks = edition, ranks
+        self.own_folder, self.node_local = own_folder, node_local
+        self.fit, self.plan, self.join, self.measure, self.search = fit, plan, join, measure, search
+        self._roles, self.metric_sources, self._rules = roles or {}, [metrics or {}], tuple(rules)
+        if measure and not phases:
+            raise InputError(f"{name} has measure=, so it needs phases= too. Name its tests there.")
+        for earlier in filter(None, (phase.after for phase in self.phases.values())):
+            if earlier not in self.phases:
+                raise unknown("phase", earlier, self.phases, "after=")
+
+    @cached_property
+    def structs(self) -> list[type[Struct]]:
+        return [as_struct(kind) for kind in self.settings]
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        fields = {f.encode_name: f.type for kind in self.structs for f in structs.fields(kind)}
+        return {
+            key: next(_roles_in(annotation), PROMISED_ROLES.get(key, Role.LOAD))
+            for key, annotation in fields.items()
+        } | dict(self._roles)
+
+    @property
+    def sizes(self) -> tuple[str, ...]:
+        """The settings that `--sb-scale` multiplies."""
+        named = () if isinstance(self.scaled, bool) else self.scaled
+        return tuple(dict.fromkeys([*named, *(k for k, r in self.roles.items() if r is Role.SIZE)]))
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        last = next(reversed(list(self.phases)), None)
+        each = (read_metrics(s) if isinstance(s, Path) else s for s in self.metric_sources)
+        return {n: structs.replace(m, phase=m.phase or last) for s in each for n, m in s.items()}
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(r if isinstance(r, Rule) else rule_of(r, self.metrics) for r in self._rules)
+
+    @property
+    def is_rated(self) -> bool:
+        return any(not rule.is_evidence for rule in self.rules)
+
+    def phase(self, name: str | None) -> Phase:
+        """A test need not be declared."""
+        return self.phases.get(name or "", Phase())
+
+    def resolve(self, request: Request) -> Spec:
+        """Raises InputError for a request that makes no sense."""
+        return resolve(self, request)
+
+    def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
+        """Group this workload's runs, which come oldest first, and measure each group."""
+        joined = self.join(runs) if self.join else join_phases(runs, self.phases)
+        return [self.measured(attempt) for attempt in joined]
+
+    def measured(self, attempt: Attempt) -> Attempt:
+        try:
+            scores = self._scores(attempt)
+        except Exception as error:
+            return structs.replace(attempt, fault=crash_of("measure", error))
+        for phase in (part.phase for part in attempt.parts):
+            unknown_now = {n: Score(score.metric, None) for n, score in phase.reported.items()}
+            scores |= unknown_now if phase.status == "failed" else phase.reported
+        return structs.replace(attempt, scores=scores)
+
+    def curve(self, attempt: Attempt) -> Curve | None:
+        return ((self.search and self.search.curve) or searches.curve)(attempt)
+
+    def point_of(self, probe: Run) -> dict[str, Any]:
+        """What a search learns from one count of ranks."""
+        attempt = self.measured(Attempt.of([probe]))
+        held = self.search and self.search.holds and self.search.holds(attempt)
+        leading = {n: v for n, v in attempt.metrics.items() if attempt.scores[n].metric.headline}
+        return {"ranks": probe.spec.ranks, **leading, "holds": bool(held)}
+
+    def rules_for(self, attempt: Attempt) -> Sequence[Rule]:
+        return self.rules
+
+    def summary(self, run: Run) -> dict[str, Any]:
+        if self.official.summary:
+            return self.official.summary(run)
+        return {"metric": self.measured(Attempt.of([run])).metrics}
+
+    def epoch_stats(self, run: Run, rank: int) -> dict[str, Any]:
+        return self.official.epoch_stats(run, rank)
+
+    def _scores(self, attempt: Attempt) -> dict[str, Score]:
+        found = {} if self.search and self.search.curve else searches.scores(attempt)
+        if self.measure is None:
+            return found | block_scores(attempt)
+        measured, failed = self.measure(attempt), {phase.name for phase in attempt.failures}
+        for name in dict.fromkeys([*filter(measured.__contains__, self.metrics), *measured]):
+            given = measured[name]
+            figure = given if isinstance(given, Measurement) else Measurement(given)
+            if metric := figure.metric or self.metrics.get(name):
+                figure = Measurement() if metric.better and metric.phase in failed else figure
+                found[name] = figure.as_score(metric)
+            elif figure.value is not None:
+                raise unknown("metric", name, self.metrics)
+        return found
 
 
-class Plan(Struct, frozen=True, kw_only=True):
-    """What a case will need, worked out with no I/O."""
+def _as_function(kind: Callable[P, Workload]) -> Callable[P, Workload]:
+    @wraps(kind, ("__doc__",), ())
+    def define_workload(*arguments: P.args, **keywords: P.kwargs) -> Workload:
+        return kind(*arguments, **keywords)
 
-    storage_bytes: int
-    files: int
-    memory_per_rank_bytes: int
-    details: dict[str, str] = {}
-    """Further lines for `--sb-plan`, by label."""
+    return define_workload
 
 
-class Workload(Struct, frozen=True, kw_only=True):
-    name: str
-    resolve: Callable[[Request], Spec]
-    """Raises InputError for a request that makes no sense."""
-    plan: Callable[[Spec, Collection[str]], Plan] | None = None
-    """What the selected phases write or read."""
-    skips: Callable[[Spec, str], str | None] = lambda spec, phase: None
-    """Why the settings leave a phase out, if they do."""
-    needs: Callable[[Spec, str], dict[str, str]] = lambda spec, phase: {}
-    """What a phase needs of the things that a mount may lack, each with its reason."""
-    commands: dict[str, str] = {}
-    """The folder that a phase's runs go in, where phases have run folders of their own."""
-    once: tuple[str, ...] = ()
-    """The phases that prepare data, and so are not repeated by `--sb-runs`."""
-    division_runs: int = 1
-    """How many runs a division's rules ask for."""
-    searched: str | None = None
-    """The phase that `--sb-find-max` repeats under rising load."""
-    probe: Callable[[Spec, int], Spec] | None = None
-    """The settings for one count of ranks in that search, given those for its upper limit."""
-    traces: tuple[str, ...] = ()
-    """The default cases of a workload that takes its models from `--sb-trace`."""
-    owns_folder: bool = False
-    """Whether its tests work in a folder of its own, where they may make any file."""
-    metrics: dict[str, Metric] = {}
-    """What its tests may give to `ranks.report`."""
-    metrics_file: str | None = None
-    """A `benchmark.yaml` that declares more of them."""
-    rules: tuple[OwnRule, ...] = ()
+define_workload = _as_function(Workload)
 
 
-def recorded_settings(spec: Spec, kind: type[SettingsT]) -> SettingsT:
-    try:
-        return msgspec.convert(spec.parameters, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"The recorded settings of {spec.model} are not usable: {error}."
-        ) from None
+def crash_of(hook: str, error: Exception) -> str:
+    return f"the {hook} hook crashed: {type(error).__name__}: {error}"
+
+
+def _roles_in(annotation: Any) -> Iterator[Role]:
+    for inner in get_args(annotation):
+        yield from [inner] if isinstance(inner, Role) else _roles_in(inner)

@@ -8,7 +8,7 @@ from edited_runs import failing, renamed, report_of, with_spec, with_windows
 from storebench.cli.main import main
 from storebench.reports.gate.baseline import precheck
 from storebench.reports.gate.compare import compare
-from storebench.reports.gate.policy import Limits, Policy
+from storebench.reports.gate.policy import Bounds, Policy
 from storebench.reports.gate.render import render_comparison
 from storebench.reports.report import build_report
 from storebench.results.reader import read_results
@@ -91,7 +91,7 @@ def test_unfit_runs_are_not_compared(old):
 
 
 def test_limits_hold_and_never_pass_unmeasured(old):
-    limits = {"write_s": Limits(where="g:1", ceiling=0.5), "read_s": Limits(where="g:2", floor=0.5)}
+    limits = {"write_s": Bounds(where="g:1", ceiling=0.5), "read_s": Bounds(where="g:2", floor=0.5)}
     policy = Policy(limits={"checkpointing": limits}, allowed=frozenset(["not-measured"]))
     both = report_of(*old).results
     assert outcomes(compare(None, both, policy)) == ["outside-limits", "within-limits"]

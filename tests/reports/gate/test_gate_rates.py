@@ -9,7 +9,7 @@ import pytest
 from storebench.reports.gate.decision import decide
 from storebench.reports.gate.estimate import t_quantile
 from storebench.results.metrics import Metric
-from storebench.results.scoring.attempt import Score
+from storebench.results.run import Score
 
 RATE = Metric(label="Rate", better="higher")
 TRIALS = 1000

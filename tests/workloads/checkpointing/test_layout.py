@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from storebench.workloads.checkpointing import layout
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.workload import Request
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
+from storebench.workloads.draft import Request
 
 
 def case(model="llama3-8b", ranks=8, scale=1.0, layers=None, **parallelism):
@@ -12,9 +12,7 @@ def case(model="llama3-8b", ranks=8, scale=1.0, layers=None, **parallelism):
     if layers:
         parameters["model.num_layers"] = str(layers)
     return CHECKPOINTING.resolve(
-        Request(
-            workload="checkpointing", model=model, ranks=ranks, scale=scale, parameters=parameters
-        )
+        Request(model=model, ranks=ranks, scale=scale, parameters=parameters)
     )
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from storebench.errors import InputError
 from storebench.ranks.host import describe_host
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
 from storebench.workloads.checkpointing.recovery import readers_elsewhere
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
 
 
 def placed(names, counts):
@@ -35,6 +35,6 @@ def test_the_load_is_even_where_it_can_be():
 
 def test_one_host_is_refused():
     parameters = {"checkpoint.read_from_other_host": "true"}
-    request = Request(workload="checkpointing", hosts=(describe_host(()),), parameters=parameters)
+    request = Request(hosts=(describe_host(()),), parameters=parameters)
     with pytest.raises(InputError, match="two hosts or more"):
         CHECKPOINTING.resolve(request)

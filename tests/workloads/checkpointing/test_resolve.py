@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from doc_pages import shown
 from storebench.errors import InputError
-from storebench.inputs.settings import describe_settings
+from storebench.inputs.settings import parameters_in
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
 from storebench.workloads.checkpointing.layout import checkpoint_bytes, closed_ranks
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING, preset_parameters
-from storebench.workloads.checkpointing.settings import CheckpointSettings, settings_of
-from storebench.workloads.workload import Request
+from storebench.workloads.checkpointing.models import preset_parameters
+from storebench.workloads.checkpointing.settings import CheckpointSettings
+from storebench.workloads.draft import Request
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/checkpointing.md").read_text()
@@ -20,7 +22,7 @@ MODE, DATA = "checkpoint.mode", "model.parallelism.data"
 
 
 def resolve(**options):
-    return CHECKPOINTING.resolve(Request(workload="checkpointing", **options))
+    return CHECKPOINTING.resolve(Request(**options))
 
 
 def from_file(folder, text, **options):
@@ -31,7 +33,7 @@ def from_file(folder, text, **options):
 def test_no_options_give_a_small_trial():
     spec = resolve()
     assert (spec.model, spec.ranks, spec.scale, spec.accelerator) == ("llama3-8b", 8, 0.001, "b200")
-    assert settings_of(spec).accelerator_memory_gb == 180
+    assert spec.settings(CheckpointSettings).accelerator_memory_gb == 180
     assert set(spec.sources.values()) == {"default", "preset"}
     assert spec.sources["accelerator"] == spec.sources["accelerator.memory_gb"] == "default"
     assert resolve(edition="2.0").accelerator == "h100"
@@ -107,7 +109,11 @@ def test_parameters_that_make_no_sense_are_refused(text, message):
 
 def test_the_documented_model_runs_on_its_own_ranks(tmp_path):
     spec = from_file(tmp_path, EXAMPLE, parameters={"checkpoint.num_checkpoints_read": "0"})
-    assert (spec.model, spec.ranks, settings_of(spec).mode) == ("my-13b", 16, "default")
+    assert (spec.model, spec.ranks, spec.settings(CheckpointSettings).mode) == (
+        "my-13b",
+        16,
+        "default",
+    )
     assert spec.sources["model.num_layers"] == "file"
     assert spec.overrides == {"checkpoint.num_checkpoints_read": 0}
     assert closed_ranks(spec.model) is preset_parameters(spec.model) is None
@@ -152,12 +158,11 @@ def test_the_plan_counts_every_checkpoint_that_is_kept():
 
 def test_the_page_lists_every_parameter():
     rows = [
-        f"| `{p.key}` | {'required' if p.required else json.dumps(p.default).strip(chr(34))} "
-        f"| {p.expected} | {p.description} |"
-        for p in describe_settings(CheckpointSettings)
+        f"| `{p.key}` | {shown(p.field)} | {p.expected} |"
+        for p in parameters_in(CheckpointSettings).values()
     ]
     table = PAGE.partition("## Parameters")[2]
-    assert re.findall(r"^\| `.*", table, re.MULTILINE) == rows, "\n".join(rows)
+    assert re.findall(r"^(\| `.*\|) [^|]+ \|$", table, re.MULTILINE) == rows, "\n".join(rows)
 
 
 def test_the_layout_imports_nothing_heavy():

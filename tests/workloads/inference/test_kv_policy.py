@@ -3,26 +3,26 @@ from pathlib import Path
 import pytest
 
 from storebench.errors import InputError
-from storebench.results.scoring.kv_cache import Replay
+from storebench.workloads.draft import Request
+from storebench.workloads.inference.definition import WORKLOAD
 from storebench.workloads.inference.kv.policy import steps
-from storebench.workloads.inference.kv.resolve import resolve_kv
+from storebench.workloads.inference.kv.scoring import Replay
 from storebench.workloads.inference.kv.search import highest
 from storebench.workloads.inference.kv.settings import KvSettings
 from storebench.workloads.inference.requests.generator import generate
-from storebench.workloads.inference.requests.request import Request
+from storebench.workloads.inference.requests.request import Prompt
 from storebench.workloads.inference.requests.traces import read_requests
-from storebench.workloads.workload import Request as Case
 
 MOONCAKE = Path(__file__).parents[4] / "shared/traces/mooncake-conversation.jsonl.gz"
 
 
 def run(prompts, memory=0, storage=None):
-    return list(steps([Request(0, 0, 0, blocks) for blocks in prompts], memory, storage))
+    return list(steps([Prompt(0, 0, 0, blocks) for blocks in prompts], memory, storage))
 
 
 def resolved(scale=1.0, **parameters):
     typed = {f"kv.{key}": str(value) for key, value in parameters.items()}
-    return resolve_kv(Case(workload="inference", parameters=typed), 131_072, scale)[0]
+    return WORKLOAD.resolve(Request(parameters=typed, scale=scale)).parameters
 
 
 @pytest.mark.skipif(not MOONCAKE.exists(), reason="the Mooncake trace is not beside the checkout")

@@ -3,10 +3,10 @@
 import pytest
 
 from storebench.errors import InputError
+from storebench.workloads.draft import Request
 from storebench.workloads.inference.coldstart import layout
-from storebench.workloads.inference.models import find_model
-from storebench.workloads.inference.resolve import INFERENCE
-from storebench.workloads.workload import Request
+from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
+from storebench.workloads.inference.models import PRESETS, dimensions_of
 
 MINE = """\
 model:
@@ -23,7 +23,7 @@ load:
 
 
 def resolve(**options):
-    return INFERENCE.resolve(Request(workload="inference", **options))
+    return INFERENCE.resolve(Request(**options))
 
 
 @pytest.mark.parametrize(
@@ -35,9 +35,10 @@ def resolve(**options):
     ],
 )
 def test_presets_have_the_published_sizes(name, parameters, tensors, kv_bytes):
-    model, weights = find_model(name), layout.weights_of(resolve(model=name, scale=1))
-    assert layout.tensor_bytes(model.shape, 1) == 2 * parameters
-    assert (weights.tensors, model.kv_bytes_per_token) == (tensors, kv_bytes)
+    shape, per_token = dimensions_of(PRESETS.find(name))
+    weights = layout.weights_of(resolve(model=name, scale=1))
+    assert layout.tensor_bytes(shape, 1) == 2 * parameters
+    assert (weights.tensors, per_token) == (tensors, kv_bytes)
     assert 4.5e9 < max(s.size_bytes - len(s.header) for s in weights.shards) <= 5e9
     assert layout.weights_of(resolve(model=name)).tensors == tensors
 
@@ -45,8 +46,8 @@ def test_presets_have_the_published_sizes(name, parameters, tensors, kv_bytes):
 def test_a_model_without_shapes_is_only_served():
     spec = resolve(model="deepseek-v3")
     assert spec.parameters["model.kv_bytes_per_token"] == 70_272
-    assert "no tensor shapes" in INFERENCE.skips(spec, "load")
-    assert INFERENCE.skips(spec, "serve") is None
+    assert "no tensor shapes" in INFERENCE.phase("load").skips(spec)
+    assert INFERENCE.phase("serve").skips(spec) is None
 
 
 def test_a_users_file_sets_shapes_and_parameters(tmp_path):

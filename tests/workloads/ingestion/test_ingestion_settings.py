@@ -8,34 +8,34 @@ import pytest
 
 from product import CHECKOUT
 from storebench.errors import InputError
-from storebench.rules.page import with_current_tables
+from storebench.reports.rule_page import with_current_tables
 from storebench.workloads.datasets.sizes import estimated_bytes
+from storebench.workloads.draft import Request
+from storebench.workloads.ingestion.definition import WORKLOAD as INGESTION
 from storebench.workloads.ingestion.raw import PATTERN, PLACE, RawFiles
-from storebench.workloads.ingestion.resolve import INGESTION, PRESETS
-from storebench.workloads.ingestion.settings import settings_of
+from storebench.workloads.ingestion.settings import IngestionSettings
 from storebench.workloads.ingestion.shards import shape_of, training_parameters
 from storebench.workloads.training import settings as training
-from storebench.workloads.training.resolve import TRAINING
-from storebench.workloads.workload import Request
+from storebench.workloads.training.definition import WORKLOAD as TRAINING
 
 
 def spec_of(model=None, **options):
-    return INGESTION.resolve(Request(workload="ingestion", model=model, **options))
+    return INGESTION.resolve(Request(model=model, **options))
 
 
 @pytest.mark.parametrize("scale", [None, 1e-9, 1])
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", INGESTION.presets.names)
 def test_training_asks_for_the_very_shards_that_are_packed(preset, scale):
     spec = spec_of(preset, scale=scale)
     model, parameters = training_parameters(spec)
-    request = Request(workload="training", model=model, scale=scale, parameters=parameters)
+    request = Request(model=model, scale=scale, parameters=parameters)
     assert training.shape_of(TRAINING.resolve(request)) == shape_of(spec)
 
 
 @pytest.mark.parametrize(("preset", "ratio"), [("images", 1), ("text", 0.5), ("clicks", 0.25)])
 def test_sizes_have_the_presets_mean_spread_and_ratio(preset, ratio):
     spec = spec_of(preset, scale=1)
-    settings = settings_of(spec)
+    settings = spec.settings(IngestionSettings)
     files = RawFiles(settings)
     sizes = [files.size_bytes(index) for index in range(5000)]
     assert fmean(sizes) == pytest.approx(settings.mean_bytes, rel=0.01)
@@ -47,7 +47,7 @@ def test_sizes_have_the_presets_mean_spread_and_ratio(preset, ratio):
 @pytest.mark.parametrize(("count", "each"), [(1, 1), (5, 9), (33, 9), (100, 7), (64, 8)])
 def test_each_raw_file_is_in_the_folder_of_one_shard(count, each):
     parameters = {"raw.files": str(count), "shards.raw_files": str(each)}
-    files = RawFiles(settings_of(spec_of(parameters=parameters)))
+    files = RawFiles(spec_of(parameters=parameters).settings(IngestionSettings))
     shards = [files.of_shard(shard) for shard in range(files.shards)]
     assert [index for indexes in shards for index in indexes] == list(range(count))
     for shard, indexes in enumerate(shards):

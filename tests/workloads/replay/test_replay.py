@@ -5,17 +5,19 @@ from collections import Counter
 import msgspec
 import pytest
 
+from edited_runs import finding_of, result_of
 from s3_runs import aim
 from storebench.errors import InputError
 from storebench.results.reader import read_results
+from storebench.results.run import PhaseRecord, Run
 from storebench.traces.events import Event, Notes
 from storebench.traces.store import write_trace
+from storebench.workloads.draft import Request
 from storebench.workloads.replay import steps
+from storebench.workloads.replay.definition import WORKLOAD as REPLAY
 from storebench.workloads.replay.program import Compiler
-from storebench.workloads.replay.resolve import REPLAY
 from storebench.workloads.replay.settings import ReplaySettings
-from storebench.workloads.replay.survey import Survey
-from storebench.workloads.workload import Request
+from storebench.workloads.replay.survey import TraceSurvey
 
 FAST = "--sb-param=replay.speed=max"
 
@@ -111,7 +113,7 @@ def test_a_damaged_input_fails_the_replay(product):
 
 
 def test_streams_that_share_a_changed_file_stay_together_and_wait_their_turn():
-    survey = Survey(job())
+    survey = TraceSurvey(job())
     assert sorted(sorted(group.streams) for group in survey.groups) == [[0, 1], [2]]
     compiler = Compiler(survey, ReplaySettings(trace=""), steps.Abilities())
     programs = {
@@ -130,7 +132,7 @@ def test_nothing_of_a_recorded_path_is_kept(path):
 def test_a_bad_trace_is_refused_as_the_case_is_resolved(tmp_path):
     (tmp_path / "notes").write_text("not a trace\n")
     with pytest.raises(InputError, match="notes"):
-        REPLAY.resolve(Request(workload="replay", model=str(tmp_path / "notes")))
+        REPLAY.resolve(Request(model=str(tmp_path / "notes")))
 
 
 @pytest.mark.extended
@@ -140,3 +142,10 @@ def test_on_s3_a_rewrite_becomes_an_append_and_the_bytes_stay(product, s3_prefix
     assert window.read_bytes == sum(moved(job(), "read"))
     assert window.written_bytes == sum(moved(job(), "write"))
     assert sum(window.values["emulated_writes_as_appends"]) == 1
+
+
+def test_what_a_trace_lacks_draws_a_warning():
+    phase = PhaseRecord(name="replay", status="passed", facts={"trace_warnings": ["cut short"]})
+    spec = REPLAY.resolve(Request(model="nlp", scale=0.01))
+    result = result_of(Run(path="run", stamp="", spec=spec, phases=(phase,)))
+    assert (finding_of(result, "trace-whole").outcome, result.verdict) == ("warn", "UNRATED")

@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -7,26 +6,26 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from doc_pages import shown
 from storebench.errors import InputError
-from storebench.inputs.settings import describe_settings
+from storebench.inputs.settings import parameters_in
 from storebench.results.records import Host
 from storebench.results.spec import Spec
 from storebench.units import GIB, MIB
+from storebench.workloads.draft import Request
 from storebench.workloads.training.columns import row_bytes
-from storebench.workloads.training.models import PRESETS, find_model, preset_parameters
-from storebench.workloads.training.resolve import TRAINING
-from storebench.workloads.training.settings import (
-    TrainingSettings,
-    settings_of,
-    shape_of,
-    steps_per_epoch,
-)
-from storebench.workloads.workload import Request
+from storebench.workloads.training.definition import WORKLOAD as TRAINING
+from storebench.workloads.training.models import PRESETS, preset_parameters, trained_model
+from storebench.workloads.training.settings import TrainingSettings, shape_of, steps_per_epoch
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/training.md").read_text()
 SPEECH, X1 = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
-PAIRS = [(model, name) for model in PRESETS for name in find_model(model).figures or [None]]
+PAIRS = [
+    (model, name)
+    for model in PRESETS.names
+    for name in trained_model(PRESETS.find(model)).figures or [None]
+]
 FILES, RECORD = "dataset.num_files_train", "dataset.record_length_bytes"
 FOLDER = "dataset.data_folder"
 OWN = "reader: {batch_size: 2}\ntrain: {computation_time: 0.1}\n"
@@ -36,7 +35,7 @@ PARQUET = OWN + "dataset:\n  format: parquet\n  record_length: 9\n  parquet:\n  
 def resolve(parameters=None, memory_gib=16, **options):
     hosts = (Host(name="a", memory_bytes=memory_gib * GIB),)
     options = {"storage": "/mnt/s", "hosts": hosts, "parameters": parameters or {}} | options
-    return TRAINING.resolve(Request(workload="training", **options))
+    return TRAINING.resolve(Request(**options))
 
 
 @pytest.fixture
@@ -69,7 +68,10 @@ def test_the_default_case_is_a_small_unet3d():
 )
 def test_the_edition_picks_the_defaults(model, edition, accelerator, checkpoints):
     spec = resolve(model=model, edition=edition)
-    assert (spec.accelerator, settings_of(spec).checkpointing) == (accelerator, checkpoints)
+    assert (spec.accelerator, spec.settings(TrainingSettings).checkpointing) == (
+        accelerator,
+        checkpoints,
+    )
     assert ("Checkpoints" in TRAINING.plan(spec, ["train"]).details) == checkpoints
     assert "Checkpoints" not in TRAINING.plan(spec, ["datagen"]).details
 
@@ -78,7 +80,10 @@ def test_the_edition_picks_the_defaults(model, edition, accelerator, checkpoints
 @pytest.mark.parametrize(("model", "accelerator"), PAIRS)
 def test_a_trial_is_small_and_keeps_the_step(model, accelerator, memory_gib):
     case = {"model": model, "accelerator": accelerator, "memory_gib": memory_gib, "edition": "2.0"}
-    trial, full = settings_of(resolve(**case)), settings_of(resolve(scale=1, **case))
+    trial, full = (
+        resolve(**case).settings(TrainingSettings),
+        resolve(scale=1, **case).settings(TrainingSettings),
+    )
     steps = steps_per_epoch(trial, 2, trial.files)
     assert (trial.batch, trial.compute_s) == (full.batch, full.compute_s)
     assert steps >= 4
@@ -90,9 +95,9 @@ def test_a_trial_is_small_and_keeps_the_step(model, accelerator, memory_gib):
 
 
 @pytest.mark.parametrize("scale", [0.5, 0.02, 0.002])
-@pytest.mark.parametrize("model", PRESETS)
+@pytest.mark.parametrize("model", PRESETS.names)
 def test_the_dataset_follows_the_scale(model, scale):
-    part, full = (settings_of(resolve(model=model, scale=s)) for s in (scale, 1))
+    part, full = (resolve(model=model, scale=s).settings(TrainingSettings) for s in (scale, 1))
     assert part.dataset_bytes == pytest.approx(scale * full.dataset_bytes, rel=0.2)
     assert scale < 0.5 or part.epochs == full.epochs
 
@@ -101,7 +106,7 @@ def test_a_trial_keeps_what_the_user_set():
     asked = {FILES: 40, RECORD: 1466006, "train.epochs": 50}
     spec = resolve({key: str(value) for key, value in asked.items()}, scale=0.001)
     assert spec.overrides == asked
-    assert settings_of(spec).record_stdev_bytes == 683417
+    assert spec.settings(TrainingSettings).record_stdev_bytes == 683417
 
 
 def test_full_scale_is_the_minimum_and_the_plan_says_why():
@@ -129,7 +134,7 @@ def test_full_scale_is_the_minimum_and_the_plan_says_why():
 )
 def test_the_data_folder_is_placed_in_the_storage(text, given, storage, folder):
     spec = resolve({FOLDER: text}, given=frozenset(given))
-    assert (spec.storage, settings_of(spec).data_folder) == (storage, folder)
+    assert (spec.storage, spec.settings(TrainingSettings).data_folder) == (storage, folder)
 
 
 def test_odirect_and_the_option_are_one_setting():
@@ -176,7 +181,7 @@ def test_a_senseless_request_is_refused(parameters, options, words):
 def test_the_manuals_model_and_accelerator_work(saved):
     speech, x1 = saved(SPEECH), saved(X1, "x1.yaml")
     specs = [resolve(model=speech), resolve(model=speech, accelerator=x1), resolve(accelerator=x1)]
-    assert [(s.model, s.accelerator, settings_of(s).compute_s) for s in specs] == [
+    assert [(s.model, s.accelerator, s.settings(TrainingSettings).compute_s) for s in specs] == [
         ("speech", "b200", 0.17),
         ("speech", "x1", 0.3),
         ("unet3d", "x1", 0.25),
@@ -194,7 +199,7 @@ def test_a_file_keeps_a_presets_name_only_for_the_same_workload(saved):
         metric: {au: 0.85}
     """
     spec = resolve(model=saved(text), scale=1)
-    settings = settings_of(spec)
+    settings = spec.settings(TrainingSettings)
     assert (spec.model, spec.accelerator, spec.storage) == ("retinanet", "mi355", "/mnt/s")
     assert (settings.files, settings.loader, settings.framework) == (900, "builtin", "pytorch")
     other = resolve(model=saved(text.replace("36", "32")))
@@ -207,7 +212,7 @@ def test_a_configuration_that_the_official_tool_saved_loads():
     path = ROOT.parent / "shared/dlio-output/training-unet3d/.hydra/config.yaml"
     if not path.exists():
         pytest.skip("The official tool's output is not beside this checkout.")
-    settings = settings_of(resolve(model=str(path), scale=1))
+    settings = resolve(model=str(path), scale=1).settings(TrainingSettings)
     assert (settings.files, settings.compute_s, settings.checkpoint_bytes) == (28, 0, 499153191)
 
 
@@ -242,7 +247,7 @@ def test_a_bad_file_is_refused_at_its_line(saved, text, words):
 
 def test_the_manual_gives_each_presets_figures():
     for model, accelerator in PAIRS:
-        settings = settings_of(resolve(model=model, accelerator=accelerator, scale=1))
+        settings = resolve(model=model, accelerator=accelerator, scale=1).settings(TrainingSettings)
         row = re.search(rf"^\| {model} \|.*", PAGE, re.MULTILINE)[0]
         floor = f"{settings.au_floor:.0%}" if settings.au_floor else "none"
         shape = (settings.format, settings.samples_per_file, settings.record_bytes, settings.epochs)
@@ -252,12 +257,12 @@ def test_the_manual_gives_each_presets_figures():
 
 def test_the_manual_lists_every_parameter():
     rows = [
-        f"| `{p.key}` | {'required' if p.required else json.dumps(p.default).strip(chr(34))} "
-        f"| {', or '.join(dict.fromkeys(p.expected.split(', or ')))} | {p.description} |"
-        for p in describe_settings(TrainingSettings)
+        f"| `{p.key}` | {shown(p.field)} "
+        f"| {', or '.join(dict.fromkeys(p.expected.split(', or ')))} |"
+        for p in parameters_in(TrainingSettings).values()
     ]
     table = PAGE.partition("## Parameters")[2]
-    assert re.findall(r"^\| `.*", table, re.MULTILINE) == rows, "\n".join(rows)
+    assert re.findall(r"^(\| `.*\|) [^|]+ \|$", table, re.MULTILINE) == rows, "\n".join(rows)
 
 
 def test_the_settings_import_nothing_heavy():

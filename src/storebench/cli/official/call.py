@@ -31,7 +31,7 @@ ACTIONS = {
 Values = dict[str, list[str]]
 
 
-class Call(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     mode: str | None
     """The first word of the 3.0 form."""
     command: str
@@ -48,7 +48,7 @@ class Call(Struct, frozen=True):
         return value
 
 
-def read_call(words: list[str]) -> Call:
+def read_call(words: list[str]) -> Invocation:
     mode, command, model, rest = _split(words)
     flags = flags_of(command)
     parsed = vars(_parser(command, flags).parse_args(rest))
@@ -62,7 +62,7 @@ def read_call(words: list[str]) -> Call:
             values.setdefault(flag.key, found[:1])
     if "config_file" in values:
         values |= _read_config(Path(values["config_file"][-1]).expanduser(), flags)
-    return Call(mode, command, {key: given for key, given in values.items() if given})
+    return Invocation(mode, command, {key: given for key, given in values.items() if given})
 
 
 def _split(words: list[str]) -> tuple[str | None, str, str | None, list[str]]:

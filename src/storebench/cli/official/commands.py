@@ -7,7 +7,7 @@ from pathlib import Path
 
 from storebench._version import VERSION
 from storebench.cli.official import options
-from storebench.cli.official.call import Call, read_call
+from storebench.cli.official.call import Invocation, read_call
 from storebench.cli.official.flags import flags_of
 from storebench.cli.timeout import timeout_of
 from storebench.errors import InputError
@@ -64,7 +64,7 @@ def _say(text: str) -> None:
     print(f"storebench: {text}", file=sys.stderr)
 
 
-def _account_for_flags(call: Call) -> None:
+def _account_for_flags(call: Invocation) -> None:
     flags = flags_of(call.command)
     for flag in (flags[key] for key in call.values):
         if flag.fate == "refused":
@@ -76,7 +76,7 @@ def _account_for_flags(call: Call) -> None:
             _say(f"{variable} is not needed: --mpi-bin chooses a launcher from the PATH.")
 
 
-def _phases(call: Call) -> list[str]:
+def _phases(call: Invocation) -> list[str]:
     if call.command.endswith(("datasize", "configview")):
         return ["--sb-plan"]
     if call.command == "checkpointing run":
@@ -96,7 +96,7 @@ def _phases(call: Call) -> list[str]:
     return ["-k", "test_train"]
 
 
-def _was_generated(call: Call) -> bool:
+def _was_generated(call: Invocation) -> bool:
     from storebench.storage.backends import normalise_location
     from storebench.storage.claims import CLAIM
     from storebench.storage.deputy.backend import DeputyBackend
@@ -126,7 +126,7 @@ def _pytest(arguments: list[str]) -> int:
     return code if code > 128 else _EXIT_CODES.get(code, 1)
 
 
-def _reportgen(call: Call) -> int:
+def _reportgen(call: Invocation) -> int:
     from storebench.reports.formats import render
     from storebench.reports.report import build_report
     from storebench.reports.save import save_report

@@ -2,18 +2,18 @@
 
 import shlex
 
-from storebench.cli.official.call import Call
+from storebench.cli.official.call import Invocation
 from storebench.cli.official.options import FILES_KEY, edition_of, hosts_of, parameters_of, scale_of
 from storebench.errors import InputError
 from storebench.ranks.host import describe_host
 from storebench.units import GIB
-from storebench.workloads.training.resolve import TRAINING
-from storebench.workloads.workload import Request
+from storebench.workloads.draft import Request
+from storebench.workloads.registry import built_in
 
 _HANDED_ON = ("model", "accelerator_type", "scale", "results_dir", "systemname")
 
 
-def describe_size(call: Call) -> str:
+def describe_size(call: Invocation) -> str:
     ranks, hosts, given = call.require("max_accelerators"), hosts_of(call), parameters_of(call)
     if not (ranks.isdecimal() and len(ranks) < 10 and int(ranks)):
         raise InputError(f"--max-accelerators must be a whole number above 0, not {ranks!r}.")
@@ -23,9 +23,9 @@ def describe_size(call: Call) -> str:
         "client.hosts": call.get("num_client_hosts") or (str(len(hosts)) if hosts else None),
     }
     edition, scale = edition_of(call)[0], scale_of(call)
-    spec = TRAINING.resolve(
+    suite = call.command.split()[0]
+    spec = built_in(suite).resolve(
         Request(
-            workload="training",
             model=call.require("model"),
             accelerator=call.get("accelerator_type"),
             ranks=int(ranks),
@@ -36,7 +36,7 @@ def describe_size(call: Call) -> str:
         )
     )
     files = spec.parameters["sizing.minimum_files"]
-    words = ["storebench", "training", "datagen", f"--edition={edition}"]
+    words = ["storebench", suite, "datagen", f"--edition={edition}"]
     words += [f"--{k.replace('_', '-')}={call.get(k)}" for k in _HANDED_ON if k in call.values]
     words += [f"--{api}" for api in ("file", "object") if api in call.values]
     words += [f"--hosts={','.join(hosts)}"] if hosts else []

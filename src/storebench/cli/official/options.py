@@ -2,7 +2,7 @@
 
 import os
 
-from storebench.cli.official.call import Call
+from storebench.cli.official.call import Invocation
 from storebench.cli.official.flags import flags_of
 from storebench.errors import InputError, unknown
 from storebench.inputs.typed import parse_float
@@ -16,7 +16,7 @@ _ONLY_IN_3 = {"model": ("retinanet", "dlrm", "flux"), "accelerator_type": ("b200
 _COLOURS = {"auto": "auto", "always": "yes", "never": "no"}
 
 
-def edition_of(call: Call) -> tuple[str, str]:
+def edition_of(call: Invocation) -> tuple[str, str]:
     """The edition, and why."""
     if (text := call.get("edition")) is not None:
         edition = text.strip().lower().removeprefix("v").removesuffix(".0") + ".0"
@@ -31,7 +31,7 @@ def edition_of(call: Call) -> tuple[str, str]:
     return "2.0", "because the command has its form; --edition 3.0 changes that"
 
 
-def scale_of(call: Call) -> float:
+def scale_of(call: Invocation) -> float:
     text = call.get("scale")
     try:
         if 0 < (scale := 1.0 if text is None else parse_float(text)) <= 1:
@@ -41,7 +41,7 @@ def scale_of(call: Call) -> float:
     raise InputError(f"--scale must be above 0 and at most 1, such as 0.001, not {text!r}.")
 
 
-def parameters_of(call: Call) -> dict[str, str]:
+def parameters_of(call: Invocation) -> dict[str, str]:
     pairs = [word.partition("=") for word in call.values.get("params", ())]
     for key, equals, _ in pairs:
         if not equals:
@@ -49,14 +49,14 @@ def parameters_of(call: Call) -> dict[str, str]:
     return {key.strip().lower(): value for key, _, value in pairs}
 
 
-def hosts_of(call: Call) -> list[str]:
+def hosts_of(call: Invocation) -> list[str]:
     """The hosts with their slots, or none if all of them are this one."""
     hosts = " ".join(call.values.get("hosts", ())).replace(",", " ").split()
     named = parse_hosts(",".join(hosts), "--hosts", os.getcwd()) if hosts else ()
     return [] if all(is_this_host(host.name) for host in named) else hosts
 
 
-def suite_options(call: Call) -> list[str]:
+def suite_options(call: Invocation) -> list[str]:
     flags = flags_of(call.command)
     call.require("model")
     call.require("num_processes" if flags["num_processes"].becomes else "num_accelerators")
@@ -79,7 +79,7 @@ def suite_options(call: Call) -> list[str]:
     return [*options, *_launcher(call)]
 
 
-def _launcher(call: Call) -> list[str]:
+def _launcher(call: Invocation) -> list[str]:
     if call.get("exec_type") not in (None, "mpi"):
         raise InputError("--exec-type can only be mpi: ranks always run under MPI. Leave it out.")
     program, extra = call.get("mpi_bin"), call.values.get("mpi_params", ())
@@ -95,7 +95,7 @@ def _launcher(call: Call) -> list[str]:
     return [f"--sb-launcher={' '.join([name, *extra])}"]
 
 
-def _size(call: Call) -> list[str]:
+def _size(call: Invocation) -> list[str]:
     scale = scale_of(call)
     divisions = [name for name in ("closed", "open") if name in call.values]
     if len(divisions) + (call.mode == "whatif") > 1:
@@ -112,7 +112,7 @@ def _size(call: Call) -> list[str]:
     return [f"--sb-scale={call.get('scale') or 1}", *(f"--sb-division={d}" for d in divisions)]
 
 
-def _storage(call: Call) -> list[str]:
+def _storage(call: Invocation) -> list[str]:
     key = "data_dir" if call.command.startswith("training") else "checkpoint_folder"
     name = flags_of(call.command)[key].name
     if "file" in call.values and "object" in call.values:
@@ -129,6 +129,6 @@ def _storage(call: Call) -> list[str]:
     return [f"--sb-storage={location}", *own_folder]
 
 
-def ends_in_model(call: Call) -> bool:
+def ends_in_model(call: Invocation) -> bool:
     last = os.path.basename((call.get("data_dir") or "").rstrip("/"))
     return last == call.get("model") and "dataset.data_folder" not in parameters_of(call)

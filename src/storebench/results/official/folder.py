@@ -12,15 +12,15 @@ from storebench.results.official import phases as recorded
 from storebench.results.official.place import WORKLOADS, place_of
 from storebench.results.official.records import (
     Arguments,
+    OfficialMetadata,
     RankStats,
-    Request,
     Separation,
     Totals,
     measured,
 )
 from storebench.results.official.settings import read_settings
 from storebench.results.records import Host, StorageFacts
-from storebench.results.run import Note, Phase, Run
+from storebench.results.run import Note, PhaseRecord, Run
 from storebench.results.spec import Spec
 from storebench.units import GIB
 
@@ -35,7 +35,7 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
     problems: list[str] = []
     metadata = files.metadata_among(names)
     alone = metadata not in names and (folder / ".hydra").is_dir()
-    request = None if alone else _read(folder / metadata, Request, problems)
+    request = None if alone else _read(folder / metadata, OfficialMetadata, problems)
     args = request.args if request else Arguments()
     command = (request and request.command) or args.command or folder.parent.name
     if request and request.benchmark_type not in WORKLOADS:
@@ -61,7 +61,7 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
     ranks = totals.num_accelerators if totals else asked_ranks or max(present, default=0) + 1
     if generates:
         workload = "training"
-        found: tuple[Phase, ...] = (Phase(name="datagen", status="passed"),)
+        found: tuple[PhaseRecord, ...] = (PhaseRecord(name="datagen", status="passed"),)
     elif workload == "training":
         found = (recorded.training_phase(records, totals, ranks),)
     else:
@@ -119,7 +119,7 @@ def _read(path: Path, kind: type[T], problems: list[str]) -> T | None:
 
 
 def _uncounted(
-    folder: Path, phases: tuple[Phase, ...], totals: Totals | None, read: dict[int, Any]
+    folder: Path, phases: tuple[PhaseRecord, ...], totals: Totals | None, read: dict[int, Any]
 ) -> list[str]:
     """The files that should have said how much ran, where no other problem names them."""
     first = folder / files.epoch_stats_name(min(read, default=0))
@@ -151,7 +151,10 @@ def _model_copies(values: dict[str, Any], ranks: int) -> int | None:
 
 
 def _edition(
-    request: Request | None, names: Names[str], totals: Totals | None, accelerator: str | None
+    request: OfficialMetadata | None,
+    names: Names[str],
+    totals: Totals | None,
+    accelerator: str | None,
 ) -> str:
     if request:
         return "2.0" if request.parameters is request.override_parameters is None else "3.0"
@@ -167,7 +170,7 @@ def _division(args: Arguments) -> str | None:
     return "closed" if args.closed else "open" if args.open or args.closed is False else None
 
 
-def _invoked_at(request: Request | None, started_at: datetime | None) -> datetime | None:
+def _invoked_at(request: OfficialMetadata | None, started_at: datetime | None) -> datetime | None:
     """The launcher's time, if it is on DLIO's clock: the launcher may be in another zone."""
     moment = request.invocation_start_time if request else None
     if not (request and moment and started_at) or moment.tzinfo:

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from storebench.results.official.records import Operation, RankStats, Totals, measured
-from storebench.results.run import JobWindow, Phase
+from storebench.results.official.records import RankStats, TimedOperation, Totals, measured
+from storebench.results.run import JobWindow, PhaseRecord
 from storebench.units import GIB
 
 VERBS = {"write": "save", "read": "load"}
@@ -18,7 +18,7 @@ Records = Mapping[int, RankStats]
 
 def checkpoint_phases(
     records: Records, totals: Totals | None, ranks: int, parameters: Mapping[str, Any]
-) -> Iterator[Phase]:
+) -> Iterator[PhaseRecord]:
     metric = totals.metric if totals else {}
     size_gib = measured(metric.get("checkpoint_size_GB"))
     for name, verb in VERBS.items():
@@ -35,7 +35,7 @@ def checkpoint_phases(
         done = [parts for parts in entries if _finished(parts, records)]
         windows = tuple(_checkpoint(name, parts, ranks, size_gib) for parts in done)
         unfinished = len(entries) - len(done)
-        yield Phase(
+        yield PhaseRecord(
             name=name,
             status="failed" if unfinished else "passed",
             error=f"{unfinished} of {len(entries)} checkpoints have no end" if unfinished else None,
@@ -46,9 +46,9 @@ def checkpoint_phases(
         )
 
 
-def training_phase(records: Records, totals: Totals | None, ranks: int) -> Phase:
+def training_phase(records: Records, totals: Totals | None, ranks: int) -> PhaseRecord:
     if totals is None:
-        return Phase(name="train", status="passed")
+        return PhaseRecord(name="train", status="passed")
     lists = map(totals.metric.get, ("train_au_percentage", "train_throughput_samples_per_second"))
     blocks = _entries(records, "block")
     figures = list(zip_longest(*(each if isinstance(each, list) else [] for each in lists)))
@@ -60,7 +60,7 @@ def training_phase(records: Records, totals: Totals | None, ranks: int) -> Phase
         windows.append(replace(timed, values=dict(values)))
     saves = (parts for parts in _entries(records, "save_ckpt") if _finished(parts, records))
     saved = measured(totals.metric.get("save_checkpoint_io_mean_GB_per_second")) is not None
-    return Phase(
+    return PhaseRecord(
         name="train",
         status="passed",
         started_at=totals.start,
@@ -74,23 +74,23 @@ def training_phase(records: Records, totals: Totals | None, ranks: int) -> Phase
     )
 
 
-def _entries(records: Records, prefix: str) -> list[dict[int, Operation]]:
+def _entries(records: Records, prefix: str) -> list[dict[int, TimedOperation]]:
     """Each operation in the order that it ran, with the ranks' entries for it."""
     pattern = re.compile(rf"{prefix}(\d{{1,9}})")
-    found: dict[tuple[str, int], dict[int, Operation]] = {}
+    found: dict[tuple[str, int], dict[int, TimedOperation]] = {}
     for rank, stats in records.items():
         for epoch, entries in stats.items():
             for key, entry in entries.items():
-                if isinstance(entry, Operation) and (match := pattern.fullmatch(key)):
+                if isinstance(entry, TimedOperation) and (match := pattern.fullmatch(key)):
                     found.setdefault((epoch.zfill(9), int(match[1])), {})[rank] = entry
     return [found[key] for key in sorted(found)]
 
 
-def _finished(parts: Mapping[int, Operation], records: Records) -> bool:
+def _finished(parts: Mapping[int, TimedOperation], records: Records) -> bool:
     return len(parts) == len(records) and all(part.end for part in parts.values())
 
 
-def _window(name: str, parts: Mapping[int, Operation], ranks: int) -> JobWindow:
+def _window(name: str, parts: Mapping[int, TimedOperation], ranks: int) -> JobWindow:
     if not parts:
         return JobWindow(name=name)
     times_s = tuple(measured(parts[r].duration) if r in parts else None for r in range(ranks))
@@ -103,7 +103,7 @@ def _window(name: str, parts: Mapping[int, Operation], ranks: int) -> JobWindow:
 
 
 def _checkpoint(
-    name: str, parts: Mapping[int, Operation], ranks: int, size_gib: float | None
+    name: str, parts: Mapping[int, TimedOperation], ranks: int, size_gib: float | None
 ) -> JobWindow:
     if size_gib is None and 0 in parts and parts[0].throughput and parts[0].duration:
         size_gib = measured(parts[0].throughput * parts[0].duration)

@@ -25,7 +25,7 @@ class Arguments(Struct, frozen=True):
     params: Any = None
 
 
-class Request(Struct, frozen=True):
+class OfficialMetadata(Struct, frozen=True):
     """The metadata file: what mlpstorage was asked for, which need not be what ran."""
 
     benchmark_type: str
@@ -58,7 +58,7 @@ class Totals(Struct, frozen=True):
     num_samples_per_file: int | None = None
 
 
-class Operation(Struct, frozen=True):
+class TimedOperation(Struct, frozen=True):
     """One rank's entry for a checkpoint or a block of training."""
 
     start: LocalTime | None = None
@@ -71,7 +71,7 @@ class Separation(Struct, frozen=True):
     same_filesystem: bool | None = None
 
 
-RankStats = dict[str, dict[str, Operation | str | float | None]]
+RankStats = dict[str, dict[str, TimedOperation | str | float | None]]
 
 
 def measured(value: object) -> float | None:

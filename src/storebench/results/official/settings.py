@@ -9,7 +9,7 @@ from typing import Any
 from storebench.errors import InputError
 from storebench.inputs.yaml_file import MAX_BYTES, read_yaml
 from storebench.results.json_file import record_text
-from storebench.results.official.records import Request
+from storebench.results.official.records import OfficialMetadata
 from storebench.results.spec import Source
 
 HYDRA_FOLDERS = ("dlio_config", ".hydra")
@@ -25,7 +25,7 @@ _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
 
 def read_settings(
-    folder: Path, request: Request | None, problems: list[str]
+    folder: Path, request: OfficialMetadata | None, problems: list[str]
 ) -> tuple[dict[str, Any], dict[str, Source], str]:
     """The parameters, their sources, and the name of DLIO's workload file."""
     config = _hydra_file(folder, "config.yaml", dict, problems).get("workload")
@@ -44,7 +44,7 @@ def read_settings(
     return values, sources, names[-1] if names else ""
 
 
-def _source(key: str, request: Request | None) -> Source:
+def _source(key: str, request: OfficialMetadata | None) -> Source:
     if request is None or f"{key}=" in str(request.args.params):
         return "user"
     by_flag = request.args.o_direct and key.endswith(".odirect")

@@ -1,23 +1,29 @@
-"""An attempt, the phases that make one result, and what a workload's scorer provides."""
+"""An attempt, the phases that make one result, and what is measured of it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import math
+from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.results.metrics import Metric
-from storebench.results.run import JobWindow, Phase, Run
+from storebench.results.run import JobWindow, PhaseRecord, Run, Score
 from storebench.results.spec import Spec
 
-MEASURED = "measured"
-"""The role of a run that counts toward the score."""
+MEASURED, PROBE = "measured", "probe"
+"""The roles of a run that counts toward the score, and of another that a search tried."""
 
 
 class Part(Struct, frozen=True):
     """A phase, with the invocation that ran it."""
 
     run: Run
-    phase: Phase
+    phase: PhaseRecord
+
+    @property
+    def place(self) -> int:
+        """Among the phases of its run, whose names need not differ."""
+        return next(n for n, phase in enumerate(self.run.phases) if phase is self.phase)
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -26,17 +32,34 @@ class Attempt(Struct, frozen=True, kw_only=True):
     parts: tuple[Part, ...] = ()
     missing: str | None = None
     """The phase that is still to come, in words."""
-    roles: dict[str, str] = {}
+    run_roles: dict[str, str] = {}
     """By path, what each run is to the result, where runs differ: a warm-up, say."""
     subject: Run | None = None
     """The run whose settings and hosts stand for the result, if that is not the first."""
     redone: bool = False
     """A later run did the same work, perhaps as another case."""
+    scores: dict[str, Score] = {}
+    """Empty until the workload has measured it."""
+    fault: str | None = None
+    """Why it could not be measured."""
 
     @classmethod
-    def of(cls, parts: Sequence[Part], missing: str | None = None) -> "Attempt":
-        runs = {part.run.path: part.run for part in parts}
-        return cls(runs=tuple(runs.values()), parts=tuple(parts), missing=missing)
+    def of(cls, runs: Iterable[Run], missing: str | None = None) -> "Attempt":
+        """All the phases of those runs."""
+        whole = tuple(runs)
+        parts = tuple(Part(run, phase) for run in whole for phase in run.phases)
+        return cls(runs=whole, parts=parts, missing=missing)
+
+    @classmethod
+    def of_parts(cls, parts: Iterable[Part], missing: str | None = None) -> "Attempt":
+        given = tuple(parts)
+        runs = {part.run.path: part.run for part in given}
+        return cls(runs=tuple(runs.values()), parts=given, missing=missing)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The figures that were measured."""
+        return {name: s.value for name, s in self.scores.items() if s.value is not None}
 
     @property
     def lead(self) -> Run:
@@ -52,10 +75,14 @@ class Attempt(Struct, frozen=True, kw_only=True):
         return not self.runs[0].path
 
     @property
-    def failures(self) -> tuple[Phase, ...]:
+    def failures(self) -> tuple[PhaseRecord, ...]:
         return tuple(part.phase for part in self.parts if part.phase.status == "failed")
 
-    def phases(self, name: str) -> tuple[Phase, ...]:
+    @property
+    def passed(self) -> tuple[PhaseRecord, ...]:
+        return tuple(part.phase for part in self.parts if part.phase.status == "passed")
+
+    def phases(self, name: str) -> tuple[PhaseRecord, ...]:
         return tuple(part.phase for part in self.parts if part.phase.name == name)
 
     def windows(self, name: str | None = None) -> tuple[JobWindow, ...]:
@@ -68,29 +95,18 @@ class Measurement(Struct, frozen=True):
     """None when it was not measured."""
     samples: tuple[float, ...] = ()
     """The same figure for each window."""
-
-
-class Score(Struct, frozen=True):
-    metric: Metric
-    value: float | None
-    samples: tuple[float, ...]
     remark: str = ""
-    """What a reader must know of the value, or why there is none."""
+    headline: bool = False
+    """It leads although its metric does not, in place of a figure that is unknown."""
+    metric: Metric | None = None
+    """For a figure that the workload could not declare beforehand."""
 
-
-class Curve(Struct, frozen=True):
-    """How the figures changed with the load, in a search."""
-
-    labels: tuple[str, ...]
-    """A heading for each key of a point, in the same order."""
-    points: tuple[dict[str, float | None], ...]
-
-
-class Scorer(Struct, frozen=True, kw_only=True):
-    attempts: Callable[[Sequence[Run]], list[Attempt]]
-    """Groups one workload's runs, which come oldest first."""
-    scores: Callable[[Attempt], dict[str, Score]]
-    summary_keys: Callable[[Run], dict[str, Any]]
-    """The workload's own top-level keys of summary.json, `metric` among them."""
-    epoch_stats: Callable[[Run, int], dict[str, Any]]
-    curve: Callable[[Attempt], Curve | None] = lambda attempt: None
+    def as_score(self, metric: Metric) -> Score:
+        """Plain, finite numbers, whatever a workload's code gave."""
+        if not all(map(math.isfinite, (self.value or 0, *self.samples))):
+            raise ValueError(f"{metric.label} is not a finite number")
+        value = self.value if isinstance(self.value, int | None) else float(self.value)
+        samples = tuple(s if isinstance(s, int) else float(s) for s in self.samples)
+        return Score(
+            replace(metric, headline=True) if self.headline else metric, value, samples, self.remark
+        )

@@ -1,4 +1,4 @@
-"""The arithmetic that scorers share. One unknown input makes the figure unknown."""
+"""The arithmetic that workloads share. One unknown input makes the figure unknown."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -7,9 +7,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from storebench.results.histogram import merge, percentiles
-from storebench.results.metrics import benchmark_of
-from storebench.results.run import JobWindow, Phase
-from storebench.results.scoring.attempt import Measurement, Score
+from storebench.results.run import JobWindow, PhaseRecord
+from storebench.results.scoring.attempt import Measurement
 from storebench.units import GIB
 
 T = TypeVar("T")
@@ -36,12 +35,12 @@ def rate(amounts: Iterable[float | None], durations_s: Iterable[float | None]) -
     return Measurement(sum(done) / sum(times_s), samples)
 
 
-def latency_ms(phases: Sequence[Phase], window: str, kind: str, field: str) -> Measurement:
+def latency_ms(phases: Sequence[PhaseRecord], window: str, kind: str, field: str) -> Measurement:
     """A percentile, such as `p99_ms`, over every rank and window of the phases."""
     overall = percentiles(merge(p.histograms.get(window, {}).get(kind, {}) for p in phases))
     if overall is None:
         return Measurement()
-    each = (w.latency.get(kind) for p in phases for w in p.windows if w.name == window)
+    each = (w.latency.get(kind) for w in windows_of(phases, window))
     return Measurement(getattr(overall, field), tuple(getattr(x, field) for x in each if x))
 
 
@@ -54,20 +53,20 @@ def rank_duration_s(window: JobWindow, rank: int) -> float | None:
     return window.rank_durations_s[rank] if rank < len(window.rank_durations_s) else None
 
 
-def with_stand_ins(scores: dict[str, Score], suffix: str) -> dict[str, Score]:
+def gib_per_s(windows: Sequence[JobWindow], direction: str) -> Measurement:
+    return rate((moved_gib(w, direction) for w in windows), (w.duration_s for w in windows))
+
+
+def windows_of(phases: Iterable[PhaseRecord], name: str) -> list[JobWindow]:
+    return [window for phase in phases for window in phase.windows if window.name == name]
+
+
+def stand_ins(
+    measured: Mapping[str, Measurement], suffix: str, *headlines: str
+) -> dict[str, Measurement]:
     """Where a headline figure is unknown, the one named with that suffix leads in its place."""
-    promoted = {
-        name + suffix: replace(other, metric=replace(other.metric, headline=True))
-        for name, score in scores.items()
-        if score.metric.headline and score.value is None
-        if (other := scores.get(name + suffix)) and other.value is not None
-    }
-    return scores | promoted
-
-
-def declared_scores(workload: str, measured: Mapping[str, Measurement]) -> dict[str, Score]:
-    """Each metric of the workload's benchmark.yaml, with its measurement."""
     return {
-        name: Score(metric, measured[name].value, measured[name].samples)
-        for name, metric in benchmark_of(workload).metrics.items()
+        name + suffix: replace(measured[name + suffix], headline=True)
+        for name in headlines
+        if measured[name].value is None and measured[name + suffix].value is not None
     }

@@ -1,5 +1,6 @@
 """The parts of the official result files that are the same for every workload."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -38,3 +39,13 @@ def window_entry(window: JobWindow, rank: int) -> dict[str, Any]:
 
 def single_epoch(run: Run, entries: Mapping[str, Any]) -> dict[str, Any]:
     return {"1": {"start": utc_text(run.started_at), **entries, "end": utc_text(run.ended_at)}}
+
+
+def window_stats(run: Run, rank: int) -> dict[str, Any]:
+    """The usual content of <rank>_per_epoch_stats.json."""
+    seen: Counter[str] = Counter()
+    entries = {}
+    for window in (window for phase in run.phases for window in phase.windows):
+        seen[window.name] += 1
+        entries[f"{window.name}_{seen[window.name]}"] = window_entry(window, rank)
+    return single_epoch(run, entries)

@@ -32,7 +32,7 @@ def part_at(offset: int, part_bytes: int) -> tuple[int, int, int]:
     raise Refusal(errno.EFBIG, f"it needs over {MAX_PARTS} parts", "Give its size to `create`.")
 
 
-class Part:
+class PartBuffer:
     """Filled in any order."""
 
     def __init__(self, size_bytes: int) -> None:

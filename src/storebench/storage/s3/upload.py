@@ -11,7 +11,7 @@ from functools import cache
 from storebench.storage.faults import Refusal
 from storebench.storage.s3.client import Client
 from storebench.storage.s3.multipart import Multipart
-from storebench.storage.s3.parts import Part, part_at, part_bytes_for
+from storebench.storage.s3.parts import PartBuffer, part_at, part_bytes_for
 
 PARTS_IN_FLIGHT = 6
 MAX_UNFINISHED_PARTS = 128
@@ -35,7 +35,7 @@ class Upload:
         self._part_bytes = part_bytes_for(size_bytes)
         self._is_small = size_bytes is not None and size_bytes <= self._part_bytes
         self._lock = threading.Lock()
-        self._filling: dict[int, Part] = {}
+        self._filling: dict[int, PartBuffer] = {}
         self._sent: dict[int, Future[None]] = {}
         self._multipart: Multipart | None = None
         self._failure: BaseException | None = None
@@ -53,7 +53,7 @@ class Upload:
             if number not in self._filling:
                 if len(self._filling) >= MAX_UNFINISHED_PARTS:
                     raise Refusal(errno.ENOMEM, "too many of its parts are unfinished", _IN_ORDER)
-                self._filling[number] = Part(size_bytes)
+                self._filling[number] = PartBuffer(size_bytes)
             self._filling[number].put(data, offset - start)
             self._end, self._is_stored = max(self._end, offset + len(data)), False
             if self._filling[number].is_full and not (self._is_small and number == 1):
@@ -120,14 +120,14 @@ class Upload:
             if self._failure:  # Given up meanwhile, when there was nothing to abort.
                 self._multipart.abort()
         self._check()
-        part = self._filling.pop(number, None) or Part(size_bytes)
+        part = self._filling.pop(number, None) or PartBuffer(size_bytes)
         threads, room = _senders(os.getpid())
         room.acquire()
         future = threads.submit(self._send, self._multipart, number, part, size_bytes)
         future.add_done_callback(lambda _: room.release())
         self._sent[number] = future
 
-    def _send(self, multipart: Multipart, number: int, part: Part, size_bytes: int) -> None:
+    def _send(self, multipart: Multipart, number: int, part: PartBuffer, size_bytes: int) -> None:
         try:
             if not self._failure:
                 reply = multipart.send(number, part.content(size_bytes))

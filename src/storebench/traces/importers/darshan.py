@@ -17,7 +17,7 @@ from storebench.traces.events import Event, Notes, Operation
 _MAGIC = 6567223
 
 
-class Job(Struct, tag=True):
+class JobHeader(Struct, tag=True):
     start_ns: int
     run_time_s: float
     has_dxt: bool
@@ -39,7 +39,7 @@ def recognises(head: bytes) -> bool:
 def read(path: Path, notes: Notes) -> Iterator[Event]:
     base_ns = 0
     for record in records(path, notes):
-        if isinstance(record, Job):
+        if isinstance(record, JobHeader):
             base_ns = record.start_ns
             _explain(record, path, notes)
             continue
@@ -52,14 +52,14 @@ def read(path: Path, notes: Notes) -> Iterator[Event]:
             yield Event(start_ns, duration_ns, rank, rank, operation, name, offset, size_bytes)
 
 
-def records(path: Path, notes: Notes) -> Iterator[Job | Segments]:
+def records(path: Path, notes: Notes) -> Iterator[JobHeader | Segments]:
     """PyDarshan runs in a process of its own, as its C library can crash on a damaged log."""
     if find_spec("darshan") is None:
         raise InputError(
             f"{path} is a Darshan log, which needs the extra 'darshan'. "
             "Run: pip install 'storebench[darshan]'"
         )
-    decoder = msgspec.json.Decoder(Job | Segments)
+    decoder = msgspec.json.Decoder(JobHeader | Segments)
     command = [sys.executable, "-P", "-m", f"{__name__}_dump", str(path)]
     number = 0
     with (
@@ -79,7 +79,7 @@ def records(path: Path, notes: Notes) -> Iterator[Job | Segments]:
         notes.drop(f"{path}, record {number + 1}", cause)
 
 
-def _explain(job: Job, path: Path, notes: Notes) -> None:
+def _explain(job: JobHeader, path: Path, notes: Notes) -> None:
     if not job.has_dxt:
         notes.warn(
             f"{path} has counters but no DXT records of POSIX calls. "

@@ -7,20 +7,22 @@ from operator import itemgetter
 
 import msgspec
 
-from storebench.traces.importers.darshan import Job, Segments
+from storebench.traces.importers.darshan import JobHeader, Segments
 
 _MODULE = "DXT_POSIX"  # DXT_MPIIO is the same traffic, one layer up.
 _SPAN = itemgetter("start_time", "end_time", "offset", "length")
 
 
-def _records(path: str) -> Iterator[Job | Segments]:
+def _records(path: str) -> Iterator[JobHeader | Segments]:
     backend = import_module("darshan.backend.cffi_backend")
     log = backend.log_open(path)
     if not log["handle"]:
         sys.exit(1)
     job, module = backend.log_get_job(log), backend.log_get_modules(log).get(_MODULE)
     start_ns = job["start_time_sec"] * 10**9 + job["start_time_nsec"]
-    yield Job(start_ns, job["run_time"], bool(module), bool(module and module["partial_flag"]))
+    yield JobHeader(
+        start_ns, job["run_time"], bool(module), bool(module and module["partial_flag"])
+    )
     if not module:
         return
     names = backend.log_get_name_records(log)

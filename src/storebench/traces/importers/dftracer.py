@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from storebench.traces.events import Event, Notes
-from storebench.traces.importers.dftracer_records import Arguments, Record, records
+from storebench.traces.importers.dftracer_records import EventArguments, Record, records
 from storebench.traces.limits import ABSURD, MAX_REQUEST_BYTES, is_plausible
 from storebench.traces.ordering import Row, sort_rows
 
@@ -141,7 +141,9 @@ def _file(name: str | None, hashed: int | str | None) -> str:
     return name or (f"\0{hashed}" if hashed else "")
 
 
-def _details(kind: str, symbol: str, args: Arguments) -> tuple[int | None, int | None, int, str]:
+def _details(
+    kind: str, symbol: str, args: EventArguments
+) -> tuple[int | None, int | None, int, str]:
     """The descriptor, offset, amount and target. An open's amount is its flags."""
     if kind in ("read", "write"):
         offset = args.offset if symbol[0] == "p" and args.offset != -1 else None

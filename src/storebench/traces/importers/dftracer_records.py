@@ -10,7 +10,7 @@ from storebench.traces.events import Notes
 from storebench.traces.limits import trace_lines
 
 
-class Arguments(Struct, gc=False):
+class EventArguments(Struct, gc=False):
     fname: str | None = None
     fhash: int | str | None = None
     hostname: str | None = None
@@ -43,7 +43,7 @@ class _Line(Struct, gc=False):
 
 
 class Record(_Line, gc=False):
-    args: Arguments = field(default_factory=Arguments)
+    args: EventArguments = field(default_factory=EventArguments)
 
 
 def records(path: Path, notes: Notes) -> Iterator[tuple[int, Record]]:

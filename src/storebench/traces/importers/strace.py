@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from storebench.traces.events import Event, Notes, Operation
-from storebench.traces.importers.strace_log import CLONES, EXIT, LINE, Call, read_calls, unescape
+from storebench.traces.importers.strace_log import CLONES, EXIT, LINE, Syscall, read_calls, unescape
 from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task
 
 _SIZE = re.compile(r"stx?_size=(\d{1,18})")
@@ -44,7 +44,7 @@ def read(path: Path, notes: Notes, place: Placer = _real_file, folder: str = "")
 class _Kernel:
     """Follows the calls, to know which file and offset each one meant."""
 
-    call: Call
+    call: Syscall
     task: Task
 
     def __init__(self, notes: Notes, place: Placer, folder: str) -> None:
@@ -53,7 +53,7 @@ class _Kernel:
         self.tasks: dict[int, Task] = {}
         self.sizes: dict[str, int] = {}
 
-    def follow(self, call: Call, handler: "_Handler") -> None:
+    def follow(self, call: Syscall, handler: "_Handler") -> None:
         if call.task not in self.tasks:
             # Without -o, the first task has an id only while there are others.
             self.tasks[call.task] = self.tasks.get(0) or Task(call.task, [self.folder])

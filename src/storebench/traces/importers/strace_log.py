@@ -27,7 +27,7 @@ _ARGUMENT = re.compile(
 )
 
 
-class Call(NamedTuple):
+class Syscall(NamedTuple):
     line: int
     task: int
     start_ns: int
@@ -48,16 +48,16 @@ def unescape(text: str) -> str:
     return text if text.isascii() else os.fsdecode(text.encode("latin-1"))
 
 
-def read_calls(path: Path, notes: Notes) -> Iterator[Call]:
+def read_calls(path: Path, notes: Notes) -> Iterator[Syscall]:
     """Calls in the order they ended, except that a task's come after the call that made it."""
     pending: dict[int, tuple[int, str, str]] = {}
     known: set[int] = set()
-    held: list[Call] = []
+    held: list[Syscall] = []
 
     def cloning() -> bool:
         return any(name in CLONES for _, name, _ in pending.values())
 
-    def admit(call: Call) -> Iterator[Call]:
+    def admit(call: Syscall) -> Iterator[Syscall]:
         yield call
         if call.name == EXIT:
             known.discard(call.task)
@@ -81,7 +81,9 @@ def read_calls(path: Path, notes: Notes) -> Iterator[Call]:
     yield from held
 
 
-def _joined(path: Path, notes: Notes, pending: dict[int, tuple[int, str, str]]) -> Iterator[Call]:
+def _joined(
+    path: Path, notes: Notes, pending: dict[int, tuple[int, str, str]]
+) -> Iterator[Syscall]:
     # strace -ff names each file after its task.
     first = int(path.suffix[1:]) if re.fullmatch(r"\.[0-9]{1,9}", path.suffix) else 0
     last_ns = 0
@@ -97,7 +99,7 @@ def _joined(path: Path, notes: Notes, pending: dict[int, tuple[int, str, str]]) 
         if mark:
             if mark == EXIT:
                 pending.pop(task, None)
-                yield Call(number, task, start_ns, 0, EXIT, "", 0)
+                yield Syscall(number, task, start_ns, 0, EXIT, "", 0)
             continue
         if resumed:
             # Without -o, lines have no task id while there is only one task.
@@ -123,7 +125,9 @@ def _joined(path: Path, notes: Notes, pending: dict[int, tuple[int, str, str]]) 
             duration_ns = _nanoseconds(*took.groups()) if took else 0
             value = int(result[1], 16 if "x" in result[1] else 10)
             arguments = text[: end.start()]
-            yield Call(number, task, start_ns, duration_ns, name, arguments, value, result[2] or "")
+            yield Syscall(
+                number, task, start_ns, duration_ns, name, arguments, value, result[2] or ""
+            )
 
 
 def _outside_path(text: str, end: re.Match[str]) -> bool:

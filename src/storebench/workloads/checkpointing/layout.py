@@ -8,11 +8,7 @@ from msgspec import Struct
 from storebench.inputs.settings import parameters_of
 from storebench.results.spec import Spec
 from storebench.workloads.checkpointing.models import preset_settings
-from storebench.workloads.checkpointing.settings import (
-    DATATYPE_BYTES,
-    CheckpointSettings,
-    settings_of,
-)
+from storebench.workloads.checkpointing.settings import DATATYPE_BYTES, CheckpointSettings
 
 
 class CheckpointFile(Struct, frozen=True):
@@ -31,12 +27,12 @@ def step_folders(count: int) -> list[str]:
 
 def rank_files(spec: Spec, rank: int) -> tuple[CheckpointFile, ...]:
     """The rank's files in write order, at the spec's scale. Under ZeRO 0 there may be none."""
-    return _files(settings_of(spec), rank, spec.scale)
+    return _files(spec.settings(CheckpointSettings), rank, spec.scale)
 
 
 def file_names(spec: Spec) -> list[str]:
     """The names of all ranks' files in one checkpoint."""
-    settings = settings_of(spec)
+    settings = spec.settings(CheckpointSettings)
     return [file.name for rank in range(spec.ranks) for file in _files(settings, rank, 1)]
 
 
@@ -78,7 +74,7 @@ def parameter_count(settings: CheckpointSettings) -> int:
 
 
 def _defining(spec: Spec) -> dict[str, object]:
-    values = parameters_of(settings_of(spec))
+    values = parameters_of(spec.settings(CheckpointSettings))
     options = {"--sb-model": spec.model, "--sb-ranks": spec.ranks, "--sb-scale": spec.scale}
     return options | {key: value for key, value in values.items() if key.startswith("model.")}
 
@@ -88,7 +84,7 @@ def _census(spec: Spec) -> Iterator[tuple[int, CheckpointFile]]:
 
     The ranks of one stage are alike, except that the first replica may write more than the rest.
     """
-    settings = settings_of(spec)
+    settings = spec.settings(CheckpointSettings)
     replicas, extra = divmod(spec.ranks, settings.replica_ranks)
     for first in range(0, min(settings.replica_ranks, spec.ranks), settings.tensor):
         leading = min(settings.tensor, spec.ranks - first)

@@ -3,31 +3,14 @@
 On shared storage the controller does all of this itself.
 """
 
-from contextlib import ExitStack
-
 from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
 from storebench.storage.areas import Area
 from storebench.storage.backends import open_backend
-from storebench.storage.locks.hold import check_hold
 from storebench.workloads.checkpointing import layout
 from storebench.workloads.checkpointing.manifest import SCHEMA, CheckpointSet
 from storebench.workloads.datasets.recognition import is_dataset_file
-
-_held: list[object] = []
-_LOCKS = ExitStack()
-"""Held from one call to the next. If the job dies, its locks go with it."""
-
-
-def lock(rank: Rank, location: str, leaders: list[int]) -> None:
-    if rank.index in leaders:
-        _held.append(_LOCKS.enter_context(open_backend(location).lock()))
-        _LOCKS.callback(_held.clear)
-
-
-def unlock(rank: Rank) -> None:
-    with _LOCKS:
-        _check_lock()
+from storebench.workloads.host_locks import check_host_lock
 
 
 def check_room(rank: Rank, new: CheckpointSet) -> None:
@@ -73,9 +56,4 @@ def _host_ranks(rank: Rank, checkpoints: CheckpointSet) -> tuple[int, ...]:
 
 
 def _area(new: CheckpointSet) -> Area:
-    return Area(open_backend(new.spec.storage), new.folder, is_dataset_file, _check_lock)
-
-
-def _check_lock() -> None:
-    for held in _held:
-        check_hold(held)
+    return Area(open_backend(new.spec.storage), new.folder, is_dataset_file, check_host_lock)

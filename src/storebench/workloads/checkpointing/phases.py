@@ -8,7 +8,7 @@ from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
 from storebench.workloads.checkpointing.layout import rank_files, step_folder
 from storebench.workloads.checkpointing.manifest import CheckpointSet
-from storebench.workloads.checkpointing.settings import settings_of
+from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.lost_files import confirm_files
 
 
@@ -18,7 +18,7 @@ def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> Non
 
 
 def write_unconfirmed(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
-    settings, storage = settings_of(spec), rank.storage.at(checkpoints.folder)
+    settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.write_streams, request_bytes=settings.request_bytes)
     for files in _each_checkpoint(rank, spec, checkpoints.count, [rank.index]):
         with rank.timed("write"):
@@ -43,7 +43,7 @@ def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> N
 
 
 def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
-    settings, storage = settings_of(spec), rank.storage.at(checkpoints.folder)
+    settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.read_streams, request_bytes=settings.request_bytes)
     shares = [writer for writer, reader in enumerate(checkpoints.readers) if reader == rank.index]
     writers = shares if checkpoints.readers else [rank.index]
@@ -73,7 +73,7 @@ def _each_checkpoint(
 ) -> Iterator[dict[str, int]]:
     """The sizes of these ranks' files by name, with the pause between checkpoints."""
     files = [file for writer in writers for file in rank_files(spec, writer)]
-    pause_s = settings_of(spec).pause_s * spec.scale
+    pause_s = spec.settings(CheckpointSettings).pause_s * spec.scale
     rank.expect(count * sum(file.size_bytes for file in files))
     for step in range(1, count + 1):
         if step > 1:

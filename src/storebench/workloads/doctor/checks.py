@@ -40,7 +40,7 @@ Sharing = Literal["shared", "node-local", "partly shared", "one host", "unknown"
 Caller = Callable[[RankFunction, dict[str, Any]], list[msgspec.Raw]]
 
 
-class Check(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     name: str
     status: Literal["ok", "warn", "FAIL", "n/a"]
     message: str
@@ -69,22 +69,22 @@ class Examination(Struct, frozen=True):
         clocks_s = [sight.clock_s for sight in self.sights.values()]
         return max(clocks_s) - min(clocks_s)
 
-    def writable(self) -> Check:
+    def writable(self) -> Diagnosis:
         if not self.keeps_data:
             return self._keeps_nothing("writable")
-        return self._fault("writable", lambda sight: sight.write_fault) or Check(
+        return self._fault("writable", lambda sight: sight.write_fault) or Diagnosis(
             "writable", "ok", f"every host wrote to {self.location}"
         )
 
-    def shared(self) -> Check:
+    def shared(self) -> Diagnosis:
         if not self.keeps_data:
             return self._keeps_nothing("shared")
         if fault := self._fault("shared", lambda sight: sight.read_fault):
             return fault
         if not self._is_probed():
-            return Check("shared", "n/a", "it cannot be probed where it cannot be written")
+            return Diagnosis("shared", "n/a", "it cannot be probed where it cannot be written")
         if not any(sight.sees_controller for sight in self.sights.values()):
-            return Check(
+            return Diagnosis(
                 "shared",
                 "FAIL",
                 f"This host does not see the {self.location} of {_named(self.sights)}, and it "
@@ -94,28 +94,28 @@ class Examination(Struct, frozen=True):
         if self.sharing == "partly shared":
             most = max(sight.hosts_seen for sight in self.sights.values())
             apart = [name for name, sight in self.sights.items() if sight.hosts_seen < most]
-            return Check(
+            return Diagnosis(
                 "shared",
                 "FAIL",
                 f"Only some hosts share {self.location}. Mount the same storage at that path on "
                 f"{_named(apart or self.sights)}, or leave hosts out.",
             )
         if self.sharing == "node-local":
-            return Check(
+            return Diagnosis(
                 "shared",
                 "warn",
                 f"{self.location} is node-local: no host sees another's files. Only checkpointing "
                 "can run on it. If it should be shared, mount it at that path on every host.",
             )
         if self.sharing == "one host":
-            return Check("shared", "n/a", "there is one host")
-        return Check("shared", "ok", f"all {len(self.sights)} hosts see each other's files")
+            return Diagnosis("shared", "n/a", "there is one host")
+        return Diagnosis("shared", "ok", f"all {len(self.sights)} hosts see each other's files")
 
-    def space(self) -> Check:
+    def space(self) -> Diagnosis:
         for host, sight in self.sights.items():
             inodes = sight.facts.free_inodes if sight.facts and sight.facts.free_bytes else None
             if inodes is not None and inodes < FEW_INODES:
-                return Check(
+                return Diagnosis(
                     "space",
                     "warn" if inodes else "FAIL",
                     f"Only {count_of(inodes, 'inode')} free on {host}, and each file takes one. "
@@ -127,67 +127,69 @@ class Examination(Struct, frozen=True):
             if sight.facts and sight.facts.free_bytes is not None
         }
         if not free:
-            return Check("space", "n/a", "this storage does not say how much is free")
+            return Diagnosis("space", "n/a", "this storage does not say how much is free")
         host = min(free, key=free.__getitem__)
         message = f"{format_size(free[host])} is free on {host}"
         if free[host] >= LITTLE_SPACE_BYTES:
-            return Check("space", "ok", f"{message}; --sb-plan says what a run needs")
+            return Diagnosis("space", "ok", f"{message}; --sb-plan says what a run needs")
         advice = "Free some space, or choose other storage. --sb-plan says what a run needs."
-        return Check("space", "warn" if free[host] else "FAIL", f"Only {message}. {advice}")
+        return Diagnosis("space", "warn" if free[host] else "FAIL", f"Only {message}. {advice}")
 
-    def abilities(self) -> Iterator[Check]:
+    def abilities(self) -> Iterator[Diagnosis]:
         for name, meaning in WITHOUT.items():
             if excuse := self._needs_files(name, "this storage is no mount"):
                 yield excuse
             elif hosts := [host for host, sight in self.sights.items() if name in sight.lacks]:
-                yield Check(name, "warn", f"On {_named(hosts)}, the mount has no {name}. {meaning}")
+                yield Diagnosis(
+                    name, "warn", f"On {_named(hosts)}, the mount has no {name}. {meaning}"
+                )
             else:
-                yield Check(name, "ok", "the mount accepted it on every host")
+                yield Diagnosis(name, "ok", "the mount accepted it on every host")
 
-    def direct(self, required: bool) -> Check:
+    def direct(self, required: bool) -> Diagnosis:
         if excuse := self._needs_files("direct I/O"):
             return excuse
         if fault := self._fault("direct I/O", lambda sight: sight.direct_fault):
-            return fault if required else Check(fault.name, "warn", fault.message)
-        return Check("direct I/O", "ok", "--sb-direct works on every host")
+            return fault if required else Diagnosis(fault.name, "warn", fault.message)
+        return Diagnosis("direct I/O", "ok", "--sb-direct works on every host")
 
-    def alignment(self, parameters: Mapping[str, object]) -> Check:
+    def alignment(self, parameters: Mapping[str, object]) -> Diagnosis:
         block_bytes = math.lcm(*(sight.alignment_bytes for sight in self.sights.values()))
         for key in REQUEST_SIZES:
             # The pipeline keeps its stages' parameters as they were typed.
             size_bytes = parse_size_bytes(str(parameters.get(key, 0)))
             if size_bytes % block_bytes:
-                return Check(
+                return Diagnosis(
                     "alignment",
                     "FAIL",
                     f"Direct I/O on {self.location} cannot move {size_bytes} bytes at a time. "
                     f"Set {key} to a multiple of {block_bytes}.",
                 )
-        return Check("alignment", "ok", f"the requests are multiples of {block_bytes} bytes")
+        return Diagnosis("alignment", "ok", f"the requests are multiples of {block_bytes} bytes")
 
-    def eviction(self) -> Check:
+    def eviction(self) -> Diagnosis:
         name = "cache eviction"
         if excuse := self._needs_files(name):
             return excuse
         for host, sight in self.sights.items():
             if sight.cache is None or sight.cache.state != "cold":
                 reason = sight.cache.reason if sight.cache else "nothing was read"
-                return Check(
+                return Diagnosis(
                     name,
                     "warn",
                     f"On {host}, reads cannot be shown to be cold: {reason}. Try --sb-direct; if "
                     "that does not help, use other storage or far more data than the hosts have "
                     "memory.",
                 )
-        return Check(name, "ok", "an evicted file was read cold on every host")
+        return Diagnosis(name, "ok", "an evicted file was read cold on every host")
 
-    def clocks(self) -> Check:
+    def clocks(self) -> Diagnosis:
         if len(self.sights) == 1:
-            return Check("clock skew", "n/a", "there is one host")
+            return Diagnosis("clock skew", "n/a", "there is one host")
         if self.skew_s <= MAX_SKEW_S:
-            return Check("clock skew", "ok", f"the clocks agree within {self.skew_s:.3f} s")
+            return Diagnosis("clock skew", "ok", f"the clocks agree within {self.skew_s:.3f} s")
         in_order = sorted(self.sights, key=lambda name: self.sights[name].clock_s)
-        return Check(
+        return Diagnosis(
             "clock skew",
             "warn",
             f"The clock of {in_order[-1]} is {self.skew_s:.1f} s ahead of {in_order[0]}'s, so "
@@ -197,36 +199,36 @@ class Examination(Struct, frozen=True):
     def _is_probed(self) -> bool:
         return self.keeps_data and not any(sight.write_fault for sight in self.sights.values())
 
-    def _keeps_nothing(self, name: str) -> Check:
-        return Check(name, "n/a", f"{self.location} keeps no data")
+    def _keeps_nothing(self, name: str) -> Diagnosis:
+        return Diagnosis(name, "n/a", f"{self.location} keeps no data")
 
     def _needs_files(
         self, name: str, otherwise: str = "this storage is not read through the page cache"
-    ) -> Check | None:
+    ) -> Diagnosis | None:
         if not self.keeps_data:
             return self._keeps_nothing(name)
         if any(sight.facts and sight.facts.kind != "posix" for sight in self.sights.values()):
-            return Check(name, "n/a", otherwise)
+            return Diagnosis(name, "n/a", otherwise)
         if not self._is_probed():
-            return Check(name, "n/a", "it cannot be probed where it cannot be written")
+            return Diagnosis(name, "n/a", "it cannot be probed where it cannot be written")
         return None
 
-    def _fault(self, name: str, of: Callable[[Sight], str | None]) -> Check | None:
+    def _fault(self, name: str, of: Callable[[Sight], str | None]) -> Diagnosis | None:
         faults = {host: fault for host, sight in self.sights.items() if (fault := of(sight))}
         if not faults:
             return None
-        return Check(name, "FAIL", f"On {_named(faults)}: {next(iter(faults.values()))}")
+        return Diagnosis(name, "FAIL", f"On {_named(faults)}: {next(iter(faults.values()))}")
 
 
-def inner_loops(hosts: Sequence[Host]) -> Check:
+def inner_loops(hosts: Sequence[Host]) -> Diagnosis:
     if without := [host.name for host in hosts if not host.compiled_loops]:
-        return Check(
+        return Diagnosis(
             "inner loops",
             "warn",
             f"They are not compiled on {_named(without)}, so small files and requests take more "
             "CPU time. On x86-64, get a C compiler and Python's headers, and reinstall storebench.",
         )
-    return Check("inner loops", "ok", "they are compiled on every host")
+    return Diagnosis("inner loops", "ok", "they are compiled on every host")
 
 
 def examine(

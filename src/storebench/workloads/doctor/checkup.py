@@ -16,7 +16,7 @@ from storebench.ranks.launchers import Placement
 from storebench.storage.deputy.backend import DeputyBackend
 from storebench.storage.deputy.process import Deputy
 from storebench.units import count_of
-from storebench.workloads.doctor.checks import Check, examine, inner_loops
+from storebench.workloads.doctor.checks import Diagnosis, examine, inner_loops
 from storebench.workloads.doctor.survey import passing_job
 
 NAMES = (
@@ -27,9 +27,9 @@ NAMES = (
 
 def check_up(
     location: str, placement: Placement, ranks: int, *, direct: bool, timeout_s: float
-) -> list[Check]:
+) -> list[Diagnosis]:
     require_utf8(location, "The storage")
-    done: dict[str, Check] = {}
+    done: dict[str, Diagnosis] = {}
     try:
         with Deputy(timeout_s, "--timeout=") as deputy:
             for check in _checks(deputy, location, placement, ranks, direct, timeout_s):
@@ -38,21 +38,21 @@ def check_up(
         name = "launcher" if isinstance(error, RankError) and "launcher" not in done else "writable"
         if "runs storebench" in str(error):  # The job itself compares versions as it starts.
             name = "version"
-        done[name] = Check(name, "FAIL", str(error).replace("--sb-timeout=", "--timeout="))
+        done[name] = Diagnosis(name, "FAIL", str(error).replace("--sb-timeout=", "--timeout="))
     skipped = "not checked, because of the failure"
-    return [done.get(name, Check(name, "n/a", skipped)) for name in NAMES]
+    return [done.get(name, Diagnosis(name, "n/a", skipped)) for name in NAMES]
 
 
 def _checks(
     deputy: Deputy, location: str, placement: Placement, ranks: int, direct: bool, timeout_s: float
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     backend = DeputyBackend(deputy, location)
     with ExitStack() as stack:
         job = stack.enter_context(passing_job(placement, ranks, timeout_s))
         hosts = job.hosts()
         size = f"{count_of(ranks, 'rank')} on {count_of(len(hosts), 'host')}"
-        yield Check("launcher", "ok", f"{placement.launcher} started one job of {size}")
-        yield Check("version", "ok", f"every rank runs storebench {VERSION}")
+        yield Diagnosis("launcher", "ok", f"{placement.launcher} started one job of {size}")
+        yield Diagnosis("version", "ok", f"every rank runs storebench {VERSION}")
         yield inner_loops(hosts)
 
         def call(function: functions.RankFunction, values: dict[str, Any]) -> list[msgspec.Raw]:

@@ -18,7 +18,7 @@ from storebench.workloads.datasets.names import file_name, index_name
 from storebench.workloads.datasets.sizes import total_bytes
 from storebench.workloads.ingestion.raw import RawFiles
 from storebench.workloads.ingestion.raw_io import RawIo
-from storebench.workloads.ingestion.settings import settings_of
+from storebench.workloads.ingestion.settings import IngestionSettings
 from storebench.workloads.ingestion.shards import STAGING
 from storebench.workloads.lost_files import confirm_files
 
@@ -30,7 +30,7 @@ _MOST_TOGETHER = 16
 
 def land(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """Write every raw file once. Those of an earlier call go first, so that each is created."""
-    settings, storage = settings_of(spec), rank.storage.at(folder)
+    settings, storage = spec.settings(IngestionSettings), rank.storage.at(folder)
     files = RawFiles(settings)
     share = _landed_by(rank, files)
     rank.expect(files.total_bytes(share))
@@ -56,7 +56,7 @@ def land(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
 
 
 def confirm_raw(rank: Rank, spec: Spec, folder: str) -> None:
-    files = RawFiles(settings_of(spec))
+    files = RawFiles(spec.settings(IngestionSettings))
     confirm_files(
         rank.storage.at(folder),
         _landed_by(rank, files),
@@ -66,7 +66,7 @@ def confirm_raw(rank: Rank, spec: Spec, folder: str) -> None:
 
 def pack(rank: Rank, spec: Spec, folder: str, shards: Dataset, seed: str = "") -> None:
     """Turn what `land` left in `folder` into shards, in place of those of an earlier call."""
-    settings, storage = settings_of(spec), rank.storage.at(folder)
+    settings, storage = spec.settings(IngestionSettings), rank.storage.at(folder)
     files, output = RawFiles(settings), rank.storage.at(shards.folder)
     share = rank.share(files.shards)
     share_files = sum(len(files.of_shard(shard)) for shard in share)

@@ -6,12 +6,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.results.spec import EDITIONS, Spec
-from storebench.workloads.checkpointing.resolve import CHECKPOINTING
-from storebench.workloads.inference.resolve import INFERENCE
-from storebench.workloads.ingestion.resolve import INGESTION
+from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
+from storebench.workloads.draft import Request
+from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
+from storebench.workloads.ingestion.definition import WORKLOAD as INGESTION
 from storebench.workloads.ingestion.shards import training_parameters
-from storebench.workloads.training.resolve import TRAINING
-from storebench.workloads.workload import Request, Workload
+from storebench.workloads.training.definition import WORKLOAD as TRAINING
+from storebench.workloads.workload import Workload
+
+ALONE = "alone"
+SAVING = "saving"
+"""Training, while checkpoints are written."""
+INGESTING = "ingesting"
+"""Serving, while data is ingested."""
+TOGETHER = "together"
 
 OWNERS = {
     **dict.fromkeys(("raw", "transform", "shards", "run"), INGESTION),
@@ -51,7 +59,6 @@ def resolve_stages(request: Request, parameters: Mapping[str, object]) -> Stages
         own = {k: v for k, v in texts.items() if OWNERS.get(k.partition(".")[0]) is workload}
         asked = replace(
             request,
-            workload=workload.name,
             model=model,
             edition=EDITIONS[0],
             division=None,
@@ -68,3 +75,9 @@ def resolve_stages(request: Request, parameters: Mapping[str, object]) -> Stages
         checkpointing=resolve(CHECKPOINTING, texts["pipeline.checkpointed"], request.scale, {}),
         inference=resolve(INFERENCE, texts["pipeline.served"], request.scale, {}),
     )
+
+
+def stages_of(spec: Spec) -> Stages:
+    """The same stages as when the spec was resolved."""
+    accelerator = spec.accelerator if spec.sources["accelerator"] == "user" else None
+    return resolve_stages(Request.beside(spec, accelerator=accelerator), spec.parameters)

@@ -19,7 +19,15 @@ from storebench.storage.streams import run_streams
 from storebench.workloads.folder import Folder
 from storebench.workloads.lost_files import confirm_files
 from storebench.workloads.replay.player import Copy, Player
-from storebench.workloads.replay.steps import Abilities, Group, Input, Piece, Seeds, Step, place
+from storebench.workloads.replay.steps import (
+    Abilities,
+    Group,
+    Input,
+    Piece,
+    ReplayStep,
+    Seeds,
+    place,
+)
 
 _THREADS = 4
 
@@ -30,8 +38,8 @@ class _Spool:
         self.share: list[tuple[int, int]] = []
         self.spans: dict[int, list[tuple[int, int]]] = {}
 
-    def pieces(self, stream: int) -> Iterator[list[Step]]:
-        decode = msgspec.msgpack.Decoder(list[Step]).decode
+    def pieces(self, stream: int) -> Iterator[list[ReplayStep]]:
+        decode = msgspec.msgpack.Decoder(list[ReplayStep]).decode
         for span in self.spans[stream]:
             yield decode(zlib.decompress(os.pread(self.file.fileno(), *span)))
 

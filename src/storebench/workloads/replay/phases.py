@@ -15,14 +15,14 @@ from storebench.traces.sources import open_traces
 from storebench.units import count_of
 from storebench.workloads.folder import Folder
 from storebench.workloads.replay import on_ranks
+from storebench.workloads.replay.definition import surveyed
 from storebench.workloads.replay.program import SIDE, Compiler
-from storebench.workloads.replay.resolve import surveyed
-from storebench.workloads.replay.settings import settings_of
+from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import Abilities, Seeds, name_of
 from storebench.workloads.seeds import new_seed
 
 T = TypeVar("T")
-Call = Callable[..., Any]
+RunOnRanks = Callable[..., Any]
 """`Ranks.run`."""
 
 _BATCH_NAMES = 20_000
@@ -30,12 +30,14 @@ _BATCH_PIECES = 64
 
 
 def input_bytes(spec: Spec) -> int:
-    return settings_of(spec).copies * sum(each.size_bytes for each in surveyed(spec)[0].inputs())
+    return spec.settings(ReplaySettings).copies * sum(
+        each.size_bytes for each in surveyed(spec)[0].inputs()
+    )
 
 
-def prepare(call: Call, spec: Spec, folder: Folder) -> None:
+def prepare(call: RunOnRanks, spec: Spec, folder: Folder) -> None:
     """Write every file that was there before the trace began."""
-    copies = settings_of(spec).copies
+    copies = spec.settings(ReplaySettings).copies
     write = partial(call, on_ranks.write_inputs, folder=folder, copies=copies)
     for some in _batches(surveyed(spec)[0].inputs(), _BATCH_NAMES):
         write(seeds=Seeds(folder.id), inputs=some, window="prepare")
@@ -53,9 +55,9 @@ def misfit(spec: Spec, found: Folder) -> str | None:
     return "was prepared for another trace, scale or number of copies"
 
 
-def replay(call: Call, spec: Spec, folder: Folder) -> None:
+def replay(call: RunOnRanks, spec: Spec, folder: Folder) -> None:
     """Undo what an earlier replay changed, hand out the programs, evict the inputs, and play."""
-    (survey, notes), settings = surveyed(spec), settings_of(spec)
+    (survey, notes), settings = surveyed(spec), spec.settings(ReplaySettings)
     copies, seeds = settings.copies, Seeds(folder.id, new_seed(), survey.renewed())
     outputs = (name_of(path) + end for path in survey.changed for end in ("", SIDE))
     for names in _batches(outputs, _BATCH_NAMES):
@@ -85,7 +87,7 @@ def replay(call: Call, spec: Spec, folder: Folder) -> None:
 
 
 def _digest(spec: Spec) -> str:
-    digest = blake2b(b"%d" % settings_of(spec).copies, digest_size=12)
+    digest = blake2b(b"%d" % spec.settings(ReplaySettings).copies, digest_size=12)
     for each in surveyed(spec)[0].inputs():
         digest.update(msgspec.json.encode(each))
     return digest.hexdigest()

@@ -15,7 +15,7 @@ from storebench.storage.payload import CHUNK_BYTES, Payload
 from storebench.storage.posix_files import plain_descriptor
 from storebench.storage.storage import Storage
 from storebench.workloads.replay import steps
-from storebench.workloads.replay.steps import CHECKED_READ, WRITE, Seeds, Step
+from storebench.workloads.replay.steps import CHECKED_READ, WRITE, ReplayStep, Seeds
 
 _SHORTEST_SLEEP_NS = 1_000_000
 """Think time is saved up to this, because a shorter sleep mostly measures the scheduler."""
@@ -48,7 +48,7 @@ class Player:
         self._plain: dict[int, tuple[int, bytes]] = {}
         """The open files that the compiled loop may read, with their descriptors and secrets."""
 
-    def play(self, pieces: Iterable[list[Step]], start_ns: int) -> None:
+    def play(self, pieces: Iterable[list[ReplayStep]], start_ns: int) -> None:
         try:
             self._play(pieces, start_ns)
         except BaseException:
@@ -59,7 +59,7 @@ class Player:
                 reader.__exit__(None, None, None)
             buffers.give_back(self._buffer)
 
-    def _play(self, pieces: Iterable[list[Step]], due_ns: int) -> None:
+    def _play(self, pieces: Iterable[list[ReplayStep]], due_ns: int) -> None:
         """In a closed loop only pauses and the storage move `due_ns`, so our own work is free."""
         slack_ns = 0 if self._on_schedule else _SHORTEST_SLEEP_NS
         for piece in pieces:
@@ -83,7 +83,7 @@ class Player:
                 if not self._on_schedule:
                     due_ns += busy_ns
 
-    def _step(self, step: Step) -> int:
+    def _step(self, step: ReplayStep) -> int:
         """Returns the nanoseconds for which the storage, or another stream, held it up."""
         action, _, number, offset, size_bytes, names = step
         if action == WRITE:
@@ -105,7 +105,7 @@ class Player:
             self._act(action, number, size_bytes, names)
         return perf_counter_ns() - start_ns
 
-    def _read_run(self, piece: list[Step], first: int) -> tuple[int, int]:
+    def _read_run(self, piece: list[ReplayStep], first: int) -> tuple[int, int]:
         """Returns how many steps it played, and the nanoseconds that the storage took."""
         assert self._compiled
         timings, verified, error = self._compiled.read_steps(

@@ -9,8 +9,8 @@ import msgspec
 from storebench.traces.events import Event
 from storebench.workloads.replay import steps
 from storebench.workloads.replay.settings import ReplaySettings
-from storebench.workloads.replay.steps import Abilities, Piece, Step, folder_of, name_of
-from storebench.workloads.replay.survey import CHANGES, Survey, follow
+from storebench.workloads.replay.steps import Abilities, Piece, ReplayStep, folder_of, name_of
+from storebench.workloads.replay.survey import CHANGES, TraceSurvey, follow
 
 SIDE = ".rewritten"
 """Ends the name of the file that takes the writes to one that cannot be changed in place."""
@@ -21,7 +21,7 @@ _HELD_EVENTS = 200_000
 
 
 class Compiler:
-    def __init__(self, survey: Survey, settings: ReplaySettings, abilities: Abilities) -> None:
+    def __init__(self, survey: TraceSurvey, settings: ReplaySettings, abilities: Abilities) -> None:
         self.remarks: Counter[str] = Counter()
         """The calls of one copy that were skipped or emulated, by reason."""
         self._survey, self._settings, self._can = survey, settings, abilities
@@ -31,13 +31,13 @@ class Compiler:
         self._aside: set[int] = set()
         self._reading: defaultdict[int, dict[int, str]] = defaultdict(dict)
         self._turns: dict[int, tuple[int, int, str]] = {}
-        self._steps: list[Step] = []
+        self._steps: list[ReplayStep] = []
         self._pause_ns = 0
 
     def pieces(self, events: Iterable[Event], scale: float) -> Iterator[Piece]:
         survey, speed = self._survey, self._settings.speed
         is_closed = self._settings.mode == "closed"
-        held: defaultdict[int, list[Step]] = defaultdict(list)
+        held: defaultdict[int, list[ReplayStep]] = defaultdict(list)
         before_ns: dict[int, int] = {}
         for place, (event, path, target, number) in enumerate(follow(events, scale)):
             stream = survey.streams[event.process, event.thread]
@@ -203,5 +203,5 @@ class Compiler:
         self._emit(steps.WRITE, number, start, end - start, *side)
 
 
-def _piece(stream: int, some: list[Step]) -> Piece:
+def _piece(stream: int, some: list[ReplayStep]) -> Piece:
     return Piece(stream, zlib.compress(msgspec.msgpack.encode(some), 1))

@@ -8,7 +8,7 @@ from msgspec import Struct
 READ, CHECKED_READ, WRITE, OPEN, CLOSE, CREATE, SYNC, FINISH = range(8)
 STAT, LIST, REMOVE, RENAME, WAIT, DONE, PAUSE = range(8, 15)
 
-Step = tuple[int, int, int, int, int, tuple[str, ...]]
+ReplayStep = tuple[int, int, int, int, int, tuple[str, ...]]
 """The action, the pause before it in ns, the file's number, the offset, the size, and names.
 
 For WAIT and DONE the number is a shared path's, and the offset is how many uses come first.

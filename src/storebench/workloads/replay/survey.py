@@ -57,7 +57,7 @@ def follow(events: Iterable[Event], scale: float) -> Iterator[tuple[Event, str, 
         yield event, path, target, number
 
 
-class Survey:
+class TraceSurvey:
     """Its memory grows with the files and streams, and not with the events."""
 
     def __init__(self, events: Iterable[Event], scale: float = 1.0) -> None:

@@ -10,12 +10,12 @@ from statistics import fmean, pstdev
 from msgspec import structs
 
 from storebench.errors import InputError
-from storebench.traces.fit import FORMAT_BY_SUFFIX, Job
+from storebench.traces.fit import FORMAT_BY_SUFFIX, TracedJob
 from storebench.units import GIB, count_of, format_size
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.reading import HEADER_READ_BYTES
 from storebench.workloads.datasets.sizes import estimated_bytes
-from storebench.workloads.options import MAX_BUFFER_BYTES
+from storebench.workloads.draft import MAX_BUFFER_BYTES
 
 _PAGE_BYTES = 4096
 _SMALLEST_REQUEST_BYTES = 64
@@ -30,7 +30,7 @@ _Entry = tuple[str, object, str]
 """A dotted key, its value, and where that came from."""
 
 
-def fitted_yaml(job: Job, name: str, batch: int | None = None) -> str:
+def fitted_yaml(job: TracedJob, name: str, batch: int | None = None) -> str:
     """`batch` is the job's batch size, where the user knows it."""
     files, passes = len(job.file_bytes), job.bytes_read / sum(job.file_bytes)
     epochs = min(_MAX_EPOCHS, max(1, math.ceil(passes - 0.05)))
@@ -99,7 +99,7 @@ def _split(per_step: float, file_bytes: float, format: str, batch: int | None) -
     raise AssertionError
 
 
-def _shape(job: Job, format: str, samples: int, batch: int) -> Shape:
+def _shape(job: TracedJob, format: str, samples: int, batch: int) -> Shape:
     """The samples whose files, with the format's own bytes, come closest to the traced ones."""
     mean_bytes = fmean(job.file_bytes)
     # Both sides of a sample are drawn, which spreads the files by the deviation over root 2.
@@ -128,7 +128,7 @@ def _shape(job: Job, format: str, samples: int, batch: int) -> Shape:
     return sized(min(steps[max(0, above - 1) : above + 1], key=lambda s: abs(excess_bytes(s))))
 
 
-def _reads(job: Job, threads: int) -> tuple[int, int]:
+def _reads(job: TracedJob, threads: int) -> tuple[int, int]:
     """The request size and header reads that give the traced mean, both by count and by bytes."""
     sizes = job.file_bytes[:: max(1, len(job.file_bytes) // _SIZES_TRIED)]
     reads_per_file = job.reads * fmean(sizes) / job.bytes_read
@@ -149,7 +149,7 @@ def _rests(sizes: Sequence[int], headers: int) -> list[int]:
     return [max(0, size - headers * HEADER_READ_BYTES) for size in sizes]
 
 
-def _request_bytes(job: Job, sizes: Sequence[int], headers: int, threads: int) -> int:
+def _request_bytes(job: TracedJob, sizes: Sequence[int], headers: int, threads: int) -> int:
     """The request that brings the average byte in a read of the traced size, file ends included."""
     rests = _rests(sizes, headers)
     header_squares = (sum(sizes) - sum(rests)) * HEADER_READ_BYTES
@@ -168,7 +168,7 @@ def _request_bytes(job: Job, sizes: Sequence[int], headers: int, threads: int) -
     return aligned if math.isclose(aligned, request, rel_tol=0.03) else request
 
 
-def _think_time(job: Job, steps: int) -> _Entry:
+def _think_time(job: TracedJob, steps: int) -> _Entry:
     if job.steps:
         seconds, why = job.compute_s / job.steps, f"the mean of {job.steps:,} compute spans"
     else:
@@ -200,12 +200,12 @@ def _sizes(sizes: Sequence[int]) -> str:
     return f"files of {format_size(fmean(sizes))}, deviation {format_size(pstdev(sizes))}"
 
 
-def _requests(job: Job) -> str:
+def _requests(job: TracedJob) -> str:
     mean, weighted = format_size(job.bytes_read / job.reads), format_size(job.request_bytes)
     return f"traced reads: mean {mean}, or {weighted} weighted by bytes"
 
 
-def _header(job: Job) -> str:
+def _header(job: TracedJob) -> str:
     lines = [
         f"Fitted to a trace of {format_size(job.bytes_read)} in {count_of(job.reads, 'read')}. "
         "To run it as it was traced:",

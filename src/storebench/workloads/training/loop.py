@@ -15,7 +15,7 @@ from storebench.workloads.datasets.names import namer
 from storebench.workloads.training.loaders import loader_named
 from storebench.workloads.training.loaders.protocol import Effort, Loader
 from storebench.workloads.training.saving import Saver
-from storebench.workloads.training.settings import TrainingSettings, settings_of
+from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 OVERLAP_S = 300e-6
@@ -26,7 +26,7 @@ OVERLAP_SHARE = 0.1
 def train(
     rank: Rank, spec: Spec, dataset: Dataset, files: int, seed: int, checkpoint_folder: str
 ) -> None:
-    settings = settings_of(spec)
+    settings = spec.settings(TrainingSettings)
     samples_per_file = dataset.shape.samples_per_file
     steps = [_epoch_steps(settings, files * samples_per_file, rank.count)] * settings.epochs
     saver = Saver(rank, settings, checkpoint_folder, steps)

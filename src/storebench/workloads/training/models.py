@@ -1,14 +1,13 @@
-"""Find the model that `--sb-model` names, and its figures on an accelerator."""
+"""The presets and users' models, with their figures on an accelerator."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, structs
 
 from storebench.errors import InputError
-from storebench.inputs.names import yaml_path
 from storebench.inputs.settings import Layer, Source, parameters_of, resolve_settings, value_layer
 from storebench.workloads.accelerators import (
     Figures,
@@ -16,11 +15,15 @@ from storebench.workloads.accelerators import (
     take_figures,
     usual_accelerator,
 )
-from storebench.workloads.model_files import read_model_file, unknown_model
+from storebench.workloads.presets import Model, Presets, read_model_file
 from storebench.workloads.training.official import settings_entries, usual_spelling
 from storebench.workloads.training.settings import TrainingSettings
 
-PRESETS = ("unet3d", "resnet50", "retinanet", "flux", "cosmoflow", "bert", "dlrm")
+PRESETS = Presets(
+    Path(__file__).with_name("presets"),
+    default="unet3d",
+    read=partial(read_model_file, spelling=usual_spelling),
+)
 FIGURE_KEYS = ("reader.batch_size", "train.computation_time")
 
 _CHECKPOINTS_IN = {("unet3d", "2.0")}
@@ -31,7 +34,7 @@ _DEFINING = re.compile(
 )
 
 
-class Model(Struct, frozen=True):
+class TrainedModel(Struct, frozen=True):
     name: str
     layer: Layer
     figures: dict[str, Figures]
@@ -44,23 +47,9 @@ class Model(Struct, frozen=True):
         return all(key in self.layer.entries for key in FIGURE_KEYS)
 
 
-def find_model(choice: str) -> Model:
-    if path := yaml_path(choice):
-        return _from_file(path)
-    if name := preset_name(choice):
-        return _preset(name)
-    raise unknown_model(choice, PRESETS)
-
-
-def preset_name(name: str) -> str | None:
-    """The preset that a spelling such as `UNet-3D` means."""
-    plain = re.sub(r"[-_ ]", "", name.strip().lower())
-    return plain if plain in PRESETS else None
-
-
 def preset_parameters(model: str, accelerator: str | None) -> dict[str, Any] | None:
     """The full-size values that make a preset what it is; None for a pair with no figures."""
-    name = preset_name(model)
+    name = PRESETS.named(model)
     if name is None:
         return None
     preset = _preset(name)
@@ -70,7 +59,7 @@ def preset_parameters(model: str, accelerator: str | None) -> dict[str, Any] | N
 
 
 def model_layers(
-    model: Model, choice: str | None, edition: str, *, figures_given: bool = False
+    model: TrainedModel, choice: str | None, edition: str, *, figures_given: bool = False
 ) -> tuple[str | None, list[Layer]]:
     """The accelerator's name, and the model's settings on it."""
     source = model.layer.source
@@ -91,7 +80,7 @@ def model_layers(
                 return name, [*layers, _figures_layer("file", accelerator.models[known_as])]
     if name in model.figures:
         return name, [*layers, _figures_layer(source, model.figures[name])]
-    if figures_given or (model.has_own_figures and model.name not in PRESETS):
+    if figures_given or (model.has_own_figures and model.name not in PRESETS.names):
         return name, layers
     others = " or ".join(f"--sb-accelerator={other}" for other in model.figures)
     raise InputError(
@@ -107,27 +96,26 @@ def _figures_layer(source: Source, figures: Figures) -> Layer:
 
 
 def _defining(layers: list[Layer], where: str = "Settings") -> dict[str, Any]:
-    values = parameters_of(resolve_settings(TrainingSettings, layers, where)[0])
+    values = parameters_of(resolve_settings(TrainingSettings, layers, where))
     return {key: value for key, value in values.items() if _DEFINING.fullmatch(key)}
 
 
-def _read(path: Path, source: Source) -> Model:
-    name, entries = read_model_file(path, usual_spelling)
+def _with_figures(found: Model) -> TrainedModel:
+    entries = dict(found.layer.entries)
     figures = take_figures(entries, "accelerators")
-    return Model(name, Layer(source, settings_entries(entries)), figures)
+    return TrainedModel(found.name, Layer(found.layer.source, settings_entries(entries)), figures)
 
 
 @cache
-def _preset(name: str) -> Model:
-    return _read(Path(__file__).parent / "presets" / f"{name}.yaml", "preset")
+def _preset(name: str) -> TrainedModel:
+    return _with_figures(PRESETS.find(name))
 
 
-def _from_file(path: Path) -> Model:
-    model = _read(path, "file")
+def trained_model(found: Model) -> TrainedModel:
+    model, name = _with_figures(found), found.mimics
     # The figures may come later, from an accelerator. Until then any will do to check the rest.
     stand_in = _figures_layer("default", Figures(batch_size=1, computation_time=0))
-    values = _defining([stand_in, model.layer], str(path))
-    name = preset_name(model.name)
+    values = _defining([stand_in, model.layer], found.where)
     if name is None:
         return model
     preset = _preset(name)
@@ -142,8 +130,10 @@ def _from_file(path: Path) -> Model:
                 figures = {key: published[key] for key in FIGURE_KEYS}
                 values = _defining([stand_in, merged]) | figures
             if values == published:
-                return Model(name, merged, preset.figures, None if dataset_only else accelerator)
+                return TrainedModel(
+                    name, merged, preset.figures, None if dataset_only else accelerator
+                )
         if dataset_only:
-            return Model(f"custom-{name}", merged, preset.figures)
+            return TrainedModel(f"custom-{name}", merged, preset.figures)
     # The rules trust a preset's name, so a different model may not carry one.
     return structs.replace(model, name=f"custom-{name}")

@@ -4,27 +4,42 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.units import GIB, count_of, format_duration, format_size
-from storebench.workloads.training.settings import TrainingSettings, settings_of, steps_per_epoch
+from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
+from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
 from storebench.workloads.training.sizing import Minimum
-from storebench.workloads.workload import RANK_BASE_BYTES, Plan
+
+SIZED_FILES_KEY, SIZED_BOUND_KEY = "sizing.minimum_files", "sizing.bound"
+SIZING_KEYS = (
+    *(SIZED_FILES_KEY, "sizing.minimum_bytes", "sizing.files_by_memory", SIZED_BOUND_KEY),
+    *("sizing.record_bytes", "sizing.samples_per_file"),
+)
 
 
 def sizing_record(minimum: Minimum, full: TrainingSettings) -> dict[str, Any]:
     """What a spec keeps of the sizing, whose inputs a trial's settings no longer show."""
+    needed = (minimum.files, minimum.size_bytes, math.ceil(minimum.files_by_memory), minimum.reason)
+    return dict(zip(SIZING_KEYS, (*needed, full.record_bytes, full.samples_per_file), strict=True))
+
+
+def sizing_submitted(run: Run) -> dict[str, Any] | None:
+    """storebench sizes the dataset as part of each run, so this comes from the run's record."""
+    spec = run.spec
+    if spec.edition == "2.0" or SIZED_FILES_KEY not in spec.parameters:
+        return None
     return {
-        "sizing.minimum_files": minimum.files,
-        "sizing.minimum_bytes": minimum.size_bytes,
-        "sizing.files_by_memory": math.ceil(minimum.files_by_memory),
-        "sizing.bound": minimum.reason,
-        "sizing.record_bytes": full.record_bytes,
-        "sizing.samples_per_file": full.samples_per_file,
+        "accelerator": spec.accelerator,
+        "accelerators": spec.ranks,
+        "host_memory_bytes": [host.memory_bytes for host in run.hosts],
+        "files": spec.parameters[SIZED_FILES_KEY],
+        "bound": spec.parameters.get(SIZED_BOUND_KEY),
     }
 
 
 def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
-    settings, recorded = settings_of(spec), spec.parameters
+    settings, recorded = spec.settings(TrainingSettings), spec.parameters
     steps = steps_per_epoch(settings, spec.ranks, settings.files)
     checkpoints = _checkpoint_count(settings, steps) if "train" in phases else 0
     need = _need(settings, settings.record_bytes)

@@ -54,7 +54,7 @@ class Permutation:
         return mixed
 
 
-class Part(Struct, frozen=True, gc=False):
+class FilePart(Struct, frozen=True, gc=False):
     """Consecutive samples of one file."""
 
     file: int
@@ -97,7 +97,7 @@ class EpochPlan(Struct, frozen=True, kw_only=True):
     def part_count(self) -> int:
         return self.whole_files + len(self._last_parts())
 
-    def parts(self, start: int = 0, stop: int | None = None, step: int = 1) -> Iterator[Part]:
+    def parts(self, start: int = 0, stop: int | None = None, step: int = 1) -> Iterator[FilePart]:
         """The parts in order, or a slice of them: worker w of n takes `parts(w, None, n)`."""
         whole_files, last_parts = self.whole_files, self._last_parts()
         chosen = range(whole_files + len(last_parts))[start:stop:step]
@@ -108,10 +108,10 @@ class EpochPlan(Struct, frozen=True, kw_only=True):
             block = whole[first : first + _BLOCK]
             turns = order.at(np.arange(block.start, block.stop, step, dtype=np.int64))
             files = deal.at(turns * self.ranks + self.rank).tolist()
-            yield from map(Part, files, repeat(0), repeat(self.samples_per_file))
+            yield from map(FilePart, files, repeat(0), repeat(self.samples_per_file))
         for number in chosen[len(whole) :]:
             position, first_sample, samples = last_parts[number - whole_files]
-            yield Part(int(deal.at(np.array([position]))[0]), first_sample, samples)
+            yield FilePart(int(deal.at(np.array([position]))[0]), first_sample, samples)
 
     def _last_parts(self) -> list[tuple[int, int, int]]:
         """The position in the deal, first sample and sample count of each partial file."""

@@ -10,6 +10,7 @@ from storebench.units import KIB, MIB
 from storebench.workloads.training import columns
 from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
 from storebench.workloads.training.sizing import MIN_STEPS
+from storebench.workloads.trials import one_digit
 
 TRIAL_BYTES = 256 * MIB
 TRIAL_FILES = 4096
@@ -25,16 +26,11 @@ _SHARED_SAMPLES = 12_800
 
 
 def default_scale(full: TrainingSettings, ranks: int) -> float:
-    """The largest scale of one significant digit that keeps within a trial's limits."""
     size_bytes = max(full.dataset_bytes, full.checkpoint_bytes if full.checkpointing else 0)
-    excess = max(
-        1,
-        size_bytes / TRIAL_BYTES,
-        full.files / TRIAL_FILES,
-        full.epochs * _epoch_s(full, ranks) / TRIAL_COMPUTE_S,
+    compute_s = full.epochs * _epoch_s(full, ranks)
+    return one_digit(
+        size_bytes / TRIAL_BYTES, full.files / TRIAL_FILES, compute_s / TRIAL_COMPUTE_S
     )
-    digits, _, exponent = f"{1 / excess:e}".partition("e")
-    return float(f"{digits[0]}e{exponent}")
 
 
 def shrink(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from storebench.errors import InputError
 from storebench.workloads.inference.requests import traces
-from storebench.workloads.inference.requests.request import Request, Requests
+from storebench.workloads.inference.requests.request import Prompt, Prompts
 from storebench.workloads.inference.requests.traces import read_requests
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -17,20 +17,20 @@ JSONL, CSV = "mooncake.jsonl", "azure.csv"
 
 def test_mooncake_keeps_its_own_blocks():
     items = (
-        Request(0, 600, 20, (0, 1)),
-        Request(0.25, 512, 7, (2,)),
-        Request(2.5, 1100, 31, (0, 3, 4)),
+        Prompt(0, 600, 20, (0, 1)),
+        Prompt(0.25, 512, 7, (2,)),
+        Prompt(2.5, 1100, 31, (0, 3, 4)),
     )
-    assert read_requests(SAMPLES / JSONL, 256) == Requests(512, items)
+    assert read_requests(SAMPLES / JSONL, 256) == Prompts(512, items)
 
 
 def test_azure_blocks_are_all_new():
     items = (
-        Request(0, 600, 20, (0, 1)),
-        Request(0.25, 256, 7, (2,)),
-        Request(2.500001, 1100, 31, (3, 4, 5)),
+        Prompt(0, 600, 20, (0, 1)),
+        Prompt(0.25, 256, 7, (2,)),
+        Prompt(2.500001, 1100, 31, (3, 4, 5)),
     )
-    assert read_requests(SAMPLES / CSV, 400) == Requests(400, items)
+    assert read_requests(SAMPLES / CSV, 400) == Prompts(400, items)
 
 
 @pytest.mark.parametrize(

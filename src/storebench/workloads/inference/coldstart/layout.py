@@ -11,8 +11,8 @@ from storebench.errors import InputError
 from storebench.results.spec import Spec
 from storebench.workloads.inference.coldstart.settings import (
     VALUE_BYTES,
-    Shape,
-    settings_of,
+    Dimensions,
+    LoadSettings,
     shape_of,
 )
 
@@ -21,7 +21,7 @@ PAGE_BYTES = 4096
 """Headers are padded to a multiple of this, so that direct I/O finds the data aligned."""
 LENGTH_BYTES = 8
 
-Dimensions = dict[str, tuple[int, ...]]
+Sizes = dict[str, tuple[int, ...]]
 
 
 class Tensor(Struct, frozen=True):
@@ -54,7 +54,7 @@ def weights_of(spec: Spec) -> Weights:
         raise InputError(f"{spec.model} has no tensor shapes. Use a model such as llama3-8b.")
     tensors = _dimensions(shape, spec.scale)
     total_bytes = tensor_bytes(shape, spec.scale)
-    limit_bytes = settings_of(spec).shard_bytes * total_bytes // tensor_bytes(shape, 1)
+    limit_bytes = spec.settings(LoadSettings).shard_bytes * total_bytes // tensor_bytes(shape, 1)
     groups = list(_grouped(tensors, limit_bytes))
     names = [f"model-{n:05}-of-{len(groups):05}.safetensors" for n in range(1, len(groups) + 1)]
     places = {tensor: name for name, group in zip(names, groups, strict=True) for tensor in group}
@@ -64,7 +64,7 @@ def weights_of(spec: Spec) -> Weights:
     )
 
 
-def tensor_bytes(shape: Shape, scale: float) -> int:
+def tensor_bytes(shape: Dimensions, scale: float) -> int:
     return VALUE_BYTES * sum(map(prod, _dimensions(shape, scale).values()))
 
 
@@ -89,14 +89,14 @@ def slice_of(name: str, tensor: Tensor, part: int, parts: int, kv_heads: int) ->
     return range(start, end)
 
 
-def _dimensions(shape: Shape, scale: float) -> Dimensions:
+def _dimensions(shape: Dimensions, scale: float) -> Sizes:
     """Both sides of a matrix shrink by the root of the scale."""
     vocabulary, hidden, ffn, head = (
         max(round(width * sqrt(scale)), 1)
         for width in (shape.vocabulary, shape.hidden, shape.ffn_hidden, shape.head_size)
     )
     queries, keys = shape.attention_heads * head, shape.kv_heads * head
-    layer: Dimensions = {
+    layer: Sizes = {
         "self_attn.q_proj": (queries, hidden),
         "self_attn.k_proj": (keys, hidden),
         "self_attn.v_proj": (keys, hidden),
@@ -119,7 +119,7 @@ def _dimensions(shape: Shape, scale: float) -> Dimensions:
     }
 
 
-def _grouped(tensors: Dimensions, limit_bytes: int) -> Iterator[dict[str, Tensor]]:
+def _grouped(tensors: Sizes, limit_bytes: int) -> Iterator[dict[str, Tensor]]:
     group: dict[str, Tensor] = {}
     offset = 0
     for name, sides in tensors.items():

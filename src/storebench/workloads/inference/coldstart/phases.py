@@ -11,14 +11,18 @@ from storebench.results.records import Window
 from storebench.results.spec import Spec
 from storebench.workloads.inference.coldstart import layout
 from storebench.workloads.inference.coldstart.layout import INDEX, Shard
-from storebench.workloads.inference.coldstart.settings import settings_of
+from storebench.workloads.inference.coldstart.settings import LoadSettings
 from storebench.workloads.inference.coldstart.shard_files import read_known, read_span, write_shard
 from storebench.workloads.lost_files import confirm_files
 
 
 def publish(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """The ranks share out the shards. The index comes last, so it never names a missing one."""
-    settings, weights, storage = settings_of(spec), layout.weights_of(spec), rank.storage.at(folder)
+    settings, weights, storage = (
+        spec.settings(LoadSettings),
+        layout.weights_of(spec),
+        rank.storage.at(folder),
+    )
     mine = [weights.shards[number] for number in rank.share(len(weights.shards))]
     storage.warm_up(streams=1, request_bytes=settings.request_bytes)
     rank.expect(sum(shard.size_bytes for shard in mine))
@@ -41,7 +45,11 @@ def confirm_model(rank: Rank, spec: Spec, folder: str) -> None:
 
 def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """Every replica starts at once, from the index, with the host's cache emptied."""
-    settings, weights, storage = settings_of(spec), layout.weights_of(spec), rank.storage.at(folder)
+    settings, weights, storage = (
+        spec.settings(LoadSettings),
+        layout.weights_of(spec),
+        rank.storage.at(folder),
+    )
     shards = {shard.name: shard for shard in weights.shards}
     part, unit_bytes = rank.index % settings.tensor_parallel, storage.alignment_bytes
     spans = [found for s in weights.shards for found in _spans(spec, s, s.header, part, unit_bytes)]
@@ -77,7 +85,7 @@ def _spans(
     spec: Spec, shard: Shard, header: bytes, part: int, unit_bytes: int
 ) -> Iterator[tuple[range, bool]]:
     """What a rank reads of a shard's body, and whether each span is its own part of a tensor."""
-    settings, tensors = settings_of(spec), layout.parse_header(header)
+    settings, tensors = spec.settings(LoadSettings), layout.parse_header(header)
     kv_heads, done = spec.parameters["model.transformer.num_kv_heads"], len(header)
     if settings.pattern == "whole":
         yield from ((span, False) for span in _cut(done, shard.size_bytes, unit_bytes))

@@ -17,10 +17,9 @@ def facts_of(spec: Spec) -> dict[str, Any]:
 
 
 def misfit(spec: Spec, found: Folder) -> str | None:
-    if found.facts == (wanted := facts_of(spec)):
+    if (wanted := facts_of(spec)).items() <= found.facts.items():
         return None
     there, here = (
-        ", ".join(f"{key} {value}" for key, value in facts.items())
-        for facts in (found.facts, wanted)
+        ", ".join(f"{key} {facts.get(key)}" for key in wanted) for facts in (found.facts, wanted)
     )
     return f"was published with {there}, and this --sb-scale and load.shard_bytes give {here}"

@@ -5,29 +5,29 @@ import time
 from msgspec.structs import replace
 
 from storebench.ranks.rank import Rank
-from storebench.results.scoring.kv_cache import WAIT_PREFIX
 from storebench.results.spec import Spec
 from storebench.workloads.inference.kv import policy, schedule
-from storebench.workloads.inference.kv.settings import KvSettings, settings_of
+from storebench.workloads.inference.kv.scoring import WAIT_PREFIX
+from storebench.workloads.inference.kv.settings import KvSettings
 from storebench.workloads.inference.kv.tier import Tier
-from storebench.workloads.inference.requests.request import Request
+from storebench.workloads.inference.requests.request import Prompt
 from storebench.workloads.seeds import new_seed
 
 LONG_WAIT_S = 1.0
 
 
 def serve(
-    rank: Rank, spec: Spec, folder: str, requests: tuple[Request, ...] = (), boost: float = 1.0
+    rank: Rank, spec: Spec, folder: str, requests: tuple[Prompt, ...] = (), boost: float = 1.0
 ) -> None:
     """Replay the requests `kv.repeats` times, each from an empty cache, `boost` times as fast."""
-    settings = settings_of(spec)
+    settings = spec.settings(KvSettings)
     requests = requests or schedule.requests_of(settings)
     for repeat in range(settings.repeats):
         _replay(rank, "serve", spec, folder, requests, boost, 0 if repeat else settings.repeats)
 
 
 def probe(
-    rank: Rank, spec: Spec, folder: str, requests: tuple[Request, ...], boost: float
+    rank: Rank, spec: Spec, folder: str, requests: tuple[Prompt, ...], boost: float
 ) -> dict[str, float]:
     """One point of a search. Returns the window's counters."""
     return _replay(rank, "probe", spec, folder, requests, boost)
@@ -38,12 +38,12 @@ def _replay(
     window: str,
     spec: Spec,
     folder: str,
-    requests: tuple[Request, ...],
+    requests: tuple[Prompt, ...],
     boost: float,
     announced: int = 1,
 ) -> dict[str, float]:
     """`announced` is how many such replays to add to the progress line's total."""
-    settings = settings_of(spec)
+    settings = spec.settings(KvSettings)
     due_s = schedule.due_times_s(replace(settings, speed=settings.speed * boost), requests)
     steps = list(policy.steps(requests, settings.memory_blocks, settings.storage_blocks))
     size_bytes = settings.slice_bytes(rank.index, rank.count)

@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from storebench.workloads.inference.requests.request import Request
+from storebench.workloads.inference.requests.request import Prompt
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -20,7 +20,7 @@ class Step(Struct, frozen=True, gc=False):
 
 
 def steps(
-    requests: Iterable[Request], memory_blocks: int, storage_blocks: int | None
+    requests: Iterable[Prompt], memory_blocks: int, storage_blocks: int | None
 ) -> Iterator[Step]:
     """New blocks go to both tiers, and each tier drops its least recently used."""
     memory: OrderedDict[int, None] = OrderedDict()

@@ -5,22 +5,22 @@ from functools import lru_cache
 from pathlib import Path
 
 from storebench.workloads.inference.kv.settings import KvSettings
-from storebench.workloads.inference.requests.request import Request, Requests
+from storebench.workloads.inference.requests.request import Prompt, Prompts
 
 
-def read_trace(path: str, block_tokens: int) -> Requests:
+def read_trace(path: str, block_tokens: int) -> Prompts:
     changed_ns = os.stat(path).st_mtime_ns if os.path.isfile(path) else 0
     return _read_once(path, block_tokens, changed_ns)
 
 
 @lru_cache(maxsize=1)
-def _read_once(path: str, block_tokens: int, changed_ns: int) -> Requests:
+def _read_once(path: str, block_tokens: int, changed_ns: int) -> Prompts:
     from storebench.workloads.inference.requests.traces import read_requests  # Not for ranks.
 
     return read_requests(Path(path), block_tokens)
 
 
-def requests_of(settings: KvSettings) -> tuple[Request, ...]:
+def requests_of(settings: KvSettings) -> tuple[Prompt, ...]:
     if settings.trace:
         return read_trace(settings.trace, settings.block_tokens).items[: settings.requests]
     from storebench.workloads.inference.requests.generator import generate
@@ -31,7 +31,7 @@ def requests_of(settings: KvSettings) -> tuple[Request, ...]:
     ).items
 
 
-def due_times_s(settings: KvSettings, requests: tuple[Request, ...]) -> list[float]:
+def due_times_s(settings: KvSettings, requests: tuple[Prompt, ...]) -> list[float]:
     """The arrivals, stretched evenly so that bursts keep their shape."""
     span_s, stretch = requests[-1].arrival_s, 1 / settings.speed
     if settings.requests_per_s and span_s:

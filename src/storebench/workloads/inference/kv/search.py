@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from storebench.results.scoring.kv_cache import Replay
 from storebench.results.spec import Spec
 from storebench.workloads.inference.kv import phases, schedule
-from storebench.workloads.inference.kv.settings import settings_of
+from storebench.workloads.inference.kv.scoring import Replay
+from storebench.workloads.inference.kv.settings import KvSettings
 
 MOST_DOUBLINGS = 20
 MOST_HALVINGS = 3
@@ -15,7 +15,7 @@ BISECTIONS = 3
 
 def serve_requests(run: Callable[..., Any], spec: Spec, folder: str) -> None:
     """`run` is `ranks.run`. After a search, the scored replays are at the rate that it found."""
-    settings = settings_of(spec)
+    settings = spec.settings(KvSettings)
     arguments = {"spec": spec, "folder": folder, "requests": schedule.requests_of(settings)}
 
     def holds(boost: float) -> bool:

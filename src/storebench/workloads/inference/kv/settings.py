@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from storebench.results.spec import Spec
+from storebench.results.spec import Role
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.units import GIB
-from storebench.workloads.workload import recorded_settings
 
 PAGE_BYTES = 4096
 """Blocks and their slices are whole pages, so that direct I/O needs no copy."""
@@ -23,13 +22,13 @@ class KvSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"kv.{na
     """Over all ranks. Derived from the model unless the user sets it."""
     memory_bytes: Annotated[int, Meta(ge=0)] = 16 * GIB
     storage_bytes: Annotated[int, Meta(ge=PAGE_BYTES)] | Literal["unbounded"] = 256 * GIB
-    trace: str = ""
-    seed: Annotated[int, Meta(ge=0)] = 0
+    trace: Annotated[str, Role.FILE] = ""
+    seed: Annotated[int, Meta(ge=0), Role.INCIDENTAL] = 0
     requests: Annotated[int, Meta(ge=1, le=1_000_000)] = 2000
     requests_per_s: _Rate | None = None
     """None keeps a trace's own schedule."""
     speed: _Rate = 1.0
-    repeats: Annotated[int, Meta(ge=1, le=1000)] = 3
+    repeats: Annotated[int, Meta(ge=1, le=1000), Role.REPEATS] = 3
     latency_target_ms: Annotated[float, Meta(gt=0, le=3_600_000)] = 1000.0
     find_max: bool = False
     read_threads: _Threads = 8
@@ -55,7 +54,3 @@ class KvSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"kv.{na
     def buffer_bytes(self, ranks: int) -> int:
         threads = self.read_threads + self.write_threads
         return threads * min(self.request_bytes, self.slice_bytes(0, ranks))
-
-
-def settings_of(spec: Spec) -> KvSettings:
-    return recorded_settings(spec, KvSettings)

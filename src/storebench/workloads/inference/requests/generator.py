@@ -10,8 +10,8 @@ import msgspec
 from storebench.errors import InputError
 from storebench.workloads.inference.requests.request import (
     MAX_BLOCKS,
-    Request,
-    Requests,
+    Prompt,
+    Prompts,
     blocks_for,
 )
 
@@ -45,7 +45,7 @@ def generate(
     system_prompts: int = 3,
     system_tokens: int = 512,
     max_tokens: int = 32_768,
-) -> Requests:
+) -> Prompts:
     """Return `count` requests from `users` conversations at a time, as Poisson arrivals.
 
     `per_s` changes the times alone, and a larger `count` only adds requests at the end.
@@ -93,9 +93,9 @@ def generate(
                 "Ask for fewer requests or larger blocks."
             )
         # Rounded because log() may differ in its last bit between systems.
-        items.append(Request(round(mean_gaps / per_s, 6), tokens, output, blocks))
+        items.append(Prompt(round(mean_gaps / per_s, 6), tokens, output, blocks))
         mean_gaps -= math.log(1 - rng.random())
-    return Requests(block_tokens, tuple(items))
+    return Prompts(block_tokens, tuple(items))
 
 
 def _conversation(

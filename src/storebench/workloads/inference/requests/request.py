@@ -6,7 +6,7 @@ MAX_BLOCKS = 20_000_000
 """The most block references in a set of requests, all of which are held in memory."""
 
 
-class Request(msgspec.Struct, frozen=True):
+class Prompt(msgspec.Struct, frozen=True):
     """One prompt and its answer.
 
     `blocks` has an id for each block of the prompt, of which the last may be partial.
@@ -19,11 +19,11 @@ class Request(msgspec.Struct, frozen=True):
     blocks: tuple[int, ...]
 
 
-class Requests(msgspec.Struct, frozen=True):
+class Prompts(msgspec.Struct, frozen=True):
     """Requests in order of arrival, the first at 0 s."""
 
     block_tokens: int
-    items: tuple[Request, ...]
+    items: tuple[Prompt, ...]
 
 
 def blocks_for(tokens: int, block_tokens: int) -> int:

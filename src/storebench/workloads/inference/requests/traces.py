@@ -11,12 +11,12 @@ from typing import Annotated
 import msgspec
 
 from storebench.errors import InputError
-from storebench.inputs.csv_file import HEADER_WITHIN_LINES, Row, read_csv
+from storebench.inputs.csv_file import HEADER_WITHIN_LINES, CsvRow, read_csv
 from storebench.inputs.lines import is_gzip, read_lines
 from storebench.workloads.inference.requests.request import (
     MAX_BLOCKS,
-    Request,
-    Requests,
+    Prompt,
+    Prompts,
     blocks_for,
 )
 
@@ -31,7 +31,7 @@ _AZURE_COLUMNS = {
     "generatedtokens": "GeneratedTokens",
 }
 _Tokens = Annotated[int, msgspec.Meta(ge=0, le=MAX_TOKENS)]
-_Line = tuple[int, Request]
+_Line = tuple[int, Prompt]
 
 
 class _Mooncake(msgspec.Struct, frozen=True):
@@ -41,7 +41,7 @@ class _Mooncake(msgspec.Struct, frozen=True):
     hash_ids: tuple[Annotated[int, msgspec.Meta(ge=0)], ...]
 
 
-def read_requests(path: Path, block_tokens: int) -> Requests:
+def read_requests(path: Path, block_tokens: int) -> Prompts:
     """Return a trace's requests in order of arrival. Mooncake's blocks override `block_tokens`."""
     if block_tokens < 1:
         raise InputError(f"A block cannot hold {block_tokens} tokens. Give 1 or more.")
@@ -49,7 +49,7 @@ def read_requests(path: Path, block_tokens: int) -> Requests:
         block_tokens, lines = MOONCAKE_BLOCK_TOKENS, _mooncake(path)
     else:
         lines = _azure(path, block_tokens)
-    items: list[Request] = []
+    items: list[Prompt] = []
     references = 0
     for line, request in lines:
         items.append(request)
@@ -60,7 +60,7 @@ def read_requests(path: Path, block_tokens: int) -> Requests:
     items.sort(key=attrgetter("arrival_s"))
     start_s = items[0].arrival_s
     shifted = (msgspec.structs.replace(r, arrival_s=round(r.arrival_s - start_s, 6)) for r in items)
-    return Requests(block_tokens, tuple(shifted))
+    return Prompts(block_tokens, tuple(shifted))
 
 
 def _check_size(path: Path, line: int, requests: int, blocks: int) -> None:
@@ -104,7 +104,7 @@ def _mooncake(path: Path) -> Iterator[_Line]:
                 f"{path}:{number}: input_length {tokens} needs {needed} hash_ids, not {len(ids)}. "
                 f"Give one for each block of {MOONCAKE_BLOCK_TOKENS} tokens."
             )
-        yield number, Request(found.timestamp / 1000, tokens, found.output_length, ids)
+        yield number, Prompt(found.timestamp / 1000, tokens, found.output_length, ids)
 
 
 def _azure(path: Path, block_tokens: int) -> Iterator[_Line]:
@@ -124,10 +124,10 @@ def _azure(path: Path, block_tokens: int) -> Iterator[_Line]:
         sized.append((row, tokens, range(start, end)))
     for row, tokens, ids in sized:
         output = _tokens(path, row, "generatedtokens")
-        yield row.line, Request(_time_s(path, row), tokens, output, tuple(ids))
+        yield row.line, Prompt(_time_s(path, row), tokens, output, tuple(ids))
 
 
-def _tokens(path: Path, row: Row, key: str) -> int:
+def _tokens(path: Path, row: CsvRow, key: str) -> int:
     # Not "1.000", which may be a thousand.
     found = re.fullmatch(r"([0-9]{1,12})(\.00?)?", row.cells.get(key, ""))
     if not found or int(found[1]) > MAX_TOKENS:
@@ -135,7 +135,7 @@ def _tokens(path: Path, row: Row, key: str) -> int:
     return int(found[1])
 
 
-def _time_s(path: Path, row: Row) -> float:
+def _time_s(path: Path, row: CsvRow) -> float:
     cell = row.cells.get("timestamp", "")
     try:
         time = datetime.fromisoformat(cell)
@@ -146,6 +146,6 @@ def _time_s(path: Path, row: Row) -> float:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def _bad_cell(path: Path, row: Row, key: str, wanted: str) -> InputError:
+def _bad_cell(path: Path, row: CsvRow, key: str, wanted: str) -> InputError:
     given = repr(row.cells[key][:40]) if key in row.cells else "empty"
     return InputError(f"{path}:{row.line}: {_AZURE_COLUMNS[key]} is {given}. Give {wanted}.")

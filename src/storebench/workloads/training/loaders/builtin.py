@@ -10,13 +10,13 @@ from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders.prefetch import Prefetch, fits_batch, prefetch_batches
 from storebench.workloads.training.loaders.protocol import Effort
 from storebench.workloads.training.loaders.run_length import RunLength
-from storebench.workloads.training.settings import settings_of
+from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 
 class BuiltinLoader:
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
-        settings = settings_of(spec)
+        settings = spec.settings(TrainingSettings)
         self._readers = [
             DatasetReader(
                 rank.storage,

@@ -11,7 +11,7 @@ from typing import Any
 from storebench.errors import InputError, StorageError
 from storebench.ranks.rank import Rank
 from storebench.workloads.datasets.reading import DatasetReader
-from storebench.workloads.training.shuffle import Part
+from storebench.workloads.training.shuffle import FilePart
 
 _PULSE_S = 0.25
 _ACCELERATOR_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -49,7 +49,7 @@ def pulse(rank: Rank, progress: Callable[[], int]) -> Iterator[None]:
         done.set()
 
 
-def read_parts(reader: DatasetReader, parts: Iterable[Part]) -> Iterator[int]:
+def read_parts(reader: DatasetReader, parts: Iterable[FilePart]) -> Iterator[int]:
     """How many more samples are complete after each request."""
     for part in parts:
         yield from reader.read(part.file, part.first_sample, part.samples)

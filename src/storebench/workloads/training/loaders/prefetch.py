@@ -7,7 +7,7 @@ from time import perf_counter
 
 from storebench.errors import StorageError
 from storebench.workloads.training.loaders.run_length import RunLength
-from storebench.workloads.training.shuffle import EpochPlan, Part
+from storebench.workloads.training.shuffle import EpochPlan, FilePart
 
 
 def prefetch_batches(prefetch: int, threads: int) -> int:
@@ -19,7 +19,7 @@ class Prefetch:
     """One epoch's parts, handed to readers no further than `batches` ahead of the steps."""
 
     def __init__(self, plan: EpochPlan, batches: int, threads: int, run_length: RunLength) -> None:
-        self._parts: Iterator[Part] = plan.parts()
+        self._parts: Iterator[FilePart] = plan.parts()
         self._batch = plan.batch
         self._ahead = batches * plan.batch
         self._readers = threads
@@ -40,7 +40,7 @@ class Prefetch:
         self.idle_s = 0.0
         """How long the readers have waited for room."""
 
-    def whole_parts(self) -> Iterator[list[Part]]:
+    def whole_parts(self) -> Iterator[list[FilePart]]:
         """For a reader: runs of parts that count as read, in the plan's order, when it asks again.
 
         So one slow file holds up its batch, as it does in a framework's loader.
@@ -68,7 +68,7 @@ class Prefetch:
             yield run
             file_s = (perf_counter() - start_s) / len(run)
 
-    def next_part(self) -> Part | None:
+    def next_part(self) -> FilePart | None:
         """For a reader that reports its progress to `deliver`."""
         with self._lock:
             return None if self._is_stopped else next(self._parts, None)

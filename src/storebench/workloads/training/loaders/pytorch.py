@@ -24,7 +24,7 @@ from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders import frameworks
 from storebench.workloads.training.loaders.protocol import Effort
-from storebench.workloads.training.settings import settings_of
+from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 _REPORT_INTERVAL_S = 0.25
@@ -45,7 +45,7 @@ class _Worker:
     """Made in the rank and forked. The two mappings stay shared, and have no name to clean up."""
 
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
-        self._settings = settings_of(spec)
+        self._settings = spec.settings(TrainingSettings)
         self._rank, self._spec, self._dataset = rank, spec, dataset
         self.count = max(self._settings.read_threads, 1)
         self._parent = os.getpid()
@@ -123,7 +123,7 @@ class PyTorchLoader:
 
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
         data = frameworks.import_framework(rank, "torch.utils.data", "pytorch")
-        settings = settings_of(spec)
+        settings = spec.settings(TrainingSettings)
         self._meter = rank._meter
         self._busy_s = 0.0
         self._worker = type("Samples", (_Worker, data.IterableDataset), {})(rank, spec, dataset)

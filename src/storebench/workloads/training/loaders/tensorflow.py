@@ -16,7 +16,7 @@ from storebench.workloads.datasets.names import namer
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders import frameworks
 from storebench.workloads.training.loaders.protocol import Effort
-from storebench.workloads.training.settings import settings_of
+from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 _FRAMING_BYTES = 16
@@ -34,7 +34,7 @@ class TensorFlowLoader:
         self._tf = tf = frameworks.import_framework(rank, "tensorflow", "tensorflow")
         tf.config.set_visible_devices(tf.config.list_physical_devices("CPU"))
         self._rank, self._dataset = rank, dataset
-        self._settings = settings = settings_of(spec)
+        self._settings = settings = spec.settings(TrainingSettings)
         threads = max(settings.read_threads, 1)
         self._is_native = (
             dataset.shape.format == "tfrecord" and os.path.isabs(spec.storage) and not spec.direct

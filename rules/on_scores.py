@@ -1,0 +1,54 @@
+"""Makes a rule of a plain function that takes a result's scores."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+
+from msgspec.structs import replace
+
+from storebench.results.scoring.attempt import Attempt
+from storebench.rules.rule import Finding, Rule, checked, failed, unchecked
+
+ScoreRule = Callable[[Mapping[str, float]], bool | None]
+"""Whether the scores are acceptable; None where the rule does not apply."""
+
+
+class _Scores(Mapping[str, float]):
+    """Remembers what a rule looked at, so that its finding can show the figures."""
+
+    def __init__(self, values: dict[str, float]) -> None:
+        self._values = values
+        self.seen: dict[str, float] = {}
+
+    def __getitem__(self, name: str) -> float:
+        return self.seen.setdefault(name, self._values[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def rule_of(function: ScoreRule, declared: Collection[str]) -> Rule:
+    name = getattr(function, "__name__", type(function).__name__).replace("_", "-")
+    summary = " ".join((function.__doc__ or name).split()).rstrip(".")
+    return Rule(id=name, summary=summary, check=partial(_check, function, summary, declared))
+
+
+def _check(
+    function: ScoreRule, summary: str, declared: Collection[str], attempt: Attempt
+) -> Finding | None:
+    scores = _Scores(attempt.metrics)
+    try:
+        answer = function(scores)
+        if answer not in (True, False, None):
+            raise TypeError(f"it returned {answer!r}, not True, False or None")
+    except Exception as error:
+        phases, key = attempt.passed, str(error).strip("'")
+        elsewhere = {i for p in phases for i in p.found} - {i for p in phases for i in p.made}
+        if isinstance(error, KeyError) and (key in declared or attempt.missing or elsewhere):
+            return replace(unchecked(f"{key} was not reported"), allows="INCOMPLETE")
+        return failed(f"the check crashed: {type(error).__name__}: {error}")
+    figures = ", ".join(f"{key} is {value:.6g}" for key, value in scores.seen.items())
+    message = f"{summary}: {figures}".removesuffix(": ")
+    return None if answer is None else checked(answer, message)

@@ -1,1 +1,0 @@
-"""storebench's own rule set, for the workloads that MLCommons has no rules for."""

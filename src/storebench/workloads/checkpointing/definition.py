@@ -1,0 +1,207 @@
+"""Checkpointing: save and restore the sharded checkpoints of a large language model."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from storebench.errors import InputError
+from storebench.inputs.settings import Layer, value_layer
+from storebench.results.spec import BUILT_IN, Source, Spec
+from storebench.storage.abilities import RANDOM_WRITES
+from storebench.units import MIB, count_of, format_size
+from storebench.workloads.accelerators import (
+    find_accelerator,
+    known_accelerators,
+    usual_accelerator,
+)
+from storebench.workloads.checkpointing import layout, scoring
+from storebench.workloads.checkpointing.models import DATA_KEY, PRESETS, name_and_layers
+from storebench.workloads.checkpointing.recovery import require_other_host
+from storebench.workloads.checkpointing.rules import RULES
+from storebench.workloads.checkpointing.settings import CheckpointSettings
+from storebench.workloads.draft import MAX_RANKS, Draft, Request, check_buffers
+from storebench.workloads.hooks import RANK_BASE_BYTES, Official, Phase, Plan
+from storebench.workloads.trials import power_of_ten
+from storebench.workloads.workload import define_workload
+
+SUBSET_RANKS = 8
+TRIAL_BYTES = 256 * MIB
+
+_MODE_KEY = "checkpoint.mode"
+_READS_KEY = "checkpoint.num_checkpoints_read"
+
+
+def _fit(draft: Draft) -> None:
+    request = draft.request
+    draft.accelerator, memory = _accelerator(request)
+    draft.name, layers = name_and_layers(draft.model)
+    draft.layers[:1] = [memory, *layers]
+    name, asked, sources = draft.name, draft.settings(CheckpointSettings), draft.spec.sources
+    _check_model(name, asked)
+    _check_io(asked)
+    if asked.read_from_other_host and request.hosts:
+        require_other_host(min(len(request.hosts), request.ranks or MAX_RANKS))
+    draft.ranks = request.ranks or _default_ranks(request, name, asked, sources)
+    draft.derive(_fit_ranks(name, draft.ranks, asked, sources), "--sb-ranks")
+    draft.derive(_fit_reads(asked, sources), "--sb-param")
+    draft.scale = draft.scale or power_of_ten(layout.checkpoint_bytes(draft.spec) / TRIAL_BYTES)
+
+
+def _accelerator(request: Request) -> tuple[str, Layer]:
+    source: Source
+    if request.accelerator is None:
+        accelerator, source = usual_accelerator(request.edition), "default"
+    else:
+        accelerator = find_accelerator(request.accelerator)
+        source = "preset" if accelerator.name in known_accelerators() else "file"
+    memory = {"accelerator.memory_gb": accelerator.memory_gb}
+    return accelerator.name, value_layer(source, memory, "--sb-accelerator")
+
+
+def _check_model(name: str, settings: CheckpointSettings) -> None:
+    if settings.zero_stage == 3 and settings.pipeline > 1:
+        raise InputError(
+            f"{name}: ZeRO 3 cannot be combined with {settings.pipeline} pipeline stages. "
+            "Set model.parallelism.pipeline to 1, or lower model.parallelism.zero_stage."
+        )
+    for part, parts, whole, limit in (
+        ("model.parallelism.pipeline", settings.pipeline, "model.num_layers", settings.layers),
+        ("num_attention_heads", settings.attention_heads, "hidden_size", settings.hidden),
+        ("num_kv_heads", settings.kv_heads, "num_attention_heads", settings.attention_heads),
+    ):
+        if parts > limit:
+            raise InputError(f"{name}: {part} ({parts}) exceeds {whole} ({limit}). Lower it.")
+    if settings.job_ranks > MAX_RANKS:
+        raise InputError(
+            f"{name}: tensor x pipeline x data makes {settings.job_ranks} ranks, and the limit is "
+            f"{MAX_RANKS}. Lower the values under model.parallelism."
+        )
+
+
+def _check_io(settings: CheckpointSettings) -> None:
+    if settings.writes == settings.reads == 0:
+        raise InputError(
+            "checkpoint.num_checkpoints_write and checkpoint.num_checkpoints_read are both 0, "
+            "so nothing would run. Raise one of them."
+        )
+    keys = "checkpoint.request_bytes, checkpoint.read_streams or checkpoint.write_streams"
+    check_buffers(settings.buffer_bytes, keys)
+
+
+def _default_ranks(
+    request: Request, name: str, settings: CheckpointSettings, sources: dict[str, Source]
+) -> int:
+    whole_job = request.division or name not in PRESETS.names or sources[_MODE_KEY] != "default"
+    if settings.mode == "subset" or not whole_job:
+        return min(SUBSET_RANKS, settings.job_ranks)
+    return settings.job_ranks
+
+
+def _fit_ranks(
+    name: str, ranks: int, settings: CheckpointSettings, sources: dict[str, Source]
+) -> dict[str, Any]:
+    """The mode or the data-parallel count that makes the job fit the ranks."""
+    job, replica = settings.job_ranks, settings.replica_ranks
+    if ranks == job or (ranks < job and settings.mode == "subset"):
+        return {}
+    if ranks < job and sources[_MODE_KEY] == "default":
+        return {_MODE_KEY: "subset"}
+    if settings.mode == "subset":
+        raise InputError(
+            f"A subset of {name} has at most {count_of(job, 'rank')}, not {ranks}. "
+            f"Lower --sb-ranks, raise {DATA_KEY}, or leave out {_MODE_KEY}."
+        )
+    if ranks % replica:
+        below = ranks - ranks % replica
+        nearest = " or ".join(f"--sb-ranks={n}" for n in (below, below + replica) if n)
+        raise InputError(
+            f"{name} needs a multiple of {replica} ranks (tensor x pipeline), not {ranks}. "
+            f"Use {nearest}."
+        )
+    if sources[DATA_KEY] == "user":
+        raise InputError(
+            f"{DATA_KEY}={settings.data} gives {name} {count_of(job, 'rank')}, not {ranks}. "
+            f"Use --sb-ranks={job}, or leave out {DATA_KEY}."
+        )
+    return {DATA_KEY: ranks // replica}
+
+
+def _fit_reads(settings: CheckpointSettings, sources: dict[str, Source]) -> dict[str, Any]:
+    """Fewer writes mean fewer reads, unless the user asked for the reads too."""
+    if not 0 < settings.writes < settings.reads:
+        return {}
+    if sources[_READS_KEY] == "user":
+        raise InputError(
+            f"{_READS_KEY}={settings.reads} reads more checkpoints than the {settings.writes} "
+            "that are written. Lower it, or raise checkpoint.num_checkpoints_write."
+        )
+    return {_READS_KEY: settings.writes}
+
+
+def _plan(spec: Spec, phases: Collection[str]) -> Plan:
+    settings = spec.settings(CheckpointSettings)
+    size_bytes, files = layout.checkpoint_bytes(spec), layout.checkpoint_files(spec)
+    optimizer_bytes = layout.optimizer_bytes(spec)
+    writes = settings.writes if "write" in phases else 0
+    reads = settings.reads if "read" in phases else 0
+    kept = writes or reads
+    details = {
+        "Parameters": f"{layout.parameter_count(settings):,}",
+        "One checkpoint": f"{format_size(size_bytes)} ({size_bytes} bytes) in {files} files",
+        "Weights": format_size(size_bytes - optimizer_bytes),
+        "Optimizer": format_size(optimizer_bytes),
+        "Checkpoints": f"{count_of(writes, 'write')}, {count_of(reads, 'read')}",
+        "Mode": f"{settings.mode}: {spec.ranks} of {count_of(settings.job_ranks, 'rank')}",
+        "Sharding": f"tensor {settings.tensor} x pipeline {settings.pipeline} x "
+        f"data {settings.data}, ZeRO {settings.zero_stage}",
+    }
+    if spec.scale < 1:
+        details["At full size"] = format_size(
+            layout.checkpoint_bytes(structs.replace(spec, scale=1.0))
+        )
+    return Plan(
+        storage_bytes=kept * size_bytes,
+        files=kept * files,
+        memory_per_rank_bytes=RANK_BASE_BYTES + settings.buffer_bytes,
+        details=details,
+    )
+
+
+def _none_of(phase: str, spec: Spec) -> str | None:
+    key = f"checkpoint.num_checkpoints_{phase}"
+    return f"{key} is 0" if spec.parameters.get(key) == 0 else None
+
+
+def _write_needs(spec: Spec) -> dict[str, str]:
+    if spec.settings(CheckpointSettings).write_streams == 1:
+        return {}
+    return {RANDOM_WRITES: "with checkpoint.write_streams above 1 a file is written out of order"}
+
+
+WORKLOAD = define_workload(
+    "checkpointing",
+    origin=BUILT_IN,
+    settings=CheckpointSettings,
+    presets=PRESETS,
+    phases={
+        "write": Phase(skips=partial(_none_of, "write"), needs=_write_needs, sample="Checkpoint"),
+        "read": Phase(after="write", skips=partial(_none_of, "read"), sample="Checkpoint"),
+    },
+    metrics=Path(__file__).with_name("benchmark.yaml"),
+    rules=RULES,
+    fit=_fit,
+    plan=_plan,
+    join=scoring.join,
+    measure=scoring.measure,
+    official=Official(
+        summary=scoring.summary_keys,
+        epoch_stats=scoring.epoch_stats,
+        replaced={"reader.odirect": "--sb-direct"},
+        emulates=False,
+    ),
+    own_folder=False,
+    node_local=lambda spec: not spec.settings(CheckpointSettings).read_from_other_host,
+)

@@ -1,0 +1,194 @@
+"""Rules on the job that was emulated: its model, ranks, accelerators and settings."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from storebench.results.scoring.attempt import Attempt
+from storebench.results.spec import Spec
+from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.units import GIB, count_of, format_size
+from storebench.workloads.checkpointing.layout import checkpoint_bytes
+from storebench.workloads.checkpointing.models import preset_settings
+from storebench.workloads.checkpointing.rules.limits import limits_of
+
+FREE_KEYS = (
+    "checkpoint.checkpoint_folder",
+    "checkpoint.verify",
+    "checkpoint.read_from_other_host",
+    "system.multi_host",
+    "system.simultaneous_write",
+    "system.simultaneous_read",
+    "system.remap_time_in_seconds",
+)
+KEYS_WITH_THEIR_OWN_RULE = (
+    "checkpoint.num_checkpoints_write",
+    "checkpoint.num_checkpoints_read",
+    "checkpoint.mode",
+    "model.parallelism.data",
+)
+OPEN_KEYS = ("checkpoint.write_streams", "checkpoint.read_streams", "checkpoint.request_bytes")
+
+
+def _changes(spec: Spec, values: dict[str, Any]) -> dict[str, Any]:
+    """Setting a key to the value that the preset gives it anyway changes nothing."""
+    usual = msgspec.to_builtins(preset_settings(spec.model)) or {}
+    return {key: value for key, value in values.items() if key not in usual or usual[key] != value}
+
+
+def _is_subset(spec: Spec) -> bool:
+    return bool(spec.parameters.get("checkpoint.mode") == "subset")
+
+
+@rule("model", {"2.0": "2.2.1", "3.0": "4.3.3"}, before_io=True)
+def model(attempt: Attempt) -> Finding:
+    """The model is one of the four published ones, with its shape unchanged."""
+    spec = attempt.spec
+    models = limits_of(spec.edition).closed_ranks
+    if spec.model not in models:
+        return failed(
+            f"{spec.model} is not a published model",
+            f"Use --sb-model= with one of {', '.join(models)}.",
+        )
+    shape = {
+        key: value
+        for key, value in spec.parameters.items()
+        if key.startswith("model.") and key != "model.parallelism.data"
+    }
+    if not shape:
+        return unchecked("the model's shape is not on record")
+    if changed := _changes(spec, shape):
+        return failed(
+            f"{spec.model} was changed: {', '.join(changed)}",
+            f"Use --sb-model={spec.model} and leave its model.* keys alone.",
+        )
+    return passed(f"{spec.model}, unchanged")
+
+
+@rule("rank-count", {"2.0": "2.2.1, 2.2.5", "3.0": "4.6.1, 4.6.4"}, before_io=True)
+def rank_count(attempt: Attempt) -> Finding | None:
+    """CLOSED uses the model's own rank count; OPEN may add whole copies of the model."""
+    spec = attempt.spec
+    limits, preset = limits_of(spec.edition), preset_settings(spec.model)
+    if preset is None or spec.model not in limits.closed_ranks:
+        return None
+    closed, step = limits.closed_ranks[spec.model], preset.replica_ranks
+    data = spec.parameters.get("model.parallelism.data", preset.data)
+    if _is_subset(spec) and data != preset.data:
+        return failed(
+            f"a subset of {spec.model} keeps {preset.data} data-parallel copies, not {data}",
+            "Leave out model.parallelism.data.",
+        )
+    if spec.ranks == closed:
+        return passed(f"{closed} ranks, as {spec.model} needs")
+    if (
+        _is_subset(spec)
+        and spec.model in limits.subset_models
+        and spec.ranks == limits.subset_ranks
+    ):
+        return passed(f"{spec.ranks} ranks, as a subset needs")
+    message = f"{spec.model} needs {closed} ranks in CLOSED, not {spec.ranks}"
+    if spec.ranks > closed and spec.ranks % step == 0:
+        return failed(message, f"Use --sb-ranks={closed}, or --sb-division=open.", "OPEN")
+    more = f"a larger multiple of {step}" if step > 1 else "more"
+    return failed(message, f"Use --sb-ranks={closed}, or {more} with --sb-division=open.")
+
+
+@rule("subset", {"2.0": "2.2.2", "3.0": "4.3.5"}, before_io=True, essential=True)
+def subset(attempt: Attempt) -> Finding | None:
+    """A subset has exactly 8 ranks: of llama3-8b in 3.0, of a larger model on one host in 2.0."""
+    spec, hosts = attempt.spec, len(attempt.runs[0].hosts)
+    if not _is_subset(spec):
+        return None
+    limits = limits_of(spec.edition)
+    if spec.model not in limits.subset_models:
+        return failed(
+            f"edition {spec.edition} allows subsets of {', '.join(limits.subset_models)} only",
+            f"Run every rank of {spec.model}, or choose another --sb-model=.",
+        )
+    if spec.ranks != limits.subset_ranks:
+        return failed(
+            f"a subset needs {limits.subset_ranks} ranks, not {spec.ranks}",
+            f"Use --sb-ranks={limits.subset_ranks}.",
+        )
+    if limits.subset_on_one_host and not hosts:
+        return unchecked("the records do not name the hosts")
+    if limits.subset_on_one_host and hosts > 1:
+        return failed(f"a subset runs on one host, not {hosts}", "Name one host in --sb-hosts=.")
+    return passed(f"a subset of {spec.model} with {spec.ranks} ranks")
+
+
+@rule("ranks-per-host", {"2.0": "2.2.1", "3.0": "4.6.2"}, before_io=True, essential=True)
+def ranks_per_host(attempt: Attempt) -> Finding:
+    """Each host runs more than 4 ranks in CLOSED, and at least 4 in OPEN."""
+    if not all(run.hosts for run in attempt.runs):
+        return unchecked("the records do not name the hosts")
+    limits = limits_of(attempt.spec.edition)
+    fewest = min(
+        run.spec.ranks // len(run.hosts) if host.ranks is None else len(host.ranks)
+        for run in attempt.runs
+        for host in run.hosts
+    )
+    if fewest >= limits.closed_ranks_per_host:
+        return passed(f"no host has fewer than {fewest} ranks")
+    return failed(
+        f"a host has {count_of(fewest, 'rank')}; CLOSED needs {limits.closed_ranks_per_host} "
+        f"on each, and OPEN {limits.open_ranks_per_host}",
+        "Name fewer hosts in --sb-hosts=, or raise --sb-ranks=.",
+        "OPEN" if fewest >= limits.open_ranks_per_host else "INVALID",
+    )
+
+
+@rule("accelerator-memory", {"2.0": "2.2.1", "3.0": "4.3.4"}, before_io=True)
+def accelerator_memory(attempt: Attempt) -> Finding:
+    """The accelerators' memory holds a full-size checkpoint; 3.0 accepts b200 and mi355 only."""
+    spec = attempt.spec
+    accepted = limits_of(spec.edition).accelerator_memory_gb
+    if spec.accelerator is None and (attempt.lead.tool != "storebench" or attempt.lead.problems):
+        return unchecked("the records name no accelerator")
+    if accepted is not None and spec.accelerator not in accepted:
+        return failed(
+            f"edition {spec.edition} does not accept {spec.accelerator}"
+            if spec.accelerator
+            else "no accelerator is on record",
+            f"Use --sb-accelerator= with one of {', '.join(accepted)}.",
+        )
+    each_gb = (accepted or {}).get(spec.accelerator or "") or spec.parameters.get(
+        "accelerator.memory_gb"
+    )
+    if each_gb is None:
+        return unchecked("the accelerator's memory is not on record")
+    size_bytes = checkpoint_bytes(replace(spec, scale=1.0))
+    memory = f"{spec.ranks} x {each_gb:g} GB ({spec.accelerator})"
+    if spec.ranks * each_gb * GIB < size_bytes:
+        return failed(
+            f"{memory} cannot hold {format_size(size_bytes)}",
+            "Raise --sb-ranks=, or choose a larger --sb-accelerator=.",
+        )
+    return passed(f"{memory} holds {format_size(size_bytes)}")
+
+
+@rule("parameters", {"2.0": "10.1", "3.0": "4.6.3"}, before_io=True)
+def parameters(attempt: Attempt) -> Finding:
+    """Only the permitted parameters were changed, by name or in a model file."""
+    changed: dict[str, Any] = {}
+    for spec in (run.spec for run in attempt.runs):
+        from_model_file = {
+            key: value
+            for key, value in spec.parameters.items()
+            if spec.sources.get(key) == "file" and not key.startswith(("model.", "accelerator."))
+        }
+        changed |= _changes(spec, from_model_file | spec.overrides)
+    limited = [key for key in changed if key not in FREE_KEYS + KEYS_WITH_THEIR_OWN_RULE]
+    if barred := ", ".join(key for key in limited if key not in OPEN_KEYS):
+        return failed(
+            f"no division lets you change {barred}", "Take that out of --sb-param= or the file."
+        )
+    if limited:
+        return failed(
+            f"CLOSED does not let you change {', '.join(limited)}",
+            "Take that out of --sb-param= or the file, or use --sb-division=open.",
+            "OPEN",
+        )
+    return passed("only permitted parameters were changed" if changed else "none was changed")

@@ -1,0 +1,153 @@
+"""Rules on how the write and the read follow each other."""
+
+from datetime import datetime
+from itertools import pairwise
+
+from storebench.results.run import Run
+from storebench.results.scoring.attempt import Attempt
+from storebench.results.scoring.measures import known
+from storebench.rules.rule import Finding, checked, failed, passed, rule, unchecked, warned
+from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
+from storebench.units import GIB, count_of
+from storebench.workloads.checkpointing.rules.limits import limits_of
+
+_NO_TIMES = "the records do not say when the invocations began and ended"
+_ONE_COMMAND = "Run both phases in one command, or the read at once after the write."
+
+
+def _seconds(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end else None
+
+
+def _began(run: Run) -> datetime | None:
+    return run.invoked_at or run.started_at
+
+
+def _gaps_s(attempt: Attempt) -> tuple[float, ...]:
+    return known(_seconds(a.ended_at, _began(b)) for a, b in pairwise(attempt.runs))
+
+
+def _declared(attempt: Attempt, key: str) -> float | None:
+    values = (run.spec.parameters.get(key) for run in reversed(attempt.runs))
+    return next((value for value in values if value is not None), None)
+
+
+@rule("invocations", {"2.0": "2.2.5", "3.0": "4.7.1"}, essential=True)
+def invocations(attempt: Attempt) -> Finding:
+    """No overlap; 3.0 CLOSED takes one invocation, or one that writes and one that reads."""
+    runs = attempt.runs
+    if len(runs) == 1:
+        return passed("one invocation")
+    for field in ("model", "accelerator", "ranks", "scale", "edition", "direct"):
+        if len(values := dict.fromkeys(str(getattr(run.spec, field)) for run in runs)) > 1:
+            return failed(
+                f"the invocations differ in {field}: {' and '.join(values)}",
+                f"Give each the same --sb-{field}.",
+            )
+    gaps_s = known(_seconds(a.ended_at, b.started_at) for a, b in pairwise(runs))
+    if gaps_s and min(gaps_s) < 0:
+        return failed("the invocations overlap, or their clocks differ", _ONE_COMMAND)
+    shape = [[phase.name for phase in run.phases] for run in runs]
+    if not limits_of(attempt.spec.edition).any_split and shape != [["write"], ["read"]]:
+        story = ", then ".join(" and ".join(names) for names in shape)
+        return failed(
+            f"{count_of(len(runs), 'invocation')}: {story}",
+            "CLOSED takes one command for both phases, or one for each.",
+            "OPEN",
+        )
+    return passed(f"{len(runs)} invocations, in turn") if gaps_s else unchecked(_NO_TIMES)
+
+
+@rule("read-gap", {"3.0": "4.7.1"}, essential=True)
+def read_gap(attempt: Attempt) -> Finding | None:
+    """A separate read command starts at most 30 s after the write ends."""
+    limit_s = limits_of(attempt.spec.edition).read_gap_s
+    if len(attempt.runs) == 1 or limit_s is None:
+        return None
+    gap_s = _seconds(attempt.runs[0].ended_at, _began(attempt.runs[1]))
+    if gap_s is None:
+        return unchecked(_NO_TIMES)
+    if gap_s < 0:
+        return unchecked(
+            f"the read began {-gap_s:.1f} s before the write ended, which suggests clock skew",
+            "Start both commands on one host, or synchronize the clocks.",
+        )
+    message = f"the read began {gap_s:.1f} s after the write"
+    if gap_s > limit_s:
+        return failed(f"{message}; the limit is {limit_s:g} s", _ONE_COMMAND)
+    return passed(message)
+
+
+@rule("invocation-gap", {"2.0": "6.8", "3.0": "2.1.24"}, essential=True)
+def invocation_gap(attempt: Attempt) -> Finding | None:
+    """The gap after an invocation is shorter than that invocation."""
+    if len(attempt.runs) == 1:
+        return None
+    gaps_s = _gaps_s(attempt)
+    lengths_s = known(_seconds(_began(run), run.ended_at) for run in attempt.runs[:-1])
+    if not gaps_s or not lengths_s:
+        return unchecked(_NO_TIMES)
+    gap_s, length_s = max(zip(gaps_s, lengths_s, strict=True), key=lambda pair: pair[0] - pair[1])
+    message = f"a gap of {gap_s:.1f} s after an invocation of {length_s:.1f} s"
+    return checked(gap_s < length_s, message, _ONE_COMMAND)
+
+
+@rule("remap-time", {"2.0": "2.2.4", "3.0": "4.7.3"}, before_io=True)
+def remap_time(attempt: Attempt) -> Finding:
+    """The wait before another host can read is declared, and at least half of it was observed."""
+    declared_s = _declared(attempt, REMAP_KEY)
+    if declared_s is None:
+        return unchecked("not declared", f"Set {REMAP_KEY} with --sb-param; 0 means no wait.")
+    message = f"{declared_s:g} s declared"
+    if not declared_s or attempt.planned:
+        return passed(message)
+    writes, reads = attempt.phases("write"), attempt.phases("read")
+    observed_s = _seconds(writes[-1].ended_at, reads[0].started_at) if writes and reads else None
+    if observed_s is None:
+        return unchecked(f"{message}, but no gap between write and read is on record")
+    message += f", {observed_s:.1f} s observed"
+    if observed_s < declared_s / 2:
+        return failed(message, "Remap between a -k write and a -k read, or declare the true time.")
+    return passed(message + _rate_with_remap(attempt, declared_s))
+
+
+def _rate_with_remap(attempt: Attempt, remap_s: float) -> str:
+    reads = attempt.windows("read")
+    sizes, times_s = known(w.read_bytes for w in reads), known(w.duration_s for w in reads)
+    if not (limits_of(attempt.spec.edition).remap_adds_to_read_time and sizes and times_s):
+        return ""
+    gib_per_s = sum(sizes) / GIB / (sum(times_s) + remap_s * len(reads))
+    return f"; with it added to each read, the rate is {gib_per_s:.2f} GiB/s"
+
+
+@rule("total-duration", {"3.0": "4.7.2"})
+def total_duration(attempt: Attempt) -> Finding:
+    """The time from the first write to the last read is on record; it is not scored."""
+    writes, reads = attempt.phases("write"), attempt.phases("read")
+    if not (writes and reads):
+        return unchecked("needs both phases")
+    total_s = _seconds(writes[0].started_at, reads[-1].ended_at)
+    if total_s is None:
+        return unchecked(_NO_TIMES)
+    if total_s < 0:
+        return warned("the last read ended before the first write", "Synchronize the clocks.")
+    return passed(f"{total_s:.1f} s from first write to last read")
+
+
+@rule("capabilities", {"2.0": "2.2.4", "3.0": "4.7.4"}, before_io=True)
+def capabilities(attempt: Attempt) -> Finding:
+    """Multi-host, simultaneous-write and simultaneous-read support are declared, consistently."""
+    declared = {key: _declared(attempt, key) for key in CAPABILITY_KEYS}
+    if missing := [key for key, value in declared.items() if value is None]:
+        return unchecked("not declared", f"Set true or false in --sb-param: {', '.join(missing)}.")
+    simultaneous = all(declared[key] for key in CAPABILITY_KEYS[1:])
+    remap_s = _declared(attempt, REMAP_KEY)
+    must_agree = limits_of(attempt.spec.edition).remap_follows_capabilities
+    if must_agree and remap_s is not None and simultaneous != (remap_s == 0):
+        return failed(
+            f"a remap time of {remap_s:g} s contradicts the declared simultaneous access",
+            f"{REMAP_KEY} is 0 exactly when hosts can both write and read simultaneously.",
+        )
+    names = (key.removeprefix("system.") for key in declared)
+    answers = ("yes" if value else "no" for value in declared.values())
+    return passed(", ".join(map(" ".join, zip(names, answers, strict=True))))

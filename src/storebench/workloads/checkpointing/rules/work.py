@@ -1,0 +1,109 @@
+"""Rules on the work that was done: how many checkpoints, how large, synced and read cold."""
+
+from msgspec.structs import replace
+
+from storebench.results.run import Verdict
+from storebench.results.scoring.attempt import Attempt
+from storebench.results.scoring.measures import known
+from storebench.rules.evidence import worst_cache
+from storebench.rules.mounts import how_to_sync, lacks
+from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.storage.abilities import FSYNC
+from storebench.units import count_of, format_size
+from storebench.workloads.checkpointing.layout import checkpoint_bytes
+from storebench.workloads.checkpointing.rules.limits import limits_of
+from storebench.workloads.checkpointing.scoring import finished_count
+from storebench.workloads.checkpointing.settings import CheckpointSettings
+
+
+@rule("checkpoint-count", {"2.0": "2.2.2", "3.0": "4.7.1"}, before_io=True, essential=True)
+def checkpoint_count(attempt: Attempt) -> Finding:
+    """Every rank finished 10 writes, then 10 reads; only 3.0 OPEN may change the counts."""
+    limits = limits_of(attempt.spec.edition)
+    needed = limits.checkpoints
+    writes, reads = finished_count(attempt, "write"), finished_count(attempt, "read")
+    if attempt.planned:
+        settings = attempt.spec.settings(CheckpointSettings)
+        writes, reads = settings.writes, settings.reads
+    if writes is None or reads is None:
+        unknown = unchecked("the record of the finished checkpoints is missing")
+        return replace(unknown, allows="INVALID")
+    message = f"{count_of(writes, 'write')}, {count_of(reads, 'read')}"
+    if writes == reads == needed:
+        return passed(message)
+    other_half_to_come = attempt.planned or (attempt.missing and not attempt.failures)
+    if other_half_to_come and {writes, reads} == {0, needed}:
+        return passed(message) if attempt.planned else unchecked(f"{message} so far")
+    if limits.any_split and reads < needed and writes in (needed, 0) and not attempt.failures:
+        advice = "Read again with -k read: reads add up until the set has been read once."
+        return failed(f"{message}; {needed} of each are needed", advice, "INCOMPLETE")
+    allows: Verdict = "OPEN" if limits.open_may_change_counts else "INVALID"
+    advice = (
+        f"CLOSED needs {needed} of each: leave checkpoint.num_checkpoints_write and _read at "
+        f"{needed}" + (", or use --sb-division=open." if allows == "OPEN" else ".")
+    )
+    if attempt.failures:
+        return failed(message, f"CLOSED needs {needed} of each.")
+    return failed(message, advice, allows)
+
+
+@rule("checkpoint-size", {"2.0": "2.2.1", "3.0": "4.3.3"}, essential=True)
+def checkpoint_size(attempt: Attempt) -> Finding:
+    """Each write and read moved the bytes that the model's checkpoint has."""
+    moved = known(w.written_bytes if w.name == "write" else w.read_bytes for w in attempt.windows())
+    if not moved:
+        return unchecked("no checkpoint's size is on record")
+    if attempt.lead.problems and "model.num_layers" not in attempt.spec.parameters:
+        return unchecked("the model's shape is not on record")
+    expected = checkpoint_bytes(attempt.spec)
+    if wrong := [size_bytes for size_bytes in moved if size_bytes != expected]:
+        return failed(
+            f"a checkpoint moved {wrong[0]} bytes, not {expected}", "Write and read the set again."
+        )
+    return passed(f"{format_size(expected)} each time")
+
+
+@rule("fsync", {"2.0": "2.2.2", "3.0": "4.3.2"}, before_io=True)
+def fsync(attempt: Attempt) -> Finding | None:
+    """Every file that was written was synced inside the timed window."""
+    writer = attempt.runs[0]
+    if writer.storage and writer.storage.kind not in ("posix", "null"):
+        return None
+    advice = how_to_sync(attempt, "Write again with checkpoint.fsync left on.")
+    if writer.spec.parameters.get("checkpoint.fsync") is False:
+        return failed("fsync is off", advice)
+    if attempt.planned:
+        has_none = lacks(attempt, FSYNC)
+        return failed("the mount has no fsync", advice) if has_none else passed("fsync is on")
+    writes = attempt.windows("write")
+    files = known(window.operations for window in writes)
+    if not files:
+        return unchecked("no count of fsync calls is on record")
+    syncs = [window.requests.get("fsync", 0) for window in writes]
+    message = f"{count_of(sum(syncs), 'fsync')} for {count_of(sum(files), 'file')}"
+    if any(done < needed for done, needed in zip(syncs, files, strict=True)):
+        return failed(message, advice)
+    return passed(message)
+
+
+@rule("cache-cleared", {"2.0": "2.2.2.1", "3.0": "4.3.1"})
+def cache_cleared(attempt: Attempt) -> Finding:
+    """The reads were cold, unless a host's share of a checkpoint is 3 times its memory."""
+    cache, hosts = worst_cache(attempt), attempt.runs[-1].hosts
+    if cache is None:
+        return unchecked("nothing was read")
+    if cache.state == "cold":
+        return passed("the reads were cold")
+    multiple = limits_of(attempt.spec.edition).cache_memory_multiple
+    memory = known(host.memory_bytes for host in hosts)
+    sizes = known(window.read_bytes for window in attempt.windows("read"))
+    if memory and sizes and min(sizes) / len(hosts) >= multiple * max(memory):
+        return passed(f"each host reads at least {multiple:g} times its memory")
+    if cache.state == "cached":
+        return failed(
+            "the reads came from the client's cache",
+            "Use storage that the page cache can be cleared of, or --sb-direct.",
+        )
+    return unchecked(
+        "nothing shows that the reads were cold", "Clear the clients' caches, or use --sb-direct."
+    )

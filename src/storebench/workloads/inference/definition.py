@@ -1,0 +1,123 @@
+"""Inference: start replicas of a large language model, and offload its KV cache to storage."""
+
+from collections.abc import Collection
+from math import gcd
+from pathlib import Path
+
+from storebench.errors import InputError
+from storebench.inputs.settings import Layer, parameters_of
+from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.spec import BUILT_IN, OWN_EDITION, Role, Spec
+from storebench.units import MIB, count_of, format_size
+from storebench.workloads.draft import Draft, check_buffers
+from storebench.workloads.hooks import RANK_BASE_BYTES, Phase, Plan, Search
+from storebench.workloads.inference.coldstart import layout
+from storebench.workloads.inference.coldstart import scoring as load_scoring
+from storebench.workloads.inference.coldstart.settings import LoadSettings, shape_of
+from storebench.workloads.inference.kv import scoring as kv_scoring
+from storebench.workloads.inference.kv.settings import KvSettings
+from storebench.workloads.inference.kv.sizing import fit_kv, plan_kv
+from storebench.workloads.inference.models import KV_KEY, PRESETS, dimensions_of
+from storebench.workloads.inference.rules import RULES
+from storebench.workloads.join import join_phases
+from storebench.workloads.trials import power_of_ten
+from storebench.workloads.workload import Workload, define_workload
+
+TRIAL_BYTES = 256 * MIB
+USUAL_TENSOR_PARALLEL = 8
+
+_PARALLEL_KEY = "load.tensor_parallel"
+
+
+def _fit(draft: Draft) -> None:
+    model = draft.model
+    if key := next((key for key in draft.request.parameters if _section(key) == "model"), None):
+        raise InputError(f"--sb-param: {key} belongs in a model's file. Use --sb-model=FILE.yaml.")
+    if model.mimics:
+        draft.name = f"custom-{draft.name}"
+    shape, per_token = dimensions_of(model)
+    own = {k: e for k, e in model.layer.entries.items() if _section(k) in ("load", "kv")}
+    draft.layers[0] = Layer(model.layer.source, own)
+    draft.record((parameters_of(shape) if shape else {}) | {KV_KEY: per_token}, model.layer.source)
+    _fit_load(draft)
+    full_bytes = layout.tensor_bytes(shape, 1) if shape else 0
+    draft.scale = draft.scale or power_of_ten(full_bytes / TRIAL_BYTES, 100)
+    fit_kv(draft, per_token)
+
+
+def _section(key: str) -> str:
+    return key.strip().lower().partition(".")[0]
+
+
+def _fit_load(draft: Draft) -> None:
+    settings = draft.settings(LoadSettings)
+    draft.ranks = draft.request.ranks or max(draft.ranks, settings.tensor_parallel)
+    if settings.pattern == "split" and draft.spec.sources[_PARALLEL_KEY] == "default":
+        draft.derive({_PARALLEL_KEY: gcd(draft.ranks, USUAL_TENSOR_PARALLEL)}, "--sb-ranks")
+    elif draft.ranks % settings.tensor_parallel:
+        raise InputError(
+            f"{_PARALLEL_KEY}={settings.tensor_parallel} needs a multiple of that many ranks, "
+            f"not {draft.ranks}. Change it, or --sb-ranks."
+        )
+    check_buffers(settings.streams * settings.request_bytes, "load.request_bytes or load.streams")
+
+
+def _plan(spec: Spec, phases: Collection[str]) -> Plan:
+    serving = plan_kv(spec) if "serve" in phases else Plan(storage_bytes=0, files=0)
+    if shape_of(spec) is None or not ("publish" in phases or "load" in phases):
+        return serving
+    settings, weights = spec.settings(LoadSettings), layout.weights_of(spec)
+    replicas = count_of(spec.ranks // settings.tensor_parallel, "replica")
+    details = {
+        "Model": f"{format_size(weights.size_bytes)} ({weights.size_bytes} bytes): "
+        f"{weights.tensors} tensors in {count_of(len(weights.shards), 'shard')}",
+    }
+    if "load" in phases:
+        details["Cold starts"] = (
+            f"{settings.repeats}, {settings.pattern}, "
+            f"by {replicas} of {count_of(settings.tensor_parallel, 'rank')}"
+        )
+    loading_bytes = RANK_BASE_BYTES + settings.streams * settings.request_bytes
+    return Plan(
+        storage_bytes=weights.size_bytes + serving.storage_bytes,
+        files=len(weights.shards) + 1 + serving.files,
+        memory_per_rank_bytes=max(loading_bytes, serving.memory_per_rank_bytes),
+        details=details | serving.details,
+    )
+
+
+def _shapeless(spec: Spec) -> str | None:
+    if "model.num_layers" in spec.parameters:
+        return None
+    return f"{spec.model} has no tensor shapes, only its KV bytes per token"
+
+
+def _measure(attempt: Attempt) -> dict[str, Measurement]:
+    """The metrics of the phases that ran."""
+    measured = load_scoring.measure(attempt.passed) | kv_scoring.measure(attempt.passed)
+    return {n: m for n, m in measured.items() if attempt.phases(WORKLOAD.metrics[n].phase or "")}
+
+
+PHASES = {
+    "publish": Phase(once=True, optional=True, skips=_shapeless),
+    "load": Phase(after="publish", optional=True, skips=_shapeless),
+    "serve": Phase(optional=True),
+}
+
+WORKLOAD: Workload = define_workload(
+    "inference",
+    origin=BUILT_IN,
+    edition=OWN_EDITION,
+    settings=(LoadSettings, KvSettings),
+    roles={"model.num_layers": Role.SIZE},
+    presets=PRESETS,
+    phases=PHASES,
+    metrics=Path(__file__).with_name("benchmark.yaml"),
+    rules=RULES,
+    fit=_fit,
+    plan=_plan,
+    join=lambda runs: join_phases(map(load_scoring.judged_by_host, runs), PHASES),
+    measure=_measure,
+    search=Search("serve", curve=kv_scoring.curve),
+    own_folder=False,
+)

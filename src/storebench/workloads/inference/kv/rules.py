@@ -1,0 +1,93 @@
+"""The rules for serving requests from a KV cache."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from storebench.results.scoring.attempt import Attempt
+from storebench.rules import project
+from storebench.rules.rule import Finding, Rule, checked, failed, passed, rule, unchecked
+from storebench.units import GIB, format_size
+from storebench.workloads.inference.kv.scoring import BACKLOG_SHARE, Replay, percentile
+
+LATENESS_SHARE = 0.1
+
+limits_of = project.limits_in(Path(__file__).parents[1] / "limits")
+
+
+def _replays(attempt: Attempt) -> list[Replay]:
+    return [Replay.of(window.values) for window in attempt.windows("serve")]
+
+
+@rule("kv-latency", essential=True, reason="A cache that is slower than recomputing is no use.")
+def latency(attempt: Attempt) -> Finding | None:
+    """The P99 of the time that storage adds before the first token is within the target."""
+    if not (replays := _replays(attempt)):
+        return None
+    p99_ms = percentile([wait for replay in replays for wait in replay.waits_ms], 99)
+    if p99_ms is None:
+        return unchecked("no request read from the storage", "Lower kv.memory_bytes.")
+    message = f"P99 of {p99_ms:.1f} ms, against {replays[0].target_ms:g} ms"
+    return checked(
+        p99_ms <= replays[0].target_ms,
+        message,
+        "Lower kv.requests_per_s; --sb-find-max finds the limit.",
+    )
+
+
+@rule("kv-backlog", essential=True, reason="A rate counts only if the writes keep up with it too.")
+def backlog(attempt: Attempt) -> Finding | None:
+    """After the last arrival, the I/O ends within a tenth of the schedule's length."""
+    if not (replays := _replays(attempt)):
+        return None
+    worst = max(replays, key=lambda replay: replay.backlog_s)
+    message = f"{worst.backlog_s:.2f} s at worst, against {BACKLOG_SHARE * worst.schedule_s:.2f} s"
+    return checked(worst.kept_up, message, "Lower kv.requests_per_s.")
+
+
+@rule("kv-schedule", reason="A late load generator measures the client, not the storage.")
+def on_schedule(attempt: Attempt) -> Finding | None:
+    """The load generator's P99 lateness is within a tenth of the latency target."""
+    windows = [window for window in attempt.windows("serve") if "lateness" in window.latency]
+    if not windows:
+        return None
+    late_ms = max(window.latency["lateness"].p99_ms for window in windows)
+    limit_ms = LATENESS_SHARE * windows[0].total("target_ms")
+    message = f"{late_ms:.1f} ms late at worst, against {limit_ms:g} ms"
+    return checked(late_ms <= limit_ms, message, "Use more client cores, or a lower rate.")
+
+
+@rule("kv-work", before_io=True, reason="A P99 needs many requests, and a small tier reads less.")
+def enough_work(attempt: Attempt) -> Finding | None:
+    """CLOSED serves at least `kv_requests` requests, with a tier of at least `kv_storage_gib`."""
+    if attempt.spec.scale < 1 or not (attempt.planned or attempt.phases("serve")):
+        return None
+    least, asked = limits_of(attempt).figures, attempt.spec.parameters
+    requests, bound = asked["kv.requests"], asked["kv.storage_bytes"]
+    bounded = isinstance(bound, int)
+    message = f"{requests} requests, storage tier: {format_size(bound) if bounded else bound}"
+    if requests < least["kv_requests"] or (bounded and bound < least["kv_storage_gib"] * GIB):
+        return failed(message, "Raise kv.requests or kv.storage_bytes.", "OPEN")
+    return passed(message)
+
+
+def _held_bytes(attempt: Attempt) -> float | None:
+    if attempt.planned:
+        bound = attempt.spec.parameters["kv.storage_bytes"]
+        return bound if isinstance(bound, int) else None
+    return max((window.total("held_bytes") for window in attempt.windows("serve")), default=None)
+
+
+RULES: tuple[Rule, ...] = (
+    replace(enough_work, phase="serve"),
+    replace(
+        project.larger_than_memory(limits_of, "the KV storage tier", _held_bytes),
+        id="kv-size",
+        phase="serve",
+    ),
+    replace(project.cold_reads("serve"), id="kv-cold-reads"),
+    project.repeated(limits_of, "serve"),
+    latency,
+    backlog,
+    on_schedule,
+)

@@ -1,0 +1,108 @@
+"""The KV cache: a request counts once for the job, and waits as long as its slowest rank."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from storebench.results.run import Curve, PhaseRecord
+from storebench.results.scoring import measures
+from storebench.results.scoring.attempt import Attempt, Measurement
+
+WAIT_PREFIX = "wait_s."
+"""With a request's number, the counter of its time from being due to having its blocks."""
+BACKLOG_SHARE = 0.1
+"""Of the schedule. Storage that needs longer than this to finish afterwards has not kept up."""
+
+_COUNTS = {
+    "kv_requests": "requests",
+    "kv_hits": "hits",
+    "kv_storage_hits": "storage_hits",
+    "kv_block_references": "references",
+    "kv_evictions": "evictions",
+}
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """One window's load, and how the storage bore it."""
+
+    requests: float
+    schedule_s: float
+    backlog_s: float
+    target_ms: float
+    waits_ms: list[float]
+    """Of the requests that read from the storage."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, Sequence[float]]) -> "Replay":
+        job = {name: max(by_rank, default=0.0) for name, by_rank in values.items()}
+        return cls(
+            requests=job.get("requests", 0.0),
+            schedule_s=job.get("schedule_s", 0.0),
+            backlog_s=job.get("backlog_s", 0.0),
+            target_ms=job.get("target_ms", 0.0),
+            waits_ms=[1000 * s for name, s in job.items() if name.startswith(WAIT_PREFIX)],
+        )
+
+    @property
+    def offered_per_s(self) -> float | None:
+        return self.requests / self.schedule_s if self.schedule_s else None
+
+    @property
+    def kept_up(self) -> bool:
+        return self.backlog_s <= BACKLOG_SHARE * self.schedule_s
+
+    @property
+    def holds(self) -> bool:
+        return self.kept_up and (percentile(self.waits_ms, 99) or 0.0) <= self.target_ms
+
+
+def percentile(values: Sequence[float], percent: int) -> float | None:
+    """By nearest rank."""
+    return sorted(values)[-(-len(values) * percent // 100) - 1] if values else None
+
+
+def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
+    """Counts are those of one replay, since every replay does the same work."""
+    windows = measures.windows_of(phases, "serve")
+    replays = [Replay.of(window.values) for window in windows]
+    durations_s = [window.duration_s for window in windows]
+    measured = {
+        name: Measurement(round(windows[0].total(counter)) if windows else None)
+        for name, counter in _COUNTS.items()
+    }
+    hits, references = measured["kv_hits"].value, measured["kv_block_references"].value
+    for percent in (50, 95, 99):
+        measured[f"kv_p{percent}_ms"] = Measurement(
+            percentile([wait for replay in replays for wait in replay.waits_ms], percent),
+            measures.known(percentile(replay.waits_ms, percent) for replay in replays),
+        )
+    for direction in ("read", "write"):
+        measured[f"kv_{direction}_gib_per_s"] = measures.gib_per_s(windows, direction)
+    probes = _probes(phases)
+    held = [probe.offered_per_s or 0.0 for probe in probes if probe.holds]
+    return measured | {
+        "kv_hit_percent": Measurement(100 * (hits or 0) / references if references else None),
+        "kv_waiting_requests": Measurement(len(replays[0].waits_ms) if replays else None),
+        "kv_requests_per_s": measures.rate((r.requests for r in replays), durations_s),
+        "kv_offered_per_s": Measurement(replays[0].offered_per_s if replays else None),
+        "kv_backlog_s": measures.mean(replay.backlog_s for replay in replays),
+        "kv_lateness_p99_ms": measures.latency_ms(phases, "serve", "lateness", "p99_ms"),
+        "kv_max_requests_per_s": Measurement(max(held, default=0.0) if probes else None),
+    }
+
+
+def curve(attempt: Attempt) -> Curve | None:
+    probes = _probes([part.phase for part in attempt.parts])
+    points = tuple(
+        {
+            "offered_per_s": probe.offered_per_s,
+            "p99_ms": percentile(probe.waits_ms, 99),
+            "backlog_s": probe.backlog_s,
+        }
+        for probe in sorted(probes, key=lambda probe: probe.offered_per_s or 0.0)
+    )
+    return Curve(("Requests/s", "KV wait P99, ms", "Backlog, s"), points) if points else None
+
+
+def _probes(phases: Sequence[PhaseRecord]) -> list[Replay]:
+    return [Replay.of(w.values) for w in measures.windows_of(phases, "probe")]

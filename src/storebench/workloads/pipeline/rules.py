@@ -1,0 +1,93 @@
+"""This project's rules for the pipeline."""
+
+from collections import Counter
+from pathlib import Path
+
+from storebench.results.modes import TAIL
+from storebench.results.run import JobWindow
+from storebench.results.scoring.attempt import Attempt
+from storebench.rules import project
+from storebench.rules.rule import Finding, checked, rule
+from storebench.workloads.ingestion.rules import files_written
+from storebench.workloads.pipeline.scoring import STAGES
+from storebench.workloads.pipeline.stages import ALONE, TOGETHER
+from storebench.workloads.training.epochs import DEFAULT_FLOOR
+
+limits_of = project.limits_in(Path(__file__).with_name("limits"))
+
+
+def _setting(attempt: Attempt, workload: str, key: str) -> float | None:
+    value = attempt.parts[0].phase.facts["stages"][workload].get(key)
+    return None if value is None else float(value)
+
+
+def _files_written(window: JobWindow) -> float:
+    """A checkpoint has no counter of files, but opens each one once."""
+    if window.name.endswith(".write"):
+        return window.requests.get("open", 0)
+    return files_written(window)
+
+
+@rule("repeats", essential=True, reason="One sample cannot show how steady a figure is.")
+def repeats(attempt: Attempt) -> Finding | None:
+    """Each stage is timed at least `repeats` times in each of its modes."""
+    counts = Counter(w.name for w in attempt.windows() if w.mode != TAIL and w.stage in STAGES)
+    if not counts:
+        return None
+    name, found = counts.most_common()[-1]
+    wanted = limits_of(attempt).figures["repeats"]
+    message = f"the fewest: {found} of {wanted:g}, for {name}"
+    return checked(found >= wanted, message, "Use --sb-scale=1, which runs them all.")
+
+
+@rule("overlap", essential=True, reason="Stages that did not meet say nothing of contention.")
+def overlap(attempt: Attempt) -> Finding | None:
+    """Each contended stage has competition for at least `overlap_percent` of its timed time."""
+    shares = {
+        name.removeprefix("overlap_percent_"): value
+        for name, value in attempt.metrics.items()
+        if name.startswith("overlap_percent_")
+    }
+    if not shares:
+        return None
+    mode, wanted = min(shares, key=shares.__getitem__), limits_of(attempt).figures
+    message = f"the least: {shares[mode]:.0f}% ({mode}), against {wanted['overlap_percent']:g}%"
+    return checked(
+        shares[mode] >= wanted["overlap_percent"],
+        message,
+        "Use more data, so that less of the time goes on preparing.",
+    )
+
+
+@rule("au-floor", essential=True, reason="Storage that starves training alone has no AU to lose.")
+def au_floor(attempt: Attempt) -> Finding | None:
+    """Training alone holds its model's AU floor."""
+    if (au_percent := attempt.metrics.get(f"au_percent_{ALONE}")) is None:
+        return None
+    floor = 100 * (_setting(attempt, "training", "metric.au") or DEFAULT_FLOOR)
+    message = f"{au_percent:.1f}%, against {floor:g}%"
+    return checked(au_percent >= floor, message, "Use fewer ranks, or more client cores.")
+
+
+@rule("kv-latency", essential=True, reason="Users wait for answers whatever else is running.")
+def kv_latency(attempt: Attempt) -> Finding | None:
+    """With every stage running, the KV P99 is within `kv.latency_target_ms`."""
+    if (p99_ms := attempt.metrics.get(f"kv_p99_ms_{TOGETHER}")) is None:
+        return None
+    target_ms = _setting(attempt, "inference", "kv.latency_target_ms") or 0.0
+    message = f"P99 of {p99_ms:.1f} ms, against {target_ms:g} ms"
+    return checked(p99_ms <= target_ms, message, "Use fewer ranks, or more client cores.")
+
+
+RULES = project.project_rules(
+    limits_of,
+    project.larger_than_memory(
+        limits_of, "the shards", lambda a: a.spec.parameters["sizing.shard_bytes"]
+    ),
+    project.durable(_files_written, "land", "pack", "write", "publish"),
+    project.cold_reads("pack", "epoch", "read", "load", "serve"),
+    repeats,
+    overlap,
+    au_floor,
+    kv_latency,
+)

@@ -1,0 +1,87 @@
+"""The one registry: the built-in workloads, and those that packages ship."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+
+from msgspec.structs import replace
+
+from storebench.errors import InputError
+from storebench.results.run import Run
+from storebench.results.spec import BUILT_IN, USER, Spec
+from storebench.workloads.saved import SavedWorkload
+from storebench.workloads.workload import PROMISED_ROLES, Workload
+
+ENTRY_POINT_GROUP = "storebench.workloads"
+
+_FIRST = ("checkpointing", "training", "ingestion", "inference", "pipeline", "replay")
+"""A record that names no origin is of a built-in workload only if it has one of these names."""
+_SAVED = SavedWorkload("saved")
+
+
+@cache
+def built_in_names() -> list[str]:
+    """Each has a folder here, with a `WORKLOAD` in its definition.py."""
+    return sorted(path.parent.name for path in Path(__file__).parent.glob("*/definition.py"))
+
+
+def built_in(name: str) -> Workload:
+    workload: Workload = resolve_name(f"{__package__}.{name}.definition:WORKLOAD")
+    return workload
+
+
+def installed_names() -> list[str]:
+    return [*built_in_names(), *_entry_points()]
+
+
+def installed(name: str) -> Workload | None:
+    return built_in(name) if name in built_in_names() else _packaged(name)
+
+
+def definition_of(spec: Spec) -> Workload:
+    """The definition that a run was made with, or else one that repeats what it saved."""
+    origin = _origin(spec)
+    if origin == BUILT_IN and spec.workload in built_in_names():
+        return built_in(spec.workload)
+    found = None if origin in (BUILT_IN, USER) else _packaged(spec.workload)
+    return found if found and (found.origin, found.version) == (origin, spec.version) else _SAVED
+
+
+def by_definition(runs: Iterable[Run]) -> dict[tuple[str, str, int], list[Run]]:
+    """Each run is given the origin and the roles, which older records and other tools' lack."""
+    groups: dict[tuple[str, str, int], list[Run]] = {}
+    for run in runs:
+        known = PROMISED_ROLES | run.spec.roles | definition_of(run.spec).roles
+        roles = {key: known[key] for key in run.spec.parameters if key in known}
+        spec = replace(run.spec, origin=_origin(run.spec), roles=roles)
+        groups.setdefault(spec.definition, []).append(replace(run, spec=spec))
+    return groups
+
+
+def _origin(spec: Spec) -> str:
+    return spec.origin or (BUILT_IN if spec.workload in _FIRST else USER)
+
+
+@cache
+def _entry_points() -> dict[str, str]:
+    from importlib.metadata import entry_points  # Slow to import, and seldom needed.
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _packaged(name: str) -> Workload | None:
+    if (place := _entry_points().get(name)) is None:
+        return None
+    try:
+        workload = resolve_name(place)
+        if not isinstance(workload, Workload) or workload.name != name:
+            raise TypeError(f"it is not what define_workload({name!r}) returns")
+        if workload.origin in (BUILT_IN, USER):
+            raise ValueError("it does not give its package's name as origin=")
+    except Exception as error:
+        raise InputError(
+            f"The workload {name} ({place}) cannot be loaded: {type(error).__name__}: {error}. "
+            "Repair or remove the package that provides it."
+        ) from error
+    return workload

@@ -1,0 +1,124 @@
+"""Rules on the dataset: its size, its layout and where it came from."""
+
+from storebench.results.run import Run
+from storebench.results.scoring.attempt import Attempt
+from storebench.results.scoring.measures import known
+from storebench.rules.rule import Finding, checked, failed, passed, rule, unchecked
+from storebench.storage.cache import IN_MEMORY
+from storebench.units import count_of
+from storebench.workloads.training.plan import SIZED_BOUND_KEY, SIZED_FILES_KEY
+from storebench.workloads.training.series import DATAGEN, runs_in
+from storebench.workloads.training.sizing import minimum_dataset
+
+FILES_KEY, SUBFOLDERS_KEY = "dataset.num_files_train", "dataset.num_subfolders_train"
+_SIZING_KEYS = ("reader.batch_size", "dataset.num_samples_per_file", "dataset.record_length_bytes")
+
+
+def _files(run: Run) -> int | None:
+    """The files that a run used, or else those that it asked for."""
+    files = run.fact("files") or run.spec.parameters.get(FILES_KEY)
+    return None if files is None else int(files)
+
+
+@rule("dataset-size", {"2.0": "6.6, 7", "3.0": "3.1.2"}, before_io=True, essential=True)
+def dataset_size(attempt: Attempt) -> Finding:
+    """The dataset holds 5 times the clients' measured memory, and 500 steps an epoch."""
+    run, spec = attempt.lead, attempt.spec
+    if spec.scale < 1:
+        return unchecked("a scaled-down dataset is not held to the minimum")
+    files, memory = _files(run), known(host.memory_bytes for host in run.hosts)
+    sizes = known(spec.parameters.get(key) for key in _SIZING_KEYS)
+    if files is None or not sizes or not memory:
+        return unchecked("the records lack the dataset's size or the hosts' memory")
+    batch, samples_per_file, record_bytes = sizes
+    size_bytes, present = run.fact("dataset_bytes"), run.fact("dataset_files")
+    if run.fact("origin") in ("user", "official") and size_bytes:
+        # Files that storebench did not make need not be of the size that the model names.
+        samples_per_file = run.fact("samples_per_file")
+        record_bytes = size_bytes / (present * samples_per_file)
+    minimum = minimum_dataset(
+        edition=spec.edition,
+        ranks=spec.ranks,
+        batch=int(batch),
+        samples_per_file=int(samples_per_file),
+        record_bytes=float(record_bytes),
+        measured_memory_bytes=sum(memory),
+    )
+    message = f"{count_of(files, 'file')}; the minimum is {minimum.files}, for {minimum.reason}"
+    return checked(
+        files >= minimum.files,
+        message,
+        f"Leave out {FILES_KEY}, or set it to {minimum.files} or more.",
+    )
+
+
+@rule("sizing-recorded", {"3.0": "3.1.1, 3.3.1"}, before_io=True)
+def sizing_recorded(attempt: Attempt) -> Finding:
+    """The sizing of the dataset is on record, with its inputs and outputs."""
+    parameters = attempt.spec.parameters
+    files, bound = parameters.get(SIZED_FILES_KEY), parameters.get(SIZED_BOUND_KEY)
+    if files is None or bound is None:
+        return unchecked("no sizing is on record")
+    return passed(f"{count_of(files, 'file')} at full size, for {bound}")
+
+
+@rule("file-count", {"2.0": "7", "3.0": "3.2.1, 3.3.1"}, before_io=True)
+def file_count(attempt: Attempt) -> Finding:
+    """A run uses no fewer files than were sized, and no more than were generated."""
+    run, spec = attempt.lead, attempt.spec
+    used = _files(run)
+    if used is None:
+        return unchecked("the number of files is not on record")
+    sized = spec.parameters.get(SIZED_FILES_KEY) if spec.scale >= 1 else None
+    # A search sizes one dataset for its largest count, and may use less of it for a smaller one.
+    if sized is not None and used < sized and run.fact("search") is None:
+        return failed(
+            f"{count_of(used, 'file')}, where {sized} were sized",
+            f"Leave out {FILES_KEY}, or set it to {sized} or more.",
+        )
+    if attempt.planned:
+        return passed(f"{count_of(used, 'file')} to use")
+    generated = next(map(_files, runs_in(attempt, DATAGEN)), None)
+    present = run.fact("dataset_files") or generated
+    if present is None:
+        return unchecked("the number of generated files is not on record")
+    message = f"{used} of the dataset's {count_of(present, 'file')} used"
+    return checked(used <= present, message, "Generate the dataset again.")
+
+
+@rule("subfolders", {"2.0": "7", "3.0": "3.3.1"})
+def subfolders(attempt: Attempt) -> Finding:
+    """The configured number of subfolders is the real one."""
+    real, configured = attempt.lead.fact("subfolders"), attempt.spec.parameters.get(SUBFOLDERS_KEY)
+    if real is None or configured is None:
+        return unchecked("the dataset's subfolders are not on record")
+    # 0 and 1 both mean that the files lie in one folder.
+    if max(int(configured), 1) != max(real, 1):
+        return failed(
+            f"{configured} configured, but the dataset has {real}", f"Set {SUBFOLDERS_KEY}={real}."
+        )
+    return passed(f"{count_of(real, 'subfolder')}, as configured")
+
+
+@rule("generated-once", {"2.0": "3, 6.5, 7", "3.0": "2.1.13"}, before_io=True, essential=True)
+def generated_once(attempt: Attempt) -> Finding:
+    """The dataset was generated beforehand, on stable storage, and that run is on record."""
+    storage = attempt.lead.storage
+    if storage and storage.filesystem in IN_MEMORY:
+        return failed(
+            f"{storage.filesystem} is memory, not stable storage",
+            "Give --sb-storage= real storage.",
+        )
+    if attempt.planned:
+        return passed("the storage is not a file system in memory")
+    generations = runs_in(attempt, DATAGEN)
+    if not generations and attempt.lead.fact("origin") not in (None, "storebench"):
+        return unchecked("storebench did not make this dataset, so its generation is not on record")
+    if not generations:
+        return unchecked(
+            "the run that generated the dataset is not among these results",
+            "Give its results folder to `storebench report` too.",
+        )
+    if generations[0].failed:
+        return failed("the generation did not finish", "Run -k datagen again; it resumes.")
+    return passed(f"generated by run {generations[0].stamp}")

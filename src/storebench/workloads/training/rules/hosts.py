@@ -1,0 +1,75 @@
+"""Rules on the client hosts of a training run."""
+
+from storebench.results.scoring.attempt import MEASURED, Attempt
+from storebench.results.scoring.measures import known
+from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
+from storebench.units import GIB, count_of, format_size
+from storebench.workloads.training.rules.limits import limits_of
+from storebench.workloads.training.series import runs_in
+
+UNEQUAL_RATIO = 1.5
+
+
+@rule("equal-ranks", {"2.0": "9", "3.0": "3.3.6"}, before_io=True, essential=True)
+def equal_ranks(attempt: Attempt) -> Finding:
+    """Every host runs the same number of accelerators."""
+    ranks = attempt.spec.ranks
+    for run in runs_in(attempt, MEASURED) or (attempt.lead,):
+        if not run.hosts:
+            return unchecked("the records do not name the hosts")
+        counts = {len(host.ranks) for host in run.hosts if host.ranks is not None}
+        if len(counts) > 1 or ranks % len(run.hosts):
+            return failed(
+                f"{count_of(ranks, 'accelerator')} are spread unevenly over {len(run.hosts)} hosts",
+                "Give every host in --sb-hosts= the same share of --sb-ranks=.",
+            )
+    return passed(f"{count_of(ranks // len(attempt.lead.hosts), 'accelerator')} on each host")
+
+
+@rule("host-memory", {"2.0": "8", "3.0": "3.3.3, 3.3.4"}, before_io=True)
+def host_memory(attempt: Attempt) -> Finding:
+    """A host has about 0.5 GiB of memory for each accelerator; less draws a warning."""
+    memory = known(host.memory_bytes for host in attempt.lead.hosts)
+    if not memory:
+        return unchecked("the hosts' memory is not on record")
+    each_bytes = min(memory) * len(memory) // attempt.spec.ranks
+    message = f"{count_of(len(memory), 'host')}, {format_size(each_bytes)} for each accelerator"
+    if each_bytes < limits_of(attempt.spec.edition).memory_per_accelerator_gib * GIB:
+        return warned(message, "Lower --sb-ranks=, or add hosts.")
+    return passed(message)
+
+
+@rule("shared-data", {"2.0": "9", "3.0": "3.3.5"})
+def shared_data(attempt: Attempt) -> Finding | None:
+    """With several hosts, each reaches all the data: every rank was fed from the one dataset."""
+    hosts = len(attempt.lead.hosts)
+    epochs = [epoch for run in runs_in(attempt, MEASURED) for epoch in run.windows("epoch")]
+    if hosts < 2 or not epochs:
+        return None
+    fed = known(epoch.values.get("samples") for epoch in epochs)
+    if not fed:
+        return unchecked("the records do not say what each rank read")
+    if starved := [rank for samples in fed for rank, count in enumerate(samples) if not count]:
+        return failed(f"rank {starved[0]} got no samples", "Mount the storage on every host.")
+    return passed(f"the ranks of all {hosts} hosts read from one dataset")
+
+
+@rule("similar-hosts", {"2.0": "9", "3.0": "3.3.7"}, before_io=True)
+def similar_hosts(attempt: Attempt) -> Finding | None:
+    """Hosts that differ by over 1.5 times in memory or cores draw a warning."""
+    hosts = attempt.lead.hosts
+    if len(hosts) < 2:
+        return None
+    sizes = {
+        "memory": known(host.memory_bytes for host in hosts),
+        "cores": known(host.cpu_count for host in hosts),
+    }
+    for what, values in sizes.items():
+        if not values:
+            return unchecked(f"the records do not give the hosts' {what}")
+        if max(values) > UNEQUAL_RATIO * min(values):
+            return warned(
+                f"one host has {max(values) / min(values):.1f} times the {what} of another",
+                "The weakest host sets the pace of all.",
+            )
+    return passed("the hosts are alike in memory and cores")

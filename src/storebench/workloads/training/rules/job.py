@@ -1,0 +1,118 @@
+"""Rules on the job that was emulated: its model, accelerator and settings."""
+
+from typing import Any
+
+from msgspec import NODEFAULT, structs
+
+from storebench.results.scoring.attempt import MEASURED, Attempt
+from storebench.results.spec import Spec
+from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.workloads.training.models import preset_parameters
+from storebench.workloads.training.rules.limits import limits_of
+from storebench.workloads.training.series import runs_in
+from storebench.workloads.training.settings import TrainingSettings
+
+FREE_KEYS = ("reader.verify", "client.", "system.", "workflow.")
+"""Keys, or their beginnings: checks, declarations, and what has a rule of its own."""
+_PACE_KEYS = ("reader.batch_size", "train.computation_time")
+_TAKE_OUT = "Take that out of --sb-param= or the file"
+
+
+@rule("model", {"2.0": "2.1, 4", "3.0": "2.1.11"}, before_io=True)
+def model(attempt: Attempt) -> Finding:
+    """The model and the accelerator are a pair that the edition lists."""
+    spec = attempt.spec
+    models = limits_of(spec.edition).models
+    if spec.model not in models:
+        return failed(
+            f"edition {spec.edition} does not list {spec.model}",
+            f"Use --sb-model= with one of {', '.join(models)}.",
+        )
+    accepted = models[spec.model].accelerators
+    if spec.accelerator not in accepted:
+        return failed(
+            f"edition {spec.edition} does not list {spec.model} on {spec.accelerator}"
+            if spec.accelerator
+            else "no accelerator is on record",
+            f"Use --sb-accelerator={' or '.join(accepted)}.",
+        )
+    return passed(f"{spec.model} on {spec.accelerator}")
+
+
+def _changes(spec: Spec) -> dict[str, Any]:
+    """What the user set, by name or in a file, to another value than it has anyway."""
+    preset = preset_parameters(spec.model, spec.accelerator)
+    fields = structs.fields(TrainingSettings)
+    usual = {f.encode_name: f.default for f in fields if f.default is not NODEFAULT}
+    usual |= preset or {}
+    # An unknown model's file changes no preset: the model rule deals with it.
+    origins = ("user", "file") if preset else ("user",)
+    changed = {
+        key: value
+        for key, value in spec.parameters.items()
+        if spec.sources.get(key) in origins and (key not in usual or usual[key] != value)
+    }
+    # The official tools do not record that a workload file was edited; only its values show it.
+    changed |= {
+        key: spec.parameters[key]
+        for key in _PACE_KEYS
+        if preset and spec.sources.get(key) == "preset" and spec.parameters[key] != usual[key]
+    }
+    if changed.get("reader.data_loader") == usual["framework"]:
+        changed.pop("reader.data_loader", None)
+    return changed
+
+
+@rule("parameters", {"2.0": "10", "3.0": "3.6.2, 3.6.3"}, before_io=True)
+def parameters(attempt: Attempt) -> Finding:
+    """Only the permitted parameters were changed, by name or in a model file."""
+    limits, changed = limits_of(attempt.spec.edition), _changes(attempt.spec)
+    limited = [k for k in changed if not k.startswith(FREE_KEYS) and k not in limits.closed_keys]
+    if barred := ", ".join(key for key in limited if key not in limits.open_keys):
+        return failed(f"no division lets you change {barred}", f"{_TAKE_OUT}.")
+    prefetch = changed.get("reader.prefetch_size")
+    if prefetch is not None and int(prefetch) not in limits.prefetch_sizes:
+        sizes = ", ".join(map(str, limits.prefetch_sizes))
+        return failed(f"reader.prefetch_size is {prefetch}", f"Use one of {sizes}.")
+    if limited:
+        return failed(
+            f"CLOSED does not let you change {', '.join(limited)}",
+            f"{_TAKE_OUT}, or use --sb-division=open.",
+            "OPEN",
+        )
+    return passed("only permitted parameters were changed" if changed else "none was changed")
+
+
+@rule("direct-io", {"2.0": "10.1", "3.0": "3.6.2"}, before_io=True)
+def direct_io(attempt: Attempt) -> Finding | None:
+    """Direct I/O is for unet3d only."""
+    spec = attempt.spec
+    if not spec.direct:
+        return None
+    models = limits_of(spec.edition).direct_models
+    if spec.model not in models:
+        return failed(
+            f"direct I/O is for {', '.join(models)} only, not {spec.model}",
+            "Leave out --sb-direct and reader.odirect.",
+        )
+    return passed(f"{spec.model} may use direct I/O")
+
+
+@rule("checkpoint", {"2.0": "code"}, before_io=True)
+def checkpoint(attempt: Attempt) -> Finding | None:
+    """unet3d runs with its checkpoint on."""
+    spec = attempt.spec
+    if spec.model not in limits_of(spec.edition).checkpointing_models:
+        return None
+    switch = spec.parameters.get("workflow.checkpoint")
+    if switch is None:
+        return unchecked("the records do not say whether the checkpoint was on")
+    if not switch:
+        return failed("the checkpoint is off", "Leave workflow.checkpoint on.")
+    runs = [run for run in runs_in(attempt, MEASURED) if run.tool == "storebench"]
+    if unsaved := [run for run in runs if not run.windows("checkpoint")]:
+        return failed(
+            f"run {unsaved[0].stamp} saved no checkpoint at the end of an epoch",
+            "Leave train.epochs and checkpoint.* alone, and let the run finish.",
+        )
+    return passed("each run saved its checkpoint" if runs else "the checkpoint is on")

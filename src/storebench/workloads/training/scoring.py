@@ -1,0 +1,110 @@
+"""Training: each figure is worked out for one run, and the score is the mean over measured runs."""
+
+from collections.abc import Sequence
+
+from storebench.results.run import Curve, JobWindow, Run
+from storebench.results.scoring import measures
+from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
+from storebench.units import GIB, count_of
+from storebench.workloads.training import epochs
+from storebench.workloads.training.epochs import floor_percent, holds_floor, total
+from storebench.workloads.training.series import DATAGEN, probes, runs_in
+
+CURVE_METRICS = ("au_percent", "samples_per_s", "read_gib_per_s", "needed_gib_per_s")
+CURVE_LABELS = ("Accelerators", "AU %", "Samples/s", "GiB/s", "Each needs GiB/s", "Holds floor")
+
+
+def measure(attempt: Attempt) -> dict[str, Measurement]:
+    runs = () if attempt.failures else runs_in(attempt, MEASURED)
+    each = [_run_figures(run) for run in runs]
+    measured = {
+        name: _over_runs([figures[name] for figures in each]) for name in _run_figures(attempt.lead)
+    }
+    phases = [phase for run in runs for phase in run.phases]
+    for kind in ("step_wait", "read"):
+        for field in ("p50_ms", "p95_ms", "p99_ms"):
+            measured[f"{kind}_{field}"] = measures.latency_ms(phases, "epoch", kind, field)
+    made = [w for run in runs_in(attempt, DATAGEN) if not run.failed for w in run.windows(DATAGEN)]
+    size_bytes = attempt.lead.fact("dataset_bytes")
+    most, why = _max_accelerators(attempt)
+    measured |= _counts(runs) | {
+        "max_accelerators": Measurement(most, remark=why),
+        "measured_runs": Measurement(len(runs)),
+        "dataset_gib": Measurement(None if size_bytes is None else size_bytes / GIB),
+        "datagen_gib_per_s": measures.gib_per_s(made, "write"),
+    }
+    headlines = ("au_percent", "samples_per_s", "read_gib_per_s")
+    return measured | measures.stand_ins(measured, "_official", *headlines)
+
+
+def _run_figures(run: Run) -> dict[str, Measurement]:
+    windows, edition = () if run.failed else run.windows("epoch"), run.spec.edition
+    slowest_s = [window.duration_s for window in windows]
+    read_gib = [measures.moved_gib(window, "read") for window in windows]
+    return {
+        "au_percent": measures.mean(map(epochs.au_percent, windows)),
+        "samples_per_s": measures.rate((total(w, "samples") for w in windows), slowest_s),
+        "read_gib_per_s": measures.rate(read_gib, slowest_s),
+        "au_percent_official": measures.mean(map(epochs.official_au_percent, windows)),
+        "samples_per_s_official": measures.mean(
+            epochs.official_samples_per_s(window, edition) for window in windows
+        ),
+        "read_gib_per_s_official": measures.mean(
+            epochs.official_gib_per_s(window, run) for window in windows
+        ),
+        "needed_gib_per_s": measures.rate(
+            read_gib, (total(window, "nominal_compute_s") for window in windows)
+        ),
+        "checkpoint_s": measures.mean(window.duration_s for window in run.windows("checkpoint")),
+    }
+
+
+def _over_runs(figures: Sequence[Measurement]) -> Measurement:
+    value = measures.mean(figure.value for figure in figures).value
+    by_epoch = tuple(sample for figure in figures for sample in figure.samples)
+    return Measurement() if value is None else Measurement(value, by_epoch)
+
+
+def _counts(runs: Sequence[Run]) -> dict[str, Measurement]:
+    windows = [(run, window) for run in runs for window in run.windows("epoch")]
+    counts = {
+        "steps_per_epoch": (min(w.values.get("steps", ()), default=None) for _, w in windows),
+        "samples_per_epoch": (total(window, "samples") for _, window in windows),
+        "samples_left_over": (_left_over(run, window) for run, window in windows),
+    }
+    means = {name: measures.mean(values) for name, values in counts.items()}
+    return {
+        name: mean if mean.value is None else Measurement(round(mean.value), mean.samples)
+        for name, mean in means.items()
+    }
+
+
+def _left_over(run: Run, epoch: JobWindow) -> float | None:
+    files, each = run.fact("files"), run.fact("samples_per_file")
+    delivered = total(epoch, "samples")
+    return None if None in (files, each, delivered) else float(files * each - delivered)
+
+
+def _max_accelerators(attempt: Attempt) -> tuple[int | None, str]:
+    """What a search found, and the same in words."""
+    tried, best = probes(attempt), attempt.lead
+    if not tried:
+        return None, ""
+    if attempt.failures or not any(run.fact("search_done") for run in tried):
+        return None, "the search did not finish"
+    ranks, floor = best.spec.ranks, f"the AU floor of {floor_percent(best):g}%"
+    if not holds_floor(best):
+        return None, f"no count held {floor}, not even {count_of(ranks, 'accelerator')}"
+    held = f"{count_of(ranks, 'accelerator')} held {floor}"
+    if above := [run.spec.ranks for run in tried if run.spec.ranks > ranks]:
+        return ranks, f"{held}, and {above[0]} did not"
+    return ranks, f"{held}; the search reached its limit there, so the storage may feed more"
+
+
+def curve(attempt: Attempt) -> Curve | None:
+    points = []
+    for run in probes(attempt):
+        figures = _run_figures(run)
+        values = {name: figures[name].value for name in CURVE_METRICS}
+        points.append({"accelerators": run.spec.ranks, **values, "holds_floor": holds_floor(run)})
+    return Curve(CURVE_LABELS, tuple(points)) if points else None

@@ -1,0 +1,112 @@
+"""Phases make the same results whether one command ran them or several."""
+
+import pytest
+
+from storebench import Phase
+from storebench.results.run import PhaseRecord, Run
+from storebench.results.spec import Spec
+from storebench.workloads.join import join_phases
+from tiny_runs import passes
+
+UNDECLARED = """
+    from storebench import define_workload
+
+    def all_read(scores):
+        return scores["read_n_total"] == scores["write_n_total"] if "read_s" in scores else None
+
+    WORKLOAD = define_workload("halves", rules=[all_read])
+
+    def count(rank, name):
+        with rank.timed(name):
+            rank.add("n")
+
+    def test_write(ranks, folders):
+        with folders.new("files"):
+            ranks.run(count, name="write")
+
+    def test_read(ranks, folders):
+        folders.find("files")
+        ranks.run(count, name="read")
+"""
+
+
+def runs_of(commands):
+    """`w+1` makes data 1, `r-1` finds it, `!` fails, and a capital letter has other settings."""
+    for number, command in enumerate(commands.split(", ")):
+        phases = tuple(
+            PhaseRecord(
+                name=word[0].lower(),
+                status="failed" if "!" in word else "passed",
+                made=tuple(word.partition("+")[2][:1]),
+                found=tuple(word.partition("-")[2][:1]),
+            )
+            for word in command.split()
+        )
+        spec = Spec(workload="w", model="m", ranks=1, parameters={"other": command.isupper()})
+        yield Run(path=str(number), stamp="", spec=spec, phases=phases)
+
+
+@pytest.mark.parametrize(
+    ("commands", "results"),
+    [
+        ("w+1 r-1", "w0 r0"),
+        ("w+1, r-1", "w0 r1"),
+        ("w+1, R-1", "w0 r1"),
+        ("w+1, r-1, r-1", "w0 r1, w0 r2"),
+        ("w+1, r-1, w+2", "w0 r1, w2"),
+        ("w+1, w+2, r-2", "w0, w1 r2"),
+        ("r-1, w+2", "r0, w1"),
+        ("w+1, r-1!, r-1", "w0 r1, w0 r2"),
+        ("w+1, r-1, s+2", "w0 r1 s2"),
+        ("w+1, r-1, S+2", "w0 r1, s2"),
+        ("w+1, r-1, s+2!, s+3", "s2, w0 r1 s3"),
+        ("w+1, t-1+2, r-2, r-2", "w0 t1 r2, w0 t1 r3"),
+        ("a, b, a, b", "a0 b1, a2 b3"),
+    ],
+)
+def test_which_phases_make_a_result(commands, results):
+    joined = join_phases(runs_of(commands), {})
+    shown = (" ".join(p.phase.name + p.run.path for p in attempt.parts) for attempt in joined)
+    assert ", ".join(shown) == results
+
+
+@pytest.mark.parametrize(
+    ("commands", "missing"),
+    [
+        ("w+1", "the r phase is still to run"),
+        ("r-1", "the w phase, which made the data, is in another results folder"),
+        ("w+1, r-1", "nothing"),
+    ],
+)
+def test_a_declared_phase_is_missed_unless_it_is_optional(commands, missing):
+    phases = {"w": Phase(), "r": Phase(after="w"), "s": Phase(optional=True)}
+    (attempt,) = join_phases(runs_of(commands), phases)
+    assert (attempt.missing or "nothing").startswith(missing)
+
+
+def test_a_users_rule_sees_both_commands_and_a_new_write_starts_a_new_result(product):
+    product.write("test_halves.py", UNDECLARED)
+    for phase in ("write", "read", "write"):
+        done = product.pytest("-k", phase, "--sb-ranks=1")
+        assert done.returncode == 0, done.output
+    found = [(result["verdict"], len(result["runs"])) for result in product.report()["results"]]
+    assert sorted(found) == [("CLOSED", 2), ("UNRATED", 1)]
+    elsewhere = product.pytest("-k", "read", "--sb-ranks=1", "--sb-results=other")
+    assert (elsewhere.returncode, "INCOMPLETE" in elsewhere.output) == (0, True), elsewhere.output
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("suite", "phases", "verdict"),
+    [
+        ("ingestion", ("land", "pack"), "TRIAL"),
+        ("inference", ("publish", "load", "serve"), "TRIAL"),
+        ("pipeline", ("sequence", "together"), "TRIAL"),
+        ("replay", ("prepare", "replay"), "UNRATED"),
+    ],
+)
+def test_a_suites_phases_join_across_commands(product, suite, phases, verdict):
+    for phase in phases:
+        passes(product, suite, "-k", f"test_{phase}")
+    (result,) = product.report()["results"]
+    assert (result["verdict"], len(result["runs"])) == (verdict, len(phases))
