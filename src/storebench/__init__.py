@@ -1,76 +1,47 @@
 """A pytest-driven benchmark of how well storage serves machine learning.
 
-The names in `__all__` are the public API. Each is loaded on first use, because every pytest run
+The names in `_HOMES` are the public API. Each is loaded on first use, because every pytest run
 and every rank imports this package.
 """
 
 TYPE_CHECKING = False  # Type checkers take this name as true; importing `typing` costs time.
 if TYPE_CHECKING:
-    from storebench.errors import InputError, RankError, StorageError, StorebenchError
-    from storebench.fixtures.checkpoints import Checkpoints
-    from storebench.fixtures.datasets import Datasets
-    from storebench.fixtures.folders import Folders
-    from storebench.fixtures.ranks import Outcome, Ranks
-    from storebench.fixtures.training import Trainer
-    from storebench.ranks.rank import Rank
-    from storebench.results.metrics import Metric
-    from storebench.results.run import Curve
-    from storebench.results.scoring.attempt import Attempt, Measurement
-    from storebench.results.spec import Role, Spec
-    from storebench.rules.rule import checked, rule, unchecked, warned
-    from storebench.storage.storage import Storage
-    from storebench.workloads.checkpointing.manifest import CheckpointSet
-    from storebench.workloads.checkpointing.phases import (
-        checkpoint_files,
-        read_checkpoints,
-        write_checkpoints,
-    )
-    from storebench.workloads.datasets.dataset import Dataset
-    from storebench.workloads.datasets.reading import DatasetReader
-    from storebench.workloads.draft import Draft
-    from storebench.workloads.folder import Folder
-    from storebench.workloads.hooks import Official, Phase, Plan, Search
-    from storebench.workloads.presets import Presets
-    from storebench.workloads.workload import define_workload
-
-__all__ = [
-    "Attempt",
-    "CheckpointSet",
-    "Checkpoints",
-    "Curve",
-    "Dataset",
-    "DatasetReader",
-    "Datasets",
-    "Draft",
-    "Folder",
-    "Folders",
-    "InputError",
-    "Measurement",
-    "Metric",
-    "Official",
-    "Outcome",
-    "Phase",
-    "Plan",
-    "Presets",
-    "Rank",
-    "RankError",
-    "Ranks",
-    "Role",
-    "Search",
-    "Spec",
-    "Storage",
-    "StorageError",
-    "StorebenchError",
-    "Trainer",
-    "checked",
-    "checkpoint_files",
-    "define_workload",
-    "read_checkpoints",
-    "rule",
-    "unchecked",
-    "warned",
-    "write_checkpoints",
-]
+    from storebench.errors import InputError as InputError
+    from storebench.errors import RankError as RankError
+    from storebench.errors import StorageError as StorageError
+    from storebench.errors import StorebenchError as StorebenchError
+    from storebench.fixtures.checkpoints import Checkpoints as Checkpoints
+    from storebench.fixtures.datasets import Datasets as Datasets
+    from storebench.fixtures.folders import Folders as Folders
+    from storebench.fixtures.ranks import Outcome as Outcome
+    from storebench.fixtures.ranks import Ranks as Ranks
+    from storebench.fixtures.training import Trainer as Trainer
+    from storebench.ranks.rank import Rank as Rank
+    from storebench.results.metrics import Metric as Metric
+    from storebench.results.run import Curve as Curve
+    from storebench.results.scoring.attempt import Attempt as Attempt
+    from storebench.results.scoring.attempt import Measurement as Measurement
+    from storebench.results.spec import Role as Role
+    from storebench.results.spec import Spec as Spec
+    from storebench.rules.rule import checked as checked
+    from storebench.rules.rule import rule as rule
+    from storebench.rules.rule import unchecked as unchecked
+    from storebench.rules.rule import warned as warned
+    from storebench.storage.storage import Storage as Storage
+    from storebench.workloads.checkpointing.manifest import CheckpointSet as CheckpointSet
+    from storebench.workloads.checkpointing.phases import checkpoint_files as checkpoint_files
+    from storebench.workloads.checkpointing.phases import read_checkpoints as read_checkpoints
+    from storebench.workloads.checkpointing.phases import write_checkpoints as write_checkpoints
+    from storebench.workloads.datasets.dataset import Dataset as Dataset
+    from storebench.workloads.datasets.reading import DatasetReader as DatasetReader
+    from storebench.workloads.draft import Draft as Draft
+    from storebench.workloads.folder import Folder as Folder
+    from storebench.workloads.hooks import Official as Official
+    from storebench.workloads.hooks import Phase as Phase
+    from storebench.workloads.hooks import Plan as Plan
+    from storebench.workloads.hooks import Search as Search
+    from storebench.workloads.presets import Presets as Presets
+    from storebench.workloads.workload import define_workload as define_workload
 
 _HOMES = {
     "errors": ("InputError", "RankError", "StorageError", "StorebenchError"),
@@ -98,6 +69,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name):
         from importlib import import_module
