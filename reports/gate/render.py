@@ -2,7 +2,6 @@
 
 from tabulate import tabulate
 
-from storebench.errors import unknown
 from storebench.inputs.utf8 import readable_json
 from storebench.reports.figures import number
 from storebench.reports.formats.markdown import inert
@@ -13,10 +12,8 @@ SCHEMA = "storebench-comparison/1"
 HEADINGS = ("Metric", "Old", "New", "Change", "Interval", "Outcome")
 
 
-def render_comparison(comparison: Comparison, form: str = "table") -> str:
+def render_comparison(comparison: Comparison, form: str) -> str:
     forms = {"table": _table, "md": _markdown, "json": _json}
-    if form not in forms:
-        raise unknown("format", form, forms)
     return forms[form](comparison) + "\n"
 
 

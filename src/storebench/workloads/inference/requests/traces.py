@@ -13,12 +13,7 @@ import msgspec
 from storebench.errors import InputError
 from storebench.inputs.csv_file import HEADER_WITHIN_LINES, CsvRow, read_csv
 from storebench.inputs.lines import is_gzip, read_lines
-from storebench.workloads.inference.requests.request import (
-    MAX_BLOCKS,
-    Prompt,
-    Prompts,
-    blocks_for,
-)
+from storebench.workloads.inference.requests.request import MAX_BLOCKS, Prompt, Prompts, blocks_for
 
 MOONCAKE_BLOCK_TOKENS = 512
 MAX_BYTES = 128 << 20
@@ -43,8 +38,6 @@ class _Mooncake(msgspec.Struct, frozen=True):
 
 def read_requests(path: Path, block_tokens: int) -> Prompts:
     """Return a trace's requests in order of arrival. Mooncake's blocks override `block_tokens`."""
-    if block_tokens < 1:
-        raise InputError(f"A block cannot hold {block_tokens} tokens. Give 1 or more.")
     if _is_mooncake(path):
         block_tokens, lines = MOONCAKE_BLOCK_TOKENS, _mooncake(path)
     else:

@@ -2,7 +2,6 @@
 
 from importlib import import_module
 
-from storebench.errors import unknown
 from storebench.workloads.training.loaders.protocol import LoaderFactory
 
 LOADERS = {
@@ -14,8 +13,6 @@ LOADERS = {
 
 
 def loader_named(name: str) -> LoaderFactory:
-    if name not in LOADERS:
-        raise unknown("loader", name, LOADERS)
     module, _, attribute = LOADERS[name].partition(":")
     factory: LoaderFactory = getattr(import_module(f"{__name__}.{module}"), attribute)
     return factory
