@@ -22,12 +22,8 @@ def figure(score: Score | None) -> str:
     return f"{number(int(score.value) if is_count else score.value)} {score.metric.unit}".strip()
 
 
-def measured(result: Result) -> list[Score]:
-    return [score for score in result.scores.values() if score.value is not None]
-
-
 def headline(result: Result) -> list[Score]:
-    return [score for score in measured(result) if score.metric.headline]
+    return [s for s in result.scores.values() if s.metric.headline and s.value is not None]
 
 
 def stamps(result: Result) -> str:

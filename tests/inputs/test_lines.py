@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from storebench.errors import InputError
 from storebench.inputs import lines
-from storebench.inputs.lines import TruncatedError, read_lines
+from storebench.inputs.lines import read_lines
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -30,7 +30,7 @@ def test_a_truncated_gzip_gives_its_whole_lines_first(tmp_path):
     (tmp_path / "t").write_bytes(data[: data.index(b"ree")])
     found = read_lines(tmp_path / "t", limit_bytes=100)
     assert [next(found), next(found)] == [(1, b"one"), (2, b"two")]
-    with pytest.raises(TruncatedError, match=r"t:3: .*truncated"):
+    with pytest.raises(InputError, match=r"t:3: .*truncated"):
         next(found)
 
 

@@ -8,7 +8,7 @@ from storebench.results.run import Run
 from storebench.results.spec import EDITIONS
 from storebench.rules.judge import barring, judge_plan, misses_division
 from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
-from storebench.workloads.checkpointing.layout import closed_ranks
+from storebench.workloads.checkpointing.models import preset_settings
 from storebench.workloads.checkpointing.rules.limits import limits_of
 from storebench.workloads.draft import Request
 
@@ -56,7 +56,7 @@ def test_only_a_worse_verdict_misses_a_division(division, accepted):
 @pytest.mark.parametrize("edition", EDITIONS)
 def test_the_editions_agree_with_the_presets(edition):
     published = limits_of(edition).closed_ranks
-    assert {model: closed_ranks(model) for model in published} == published
+    assert {model: preset_settings(model).job_ranks for model in published} == published
 
 
 def test_the_rules_page_is_current():

@@ -57,6 +57,6 @@ def test_the_darshan_log_gives_its_counted_figures(monkeypatch):
     monkeypatch.setattr(darshan, "records", lambda *_: read_once)  # PyDarshan is slow to start.
     events = list(open_traces([path], notes))
     file_records = sum(each.operation == "read" for each in segments)
-    assert (file_records, len(events), round(job.run_time_s, 3)) == (969, 1_953, 75.814)
+    assert (file_records, len(events), job.has_dxt) == (969, 1_953, True)
     assert transfers(events) == (1_952, 14_007_376, 1, 11_420, 122)
     assert notes.dropped == 0

@@ -45,11 +45,9 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_()-]+", "_", name.casefold()).strip("_") or name
 
 
-def read_csv(
-    path: Path, known: Collection[str], *, limit_bytes: int = MAX_BYTES, limit_rows: int = MAX_ROWS
-) -> CsvTable:
+def read_csv(path: Path, known: Collection[str], *, limit_rows: int = MAX_ROWS) -> CsvTable:
     """The table under the first line that names the most `known` columns."""
-    text = read_text(path, limit_bytes=limit_bytes)
+    text = read_text(path, limit_bytes=MAX_BYTES)
     if text.count("\n") > 2 * limit_rows + HEADER_WITHIN_LINES:
         raise _too_many(str(path), 2 * limit_rows, "lines")
     stream = io.StringIO(text)

@@ -17,17 +17,14 @@ _CHUNK_BYTES = 256 << 10
 _GZIP_MARK = b"\x1f\x8b"
 
 
-class TruncatedError(InputError):
-    """A gzip file stops early. Every whole line before that point has been yielded."""
-
-
 def read_lines(
     path: Path, *, limit_bytes: int, limit_line_bytes: int = MAX_LINE_BYTES
 ) -> Iterator[tuple[int, bytes]]:
     """Yield the number, from 1, and the bytes of each line that is not blank.
 
     Lines come without their ends or a byte order mark. UTF-16 and UTF-32 become UTF-8; other
-    bytes are passed on unchecked. `limit_bytes` applies to the unpacked size.
+    bytes are passed on unchecked. `limit_bytes` applies to the unpacked size. A gzip file that
+    stops early raises InputError, after every whole line before that point.
     """
     number, rest, after_cr = 1, b"", False
     try:
@@ -53,7 +50,7 @@ def read_lines(
                 yield from (pair for pair in enumerate(lines, number) if pair[1].strip())
             number += len(lines)
     except EOFError:
-        raise TruncatedError(
+        raise InputError(
             f"{path}:{number}: The gzip file is truncated here. Copy or record it again."
         ) from None
     except (gzip.BadGzipFile, zlib.error) as error:

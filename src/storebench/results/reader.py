@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from storebench.results import files
-from storebench.results.json_file import UnreadableError as UnreadableError
-from storebench.results.json_file import read_document as read_document
 from storebench.results.official.folder import read_official
 from storebench.results.official.linking import link_official
 from storebench.results.own_folder import read_own, relink_damaged

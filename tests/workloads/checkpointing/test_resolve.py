@@ -8,10 +8,10 @@ import pytest
 
 from doc_pages import shown
 from storebench.errors import InputError
-from storebench.inputs.settings import parameters_in
+from storebench.inputs.settings import parameters_in, parameters_of
 from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
-from storebench.workloads.checkpointing.layout import checkpoint_bytes, closed_ranks
-from storebench.workloads.checkpointing.models import preset_parameters
+from storebench.workloads.checkpointing.layout import checkpoint_bytes
+from storebench.workloads.checkpointing.models import model_shape, preset_settings
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.draft import Request
 
@@ -47,8 +47,8 @@ def test_other_spellings_name_the_preset(name):
 @pytest.mark.parametrize(("size", "ranks"), [("8b", 8), ("70b", 64), ("405b", 512), ("1t", 1024)])
 def test_a_division_runs_the_full_job(size, ranks):
     spec = resolve(model=f"llama3-{size}", division="closed")
-    assert (spec.ranks, closed_ranks(spec.model), spec.scale) == (ranks, ranks, 1)
-    assert preset_parameters(spec.model).items() <= spec.parameters.items()
+    assert (spec.ranks, preset_settings(spec.model).job_ranks, spec.scale) == (ranks, ranks, 1)
+    assert model_shape(parameters_of(preset_settings(spec.model))) == model_shape(spec.parameters)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_the_documented_model_runs_on_its_own_ranks(tmp_path):
     )
     assert spec.sources["model.num_layers"] == "file"
     assert spec.overrides == {"checkpoint.num_checkpoints_read": 0}
-    assert closed_ranks(spec.model) is preset_parameters(spec.model) is None
+    assert preset_settings(spec.model) is None
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_name_is_safe_and_cannot_pass_for_a_preset(tmp_path, name, safe):
 
 def test_a_file_equal_to_a_preset_is_that_preset(tmp_path):
     official = {"model.name": "llama_70b", "framework": "pytorch", "workflow": {"train": False}}
-    text = json.dumps(preset_parameters("llama3-70b") | official)
+    text = json.dumps(model_shape(parameters_of(preset_settings("llama3-70b"))) | official)
     spec = from_file(tmp_path, text, division="closed")
     assert (spec.model, spec.ranks) == ("llama3-70b", 64)
 

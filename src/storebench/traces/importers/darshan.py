@@ -19,7 +19,6 @@ _MAGIC = 6567223
 
 class JobHeader(Struct, tag=True):
     start_ns: int
-    run_time_s: float
     has_dxt: bool
     partial: bool
 

@@ -20,9 +20,7 @@ def _records(path: str) -> Iterator[JobHeader | Segments]:
         sys.exit(1)
     job, module = backend.log_get_job(log), backend.log_get_modules(log).get(_MODULE)
     start_ns = job["start_time_sec"] * 10**9 + job["start_time_nsec"]
-    yield JobHeader(
-        start_ns, job["run_time"], bool(module), bool(module and module["partial_flag"])
-    )
+    yield JobHeader(start_ns, bool(module), bool(module and module["partial_flag"]))
     if not module:
         return
     names = backend.log_get_name_records(log)

@@ -50,10 +50,6 @@ def recognises(head: bytes) -> bool:
     return b'"cat"' in head and _RECORD.search(head) is not None
 
 
-def read(path: Path, notes: Notes) -> Iterator[Event]:
-    return read_all([path], notes)
-
-
 def read_all(paths: Sequence[Path], notes: Notes) -> Iterator[Event]:
     """The events of one job's files, in start order."""
     calls, files = _Calls(notes), _Files()

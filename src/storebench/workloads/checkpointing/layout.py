@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from storebench.inputs.settings import parameters_of
 from storebench.results.spec import Spec
-from storebench.workloads.checkpointing.models import preset_settings
 from storebench.workloads.checkpointing.settings import DATATYPE_BYTES, CheckpointSettings
 
 
@@ -47,12 +46,6 @@ def checkpoint_files(spec: Spec) -> int:
 def optimizer_bytes(spec: Spec) -> int:
     """The part of `checkpoint_bytes` that is not weights."""
     return sum(n * file.size_bytes for n, file in _census(spec) if "_optim_" in file.name)
-
-
-def closed_ranks(model: str) -> int | None:
-    """The rank count of a preset's full job; None for any other model."""
-    settings = preset_settings(model)
-    return settings.job_ranks if settings else None
 
 
 def layout_differences(written: Spec, wanted: Spec) -> list[str]:

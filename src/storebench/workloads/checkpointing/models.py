@@ -39,20 +39,16 @@ def preset_settings(model: str) -> CheckpointSettings | None:
     return resolve_settings(CheckpointSettings, [PRESETS.find(name).layer]) if name else None
 
 
-def preset_parameters(model: str) -> dict[str, Any] | None:
-    """The `model.*` values that make a preset what it is. The rank count decides the rest."""
-    settings = preset_settings(model)
-    return _shape(settings) if settings else None
-
-
 def name_and_layers(model: Model) -> tuple[str, list[Layer]]:
     """The rules trust a preset's name, so a file keeps one only if it is that model."""
-    settings = resolve_settings(CheckpointSettings, [model.layer], model.where)
-    if model.mimics and _shape(settings) == preset_parameters(model.mimics):
-        return model.mimics, [PRESETS.find(model.mimics).layer, model.layer]
-    return f"custom-{model.name}" if model.mimics else model.name, [model.layer]
+    own = parameters_of(resolve_settings(CheckpointSettings, [model.layer], model.where))
+    if model.mimics and (preset := preset_settings(model.mimics)):
+        if model_shape(own) == model_shape(parameters_of(preset)):
+            return model.mimics, [PRESETS.find(model.mimics).layer, model.layer]
+        return f"custom-{model.name}", [model.layer]
+    return model.name, [model.layer]
 
 
-def _shape(settings: CheckpointSettings) -> dict[str, Any]:
-    values = parameters_of(settings)
-    return {k: v for k, v in values.items() if k.startswith("model.") and k != DATA_KEY}
+def model_shape(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The `model.*` values that make a model what it is. The rank count decides the rest."""
+    return {k: v for k, v in parameters.items() if k.startswith("model.") and k != DATA_KEY}

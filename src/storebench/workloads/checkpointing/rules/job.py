@@ -10,7 +10,7 @@ from storebench.results.spec import Spec
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked
 from storebench.units import GIB, count_of, format_size
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
-from storebench.workloads.checkpointing.models import preset_settings
+from storebench.workloads.checkpointing.models import model_shape, preset_settings
 from storebench.workloads.checkpointing.rules.limits import limits_of
 
 FREE_KEYS = (
@@ -51,11 +51,7 @@ def model(attempt: Attempt) -> Finding:
             f"{spec.model} is not a published model",
             f"Use --sb-model= with one of {', '.join(models)}.",
         )
-    shape = {
-        key: value
-        for key, value in spec.parameters.items()
-        if key.startswith("model.") and key != "model.parallelism.data"
-    }
+    shape = model_shape(spec.parameters)
     if not shape:
         return unchecked("the model's shape is not on record")
     if changed := _changes(spec, shape):
