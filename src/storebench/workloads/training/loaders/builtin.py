@@ -5,6 +5,7 @@ from time import perf_counter
 
 from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
+from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders.prefetch import Prefetch, fits_batch, prefetch_batches
@@ -14,18 +15,21 @@ from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 
+def reader_for(storage: Storage, dataset: Dataset, settings: TrainingSettings) -> DatasetReader:
+    return DatasetReader(
+        storage,
+        dataset,
+        request_bytes=settings.request_bytes,
+        verify=settings.verify,
+        header_reads=settings.header_reads,
+    )
+
+
 class BuiltinLoader:
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
         settings = spec.settings(TrainingSettings)
         self._readers = [
-            DatasetReader(
-                rank.storage,
-                dataset,
-                request_bytes=settings.request_bytes,
-                verify=settings.verify,
-                header_reads=settings.header_reads,
-            )
-            for _ in range(settings.read_threads)
+            reader_for(rank.storage, dataset, settings) for _ in range(settings.read_threads)
         ]
         self._batches = prefetch_batches(settings.prefetch, len(self._readers))
         self._meter = rank._meter

@@ -21,8 +21,8 @@ from storebench.storage.backends import open_backend
 from storebench.storage.meter import Counts, Meter
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset
-from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders import frameworks
+from storebench.workloads.training.loaders.builtin import reader_for
 from storebench.workloads.training.loaders.protocol import Effort
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
@@ -62,13 +62,8 @@ class _Worker:
         self._number, self._meter = number, Meter()
         backend = open_backend(self._spec.storage, direct=self._spec.direct, rank=self._rank.index)
         folder = self._rank.storage.location.removeprefix(backend.location).lstrip("/")
-        self._reader = DatasetReader(
-            Storage(backend, self._meter, folder),
-            self._dataset,
-            request_bytes=self._settings.request_bytes,
-            header_reads=self._settings.header_reads,
-            verify=self._settings.verify,
-        )
+        storage = Storage(backend, self._meter, folder)
+        self._reader = reader_for(storage, self._dataset, self._settings)
 
     def __iter__(self) -> Iterator[Any]:
         plan: EpochPlan | None = pickle.loads(self.plan)

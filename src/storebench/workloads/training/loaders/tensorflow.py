@@ -13,8 +13,8 @@ from storebench.results.spec import Spec
 from storebench.storage.meter import Counts
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import namer
-from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.training.loaders import frameworks
+from storebench.workloads.training.loaders.builtin import reader_for
 from storebench.workloads.training.loaders.protocol import Effort
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
@@ -41,16 +41,7 @@ class TensorFlowLoader:
         )
         self._folder = rank.storage.at(dataset.folder).location
         self._name = namer(dataset)
-        self._readers = [
-            DatasetReader(
-                rank.storage,
-                dataset,
-                request_bytes=settings.request_bytes,
-                verify=settings.verify,
-                header_reads=settings.header_reads,
-            )
-            for _ in range(threads)
-        ]
+        self._readers = [reader_for(rank.storage, dataset, settings) for _ in range(threads)]
         self._plan: EpochPlan | None = None
         self._native_files = self._native_samples = 0
         self._busy_s: list[float] = []
