@@ -28,18 +28,19 @@ def train(
 ) -> None:
     settings = spec.settings(TrainingSettings)
     samples_per_file = dataset.shape.samples_per_file
-    steps = [_epoch_steps(settings, files * samples_per_file, rank.count)] * settings.epochs
+    steps = _epoch_steps(settings, files * samples_per_file, rank.count)
     saver = Saver(rank, settings, checkpoint_folder, steps)
-    rank.expect(round(sum(steps) * settings.batch * _sample_bytes(dataset)) + saver.size_bytes)
+    samples = settings.epochs * steps * settings.batch
+    rank.expect(round(samples * _sample_bytes(dataset)) + saver.size_bytes)
     seeds = {"seed": str(seed), "random": rank.broadcast(os.urandom(16)).hex()}
     file_seed, order_seed = seeds.get(settings.file_shuffle), seeds.get(settings.sample_shuffle)
     with closing(loader_named(settings.loader)(rank, spec, dataset)) as loader:
-        for epoch, count in enumerate(steps, 1):
+        for epoch in range(1, settings.epochs + 1):
             plan = EpochPlan(
                 files=files,
                 samples_per_file=samples_per_file,
                 batch=settings.batch,
-                steps=count,
+                steps=steps,
                 rank=rank.index,
                 ranks=rank.count,
                 file_key=file_seed and f"files {file_seed} {epoch}",
@@ -50,7 +51,7 @@ def train(
             _run_epoch(rank, loader, plan, settings.compute_s, saver, epoch)
             if saver.follows(epoch):
                 with rank.timed("checkpoint"):
-                    saver.save(epoch, count)
+                    saver.save(epoch, steps)
 
 
 def _epoch_steps(settings: TrainingSettings, samples: int, ranks: int) -> int:

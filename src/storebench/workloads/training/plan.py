@@ -8,7 +8,11 @@ from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.units import GIB, count_of, format_duration, format_size
 from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
-from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
+from storebench.workloads.training.settings import (
+    TrainingSettings,
+    checkpoint_count,
+    steps_per_epoch,
+)
 from storebench.workloads.training.sizing import Minimum
 
 SIZED_FILES_KEY, SIZED_BOUND_KEY = "sizing.minimum_files", "sizing.bound"
@@ -41,7 +45,7 @@ def sizing_submitted(run: Run) -> dict[str, Any] | None:
 def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
     settings, recorded = spec.settings(TrainingSettings), spec.parameters
     steps = steps_per_epoch(settings, spec.ranks, settings.files)
-    checkpoints = _checkpoint_count(settings, steps) if "train" in phases else 0
+    checkpoints = checkpoint_count(settings, steps) if "train" in phases else 0
     need = _need(settings, settings.record_bytes)
     if recorded["sizing.record_bytes"] != settings.record_bytes and settings.compute_s:
         need += f" ({_need(settings, recorded['sizing.record_bytes'])} at full size)"
@@ -77,12 +81,3 @@ def _need(settings: TrainingSettings, record_bytes: float) -> str:
     if not settings.compute_s:
         return "all it can get: there is no compute time"
     return f"{settings.batch * record_bytes / settings.compute_s / GIB:.3g} GiB/s"
-
-
-def _checkpoint_count(settings: TrainingSettings, steps: int) -> int:
-    if not settings.checkpointing:
-        return 0
-    if settings.steps_between_checkpoints:
-        return settings.epochs * steps // settings.steps_between_checkpoints
-    first, every = settings.checkpoint_after_epoch, settings.epochs_between_checkpoints
-    return len(range(first, settings.epochs + 1, every))

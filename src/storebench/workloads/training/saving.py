@@ -1,29 +1,18 @@
 """The checkpoints of a training run: when they are due, and writing them."""
 
-from collections.abc import Sequence
-from itertools import accumulate
-
 from storebench.ranks.rank import Rank
 from storebench.workloads.seeds import new_seed
-from storebench.workloads.training.settings import TrainingSettings
-
-
-def checkpoint_name(epoch: int, step: int) -> str:
-    return f"global_epoch{epoch}_step{step}/model_states.pt"
+from storebench.workloads.training.settings import TrainingSettings, checkpoint_count
 
 
 class Saver:
     """Every rank has one and follows its schedule. Only rank 0 writes."""
 
-    def __init__(
-        self, rank: Rank, settings: TrainingSettings, folder: str, epoch_steps: Sequence[int]
-    ) -> None:
-        self._settings = settings
+    def __init__(self, rank: Rank, settings: TrainingSettings, folder: str, steps: int) -> None:
+        self._settings, self._epoch_steps = settings, steps
         self._storage = rank.storage.at(folder) if rank.index == 0 else None
         self._seed = new_seed()  # Nothing reads these checkpoints, so it is not kept.
-        self._steps_before = [0, *accumulate(epoch_steps)]
-        epochs = range(1, len(epoch_steps) + 1)
-        count = sum(self.follows(epoch) + len(self.steps_in(epoch)) for epoch in epochs)
+        count = checkpoint_count(settings, steps)
         self.size_bytes = count * settings.checkpoint_bytes if self._storage else 0
         """What this rank will write in the whole run."""
         if self._storage and count:
@@ -42,11 +31,10 @@ class Saver:
         every = self._settings.steps_between_checkpoints
         if not self._settings.checkpointing or not every:
             return range(0)
-        before, after = self._steps_before[epoch - 1 : epoch + 1]
-        return range(every - before % every, after - before + 1, every)
+        before = (epoch - 1) * self._epoch_steps
+        return range(every - before % every, self._epoch_steps + 1, every)
 
     def save(self, epoch: int, step: int) -> None:
         if self._storage:
-            self._storage.write_payload(
-                checkpoint_name(epoch, step), self._settings.checkpoint_bytes, seed=self._seed
-            )
+            name = f"global_epoch{epoch}_step{step}/model_states.pt"
+            self._storage.write_payload(name, self._settings.checkpoint_bytes, seed=self._seed)

@@ -135,3 +135,13 @@ def steps_per_epoch(settings: TrainingSettings, ranks: int, files: int) -> int:
     """The steps that every rank takes. Partial batches are dropped."""
     steps = files * settings.samples_per_file // (settings.batch * ranks)
     return min(steps, settings.total_steps or steps)
+
+
+def checkpoint_count(settings: TrainingSettings, steps: int) -> int:
+    """In a whole run, whose epochs have that many steps."""
+    if not settings.checkpointing:
+        return 0
+    if settings.steps_between_checkpoints:
+        return settings.epochs * steps // settings.steps_between_checkpoints
+    first, every = settings.checkpoint_after_epoch, settings.epochs_between_checkpoints
+    return len(range(first, settings.epochs + 1, every))
