@@ -12,19 +12,10 @@ from storebench.plugins.choices import Choices
 from storebench.results.records import Host
 from storebench.results.spec import Spec
 from storebench.workloads.doctor.survey import Survey
-from storebench.workloads.draft import Request
+from storebench.workloads.draft import PASSED_ON, Request
 from storebench.workloads.workload import Workload, define_workload
 
-_AS_CHOSEN = (
-    "scale",
-    "edition",
-    "division",
-    "system",
-    "storage",
-    "results",
-    "direct",
-    "parameters",
-)
+_AS_CHOSEN = (*PASSED_ON, "scale", "edition", "parameters")
 
 
 class Case(Struct, frozen=True, eq=False):

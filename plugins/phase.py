@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from storebench.errors import InputError, RankError
 from storebench.plugins.cases import Case, phase_name
+from storebench.plugins.choices import Choices
 from storebench.plugins.commands import command_for
 from storebench.plugins.fitness import Fitness
 from storebench.plugins.progress import Progress
@@ -20,7 +21,7 @@ from storebench.plugins.search import Bisection
 from storebench.plugins.site import Access, Site
 from storebench.ranks import functions, protocol
 from storebench.ranks.job import Job, Stall
-from storebench.ranks.launchers import Placement, launch_for
+from storebench.ranks.launchers import launch_for
 from storebench.results.files import STAMP_FORMAT
 from storebench.results.phase_log import PhaseLog
 from storebench.results.run import Run
@@ -41,19 +42,15 @@ class ActivePhase:
         case: Case,
         writer: RunWriter,
         access: Access,
-        placement: Placement,
-        timeout_s: float,
-        saves_trace: bool,
+        choices: Choices,
         earlier_runs: Callable[[], list[Run]],
     ) -> None:
-        self.placement = placement
         self.case = case
         self.site = Site(case.spec, access, case.workload.name if case.workload.own_folder else "")
         self._access = access
         self.search: Bisection | None = None
         self._item = item
-        self._timeout_s = timeout_s
-        self._saves_trace = saves_trace
+        self._choices = choices
         self._earlier_runs = earlier_runs
         self.begin(writer)
 
@@ -72,7 +69,7 @@ class ActivePhase:
         self._saved_at_s = self._lock_checked_s = 0.0
         self._saved_windows = 0
         self._trace = None
-        if self._saves_trace:
+        if self._choices.save_trace:
             from storebench.plugins.own_trace import OwnTrace
 
             self._trace = OwnTrace()
@@ -106,13 +103,15 @@ class ActivePhase:
         if self._job is None:
             self._job = self.another_job(self.hear)
             self.writer.hosts = self._job.hosts()
-            self.log.facts |= self._fitness.check(self.writer.hosts, self.placement.is_local)
+            is_local = self._choices.placement.is_local
+            self.log.facts |= self._fitness.check(self.writer.hosts, is_local)
         return self._job
 
     def another_job(self, listener: Callable[[protocol.Event], None]) -> Job:
         """Start this case's ranks once more. The caller must end the job."""
         ranks, log_path = self.spec.ranks, self.writer.log_path("stderr")
-        return Job(launch_for(self.placement, ranks), ranks, self._timeout_s, log_path, listener)
+        launch = launch_for(self._choices.placement, ranks)
+        return Job(launch, ranks, self._choices.timeout_s, log_path, listener)
 
     def start_writers(self) -> None:
         """Start the ranks, and refuse to go on if a host cannot write."""
@@ -121,7 +120,7 @@ class ActivePhase:
 
     def is_node_local(self) -> bool:
         """Whether each host has a storage of its own. Only remote ranks are started to tell."""
-        if not self.placement.is_local:
+        if not self._choices.placement.is_local:
             self.start_ranks()
         return self._fitness.is_node_local
 
@@ -136,7 +135,7 @@ class ActivePhase:
             self.spec.storage,
             self.site.folder,
             self.spec.direct,
-            self._saves_trace,
+            self._choices.save_trace,
         )
 
     @contextlib.contextmanager

@@ -119,16 +119,8 @@ class Session:
         searches = self.choices.find_max and how and how.holds and how.phase == phase_name(item)
         search = Bisection(case.spec.ranks) if searches else None
         writer = self._writer(item, case, search)
-        phase = ActivePhase(
-            item,
-            case,
-            writer,
-            self._access,
-            self.choices.placement,
-            self.choices.timeout_s,
-            self.choices.save_trace,
-            partial(self._runs_like, case.spec),
-        )
+        earlier_runs = partial(self._runs_like, case.spec)
+        phase = ActivePhase(item, case, writer, self._access, self.choices, earlier_runs)
         item.stash[PHASE] = self._latest = phase
         phase.search = search
         phase.site.occupy()

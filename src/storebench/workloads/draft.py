@@ -29,8 +29,9 @@ _OPTIONS = {
     "model.name": "--sb-model=NAME",
     "checkpoint.odirect": "--sb-direct",
 }
-_PASSED_ON = ("division", "system", "storage", "results", "direct")
-_CHOSEN = ("model", "ranks", "accelerator", "scale", "edition", *_PASSED_ON, "shared_client")
+PASSED_ON = ("division", "system", "storage", "results", "direct")
+"""The options that go into the spec as the user gave them."""
+_CHOSEN = ("model", "ranks", "accelerator", "scale", "edition", *PASSED_ON, "shared_client")
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -58,12 +59,9 @@ class Request(Struct, frozen=True, kw_only=True):
     @classmethod
     def beside(cls, spec: Spec, **changes: Any) -> "Request":
         """For another workload's settings on that case's ranks, scale and storage."""
-        same = {
-            name: getattr(spec, name)
-            for name in ("ranks", "system", "storage", "results", "direct")
-        }
+        same = {name: getattr(spec, name) for name in PASSED_ON if name != "division"}
         scale = spec.scale if spec.sources.get("scale") == "user" or spec.division else None
-        return cls(scale=scale, **same, **changes)
+        return cls(ranks=spec.ranks, scale=scale, **same, **changes)
 
 
 @final
@@ -107,7 +105,7 @@ class Draft:
             accelerator=self.accelerator,
             scale=float(self.scale or 1),
             edition=workload.edition or request.edition,
-            **{name: getattr(request, name) for name in _PASSED_ON},
+            **{name: getattr(request, name) for name in PASSED_ON},
             parameters=values,
             sources=chosen | sources | {key: source for key, (_, source) in self._further.items()},
             origin=workload.origin,
