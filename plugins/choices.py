@@ -11,7 +11,7 @@ from msgspec import Struct
 from storebench.errors import InputError, unknown
 from storebench.inputs.credentials import refuse_credentials
 from storebench.inputs.names import yaml_path
-from storebench.inputs.typed import parse_bool, parse_float, parse_int
+from storebench.inputs.typed import Number, parse_bool, parse_float, parse_int, positive_option
 from storebench.plugins.options import BY_NAME, Given, all_given
 from storebench.ranks.allocation import allocated_hosts
 from storebench.ranks.hosts import check_slots, parse_hosts
@@ -23,7 +23,6 @@ MAX_RANKS = 1 << 20
 DEFAULT_TIMEOUT_S = 600.0
 
 Value = TypeVar("Value")
-Number = TypeVar("Number", int, float)
 
 
 class Choices(Struct, frozen=True, kw_only=True):
@@ -143,32 +142,14 @@ def _name_or_file(given: Given) -> str:
     return _path(given) if yaml_path(given.text) else given.text
 
 
-def _parsed(given: Given, parse: Callable[[str], Number], highest: float, wanted: str) -> Number:
-    advice = ""
-    try:
-        if 0 < (value := parse(given.text)) <= highest:
-            return value
-    except ValueError as error:
-        advice = f" {error}".rstrip()
-    raise InputError(f"{given.origin} must be {wanted}, not {given.text!r}.{advice}")
+def _up_to(most: float, parse: Callable[[str], Number], wanted: str) -> Callable[[Given], Number]:
+    return lambda given: positive_option(given.text, given.origin, parse, most, wanted)
 
 
-def _rank_count(given: Given) -> int:
-    return _parsed(given, parse_int, MAX_RANKS, f"a whole number from 1 to {MAX_RANKS}, such as 8")
-
-
-def _runs(given: Given) -> int:
-    return _parsed(given, parse_int, 1000, "a whole number from 1 to 1000")
-
-
-def _scale(given: Given) -> float:
-    return _parsed(
-        given, parse_float, 1, "a fraction above 0 and at most 1, in few digits, such as 0.001"
-    )
-
-
-def _timeout(given: Given) -> float:
-    return _parsed(given, parse_float, 1e7, "a number of seconds above 0, such as 600")
+_rank_count = _up_to(MAX_RANKS, parse_int, f"a whole number from 1 to {MAX_RANKS}, such as 8")
+_runs = _up_to(1000, parse_int, "a whole number from 1 to 1000")
+_scale = _up_to(1, parse_float, "a fraction above 0 and at most 1, in few digits, such as 0.001")
+_timeout = _up_to(1e7, parse_float, "a number of seconds above 0, such as 600")
 
 
 def _one_of(given: Given, kind: str, known: Sequence[str]) -> str:

@@ -32,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from storebench.inputs.typed import parse_bool
+    from storebench.inputs.typed import parse_bool, parse_int, positive_option
     from storebench.ranks.allocation import allocated_hosts
     from storebench.ranks.hosts import check_slots, parse_hosts
     from storebench.ranks.launchers import Placement, parse_launcher
@@ -44,7 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
             refuse_credentials(text, f"--{name}")
             if not text.strip():
                 raise InputError(f"--{name} is empty. Give it a value, or leave it out.")
-    ranks = _count(arguments.ranks, "--ranks") if arguments.ranks else None
+    ranks = None
+    if arguments.ranks:
+        wanted = f"a whole number from 1 to {1 << 20}"
+        ranks = positive_option(arguments.ranks, "--ranks", parse_int, 1 << 20, wanted)
     if arguments.hosts:
         hosts = parse_hosts(arguments.hosts.strip(), "--hosts", os.getcwd())
         check_slots(hosts, ranks, "--hosts")
@@ -69,14 +72,3 @@ def run(arguments: argparse.Namespace) -> int:
         lead = f"{check.status:<5} {check.name:<15} "
         print(lead + redact(check.message).replace("\n", "\n" + " " * len(lead)))
     return int(any(check.status == "FAIL" for check in checks))
-
-
-def _count(text: str, origin: str) -> int:
-    from storebench.inputs.typed import parse_int
-
-    try:
-        if 0 < (value := parse_int(text)) <= 1 << 20:
-            return value
-    except ValueError:
-        pass
-    raise InputError(f"{origin} must be a whole number from 1 to {1 << 20}, not {text!r}.")

@@ -2,9 +2,6 @@
 
 import argparse
 import os
-from contextlib import suppress
-
-from storebench.errors import InputError
 
 DEFAULT_S = 60.0
 
@@ -15,12 +12,10 @@ def add_timeout(parser: argparse.ArgumentParser, awaited: str) -> None:
 
 
 def timeout_of(arguments: argparse.Namespace | None = None) -> float:
-    from storebench.inputs.typed import parse_float
+    from storebench.inputs.typed import parse_float, positive_option
 
     origin, text = "--timeout", arguments.timeout if arguments else None
     if text is None:
         origin, text = "STOREBENCH_TIMEOUT", os.environ.get("STOREBENCH_TIMEOUT") or str(DEFAULT_S)
-    with suppress(ValueError):
-        if 0 < (timeout_s := parse_float(text)) <= 1e7:
-            return timeout_s
-    raise InputError(f"{origin} must be a number of seconds above 0, such as 60, not {text!r}.")
+    wanted = "a number of seconds above 0, such as 60"
+    return positive_option(text, origin, parse_float, 1e7, wanted)

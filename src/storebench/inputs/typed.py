@@ -1,10 +1,16 @@
 """Numbers, sizes and truth values as people type them.
 
-Each function raises ValueError, whose text is advice for the user or else empty.
+Each `parse_` function raises ValueError, whose text is advice for the user or else empty.
 """
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from typing import TypeVar
+
+from storebench.errors import InputError
+
+Number = TypeVar("Number", int, float)
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -46,6 +52,19 @@ def parse_size_bytes(text: str) -> int:
             f"write {number}{prefix.upper()}iB, or a number of bytes."
         )
     return _whole(value * 1024 ** ("kmgt".index(prefix.lower()) + 1))
+
+
+def positive_option(
+    text: str, origin: str, parse: Callable[[str], Number], highest: float, wanted: str
+) -> Number:
+    """A number above 0 and at most `highest`. `wanted` says so in the option's own words."""
+    advice = ""
+    try:
+        if 0 < (value := parse(text)) <= highest:
+            return value
+    except ValueError as error:
+        advice = f" {error}".rstrip()
+    raise InputError(f"{origin} must be {wanted}, not {text!r}.{advice}")
 
 
 def _decimal(text: str) -> Decimal:

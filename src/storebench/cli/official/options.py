@@ -5,7 +5,7 @@ import os
 from storebench.cli.official.call import Invocation
 from storebench.cli.official.flags import flags_of
 from storebench.errors import InputError, unknown
-from storebench.inputs.typed import parse_float
+from storebench.inputs.typed import parse_float, positive_option
 from storebench.ranks.hosts import parse_hosts
 from storebench.ranks.installations import kind_of_mpiexec
 from storebench.ranks.launchers import LAUNCHERS, is_this_host
@@ -32,13 +32,9 @@ def edition_of(call: Invocation) -> tuple[str, str]:
 
 
 def scale_of(call: Invocation) -> float:
-    text = call.get("scale")
-    try:
-        if 0 < (scale := 1.0 if text is None else parse_float(text)) <= 1:
-            return scale
-    except ValueError:
-        pass
-    raise InputError(f"--scale must be above 0 and at most 1, such as 0.001, not {text!r}.")
+    if (text := call.get("scale")) is None:
+        return 1.0
+    return positive_option(text, "--scale", parse_float, 1, "above 0 and at most 1, such as 0.001")
 
 
 def parameters_of(call: Invocation) -> dict[str, str]:
