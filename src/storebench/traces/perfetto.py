@@ -1,33 +1,27 @@
 """Chrome's trace JSON, which Perfetto opens."""
 
 import heapq
+import io
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
-from storebench.errors import InputError
 from storebench.traces.events import Event, Notes
+from storebench.traces.store import whole_file
 
 
 def write_perfetto(path: Path, events: Iterable[Event], notes: Notes) -> int:
     """Write atomically, and return how many events there were. They come in start order."""
-    partial, count = path.with_name(f".{path.name}.{os.getpid()}.partial"), 0
-    try:
-        with partial.open("w", encoding="ascii") as file:
-            file.write('{"traceEvents":[')
-            for index, record in enumerate(_records(events)):
-                file.write((",\n" if index else "\n") + json.dumps(record, separators=(",", ":")))
-                count += record["ph"] == "X"
-            file.write(f'\n],"otherData":{json.dumps(msgspec.structs.asdict(notes))}}}\n')
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name another place.") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    count = 0
+    with whole_file(path) as raw, io.TextIOWrapper(raw, "ascii") as file:
+        file.write('{"traceEvents":[')
+        for index, record in enumerate(_records(events)):
+            file.write((",\n" if index else "\n") + json.dumps(record, separators=(",", ":")))
+            count += record["ph"] == "X"
+        file.write(f'\n],"otherData":{json.dumps(msgspec.structs.asdict(notes))}}}\n')
     return count
 
 

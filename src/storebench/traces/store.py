@@ -3,9 +3,10 @@
 import gzip
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import msgspec
 from msgspec import Meta, Struct
@@ -50,22 +51,30 @@ def recognises(head: bytes) -> bool:
     return b'"storebench-trace/' in head.partition(b"\n")[0]
 
 
-def write_trace(path: Path, events: Iterable[Event], notes: Notes, level: int = 6) -> int:
-    """Write atomically, and return how many events there were."""
-    partial, count = path.with_name(f".{path.name}.{os.getpid()}.partial"), 0
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that the user named. It appears only if the block succeeds."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as raw, gzip.GzipFile("", "wb", level, raw, mtime=0) as file:
-            file.write(msgspec.json.encode(Header(SCHEMA)) + b"\n")
-            rest = iter(events)
-            while some := list(islice(rest, BATCH_EVENTS)):
-                file.write(msgspec.json.encode(_batch(some)) + b"\n")
-                count += len(some)
-            file.write(msgspec.json.encode(Ending(notes)) + b"\n")
+        with partial.open("wb") as file:
+            yield file
         partial.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another place.") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_trace(path: Path, events: Iterable[Event], notes: Notes, level: int = 6) -> int:
+    """Write atomically, and return how many events there were."""
+    count = 0
+    with whole_file(path) as raw, gzip.GzipFile("", "wb", level, raw, mtime=0) as file:
+        file.write(msgspec.json.encode(Header(SCHEMA)) + b"\n")
+        rest = iter(events)
+        while some := list(islice(rest, BATCH_EVENTS)):
+            file.write(msgspec.json.encode(_batch(some)) + b"\n")
+            count += len(some)
+        file.write(msgspec.json.encode(Ending(notes)) + b"\n")
     return count
 
 

@@ -30,10 +30,10 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 def run(arguments: argparse.Namespace) -> int:
     from storebench.inputs.names import folder_name
-    from storebench.results.files import write_atomically
     from storebench.traces.events import Notes
     from storebench.traces.fit import find_job
     from storebench.traces.sources import open_traces
+    from storebench.traces.store import whole_file
     from storebench.workloads.training.fitted import fitted_yaml
 
     output, batch = arguments.output, arguments.batch_size
@@ -51,9 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not output:
         print(text, end="")
         return 0
-    try:
-        write_atomically(output, text.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Name another place.") from error
+    with whole_file(output) as file:
+        file.write(text.encode(errors="backslashreplace"))
     print(f"Wrote {output}. Run it with --sb-model={output} --sb-ranks={job.ranks} --sb-scale=1")
     return 0
