@@ -1,6 +1,6 @@
-"""Each edition's limits, from editions/<edition>.yaml."""
+"""Each edition's limits, from editions/<edition>.yaml, and what they make of changed keys."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +9,7 @@ import msgspec
 
 from storebench.errors import unknown
 from storebench.results.spec import EDITIONS
+from storebench.rules.rule import Finding, failed, passed
 
 LimitsT = TypeVar("LimitsT")
 
@@ -22,3 +23,16 @@ def published_limits(workload: str, shape: type[LimitsT]) -> Callable[[str], Lim
         return msgspec.convert(msgspec.yaml.decode(text)[workload], shape)
 
     return limits_of
+
+
+def changed_parameters(
+    changed: Collection[str], limited: Collection[str], open_keys: Collection[str]
+) -> Finding:
+    """`limited` are those of the changed keys that CLOSED does not permit."""
+    advice = "Take that out of --sb-param= or the file"
+    if barred := ", ".join(key for key in limited if key not in open_keys):
+        return failed(f"no division lets you change {barred}", f"{advice}.")
+    if limited:
+        message = f"CLOSED does not let you change {', '.join(limited)}"
+        return failed(message, f"{advice}, or use --sb-division=open.", "OPEN")
+    return passed("only permitted parameters were changed" if changed else "none was changed")

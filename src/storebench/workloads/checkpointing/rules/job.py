@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
+from storebench.rules.edition import changed_parameters
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 from storebench.units import GIB, count_of, format_size
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
 from storebench.workloads.checkpointing.models import model_shape, preset_settings
@@ -17,10 +19,8 @@ FREE_KEYS = (
     "checkpoint.checkpoint_folder",
     "checkpoint.verify",
     "checkpoint.read_from_other_host",
-    "system.multi_host",
-    "system.simultaneous_write",
-    "system.simultaneous_read",
-    "system.remap_time_in_seconds",
+    *CAPABILITY_KEYS,
+    REMAP_KEY,
 )
 KEYS_WITH_THEIR_OWN_RULE = (
     "checkpoint.num_checkpoints_write",
@@ -177,14 +177,4 @@ def parameters(attempt: Attempt) -> Finding:
         }
         changed |= _changes(spec, from_model_file | spec.overrides)
     limited = [key for key in changed if key not in FREE_KEYS + KEYS_WITH_THEIR_OWN_RULE]
-    if barred := ", ".join(key for key in limited if key not in OPEN_KEYS):
-        return failed(
-            f"no division lets you change {barred}", "Take that out of --sb-param= or the file."
-        )
-    if limited:
-        return failed(
-            f"CLOSED does not let you change {', '.join(limited)}",
-            "Take that out of --sb-param= or the file, or use --sb-division=open.",
-            "OPEN",
-        )
-    return passed("only permitted parameters were changed" if changed else "none was changed")
+    return changed_parameters(changed, limited, OPEN_KEYS)

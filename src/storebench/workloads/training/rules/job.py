@@ -6,16 +6,15 @@ from msgspec import NODEFAULT, structs
 
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.spec import Spec
+from storebench.rules.edition import changed_parameters
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked
-from storebench.workloads.training.models import preset_parameters
+from storebench.workloads.training.models import FIGURE_KEYS, preset_parameters
 from storebench.workloads.training.rules.limits import limits_of
 from storebench.workloads.training.series import runs_in
 from storebench.workloads.training.settings import TrainingSettings
 
 FREE_KEYS = ("reader.verify", "client.", "system.", "workflow.")
 """Keys, or their beginnings: checks, declarations, and what has a rule of its own."""
-_PACE_KEYS = ("reader.batch_size", "train.computation_time")
-_TAKE_OUT = "Take that out of --sb-param= or the file"
 
 
 @rule("model", {"2.0": "2.1, 4", "3.0": "2.1.11"}, before_io=True)
@@ -55,7 +54,7 @@ def _changes(spec: Spec) -> dict[str, Any]:
     # The official tools do not record that a workload file was edited; only its values show it.
     changed |= {
         key: spec.parameters[key]
-        for key in _PACE_KEYS
+        for key in FIGURE_KEYS
         if preset and spec.sources.get(key) == "preset" and spec.parameters[key] != usual[key]
     }
     if changed.get("reader.data_loader") == usual["framework"]:
@@ -68,19 +67,12 @@ def parameters(attempt: Attempt) -> Finding:
     """Only the permitted parameters were changed, by name or in a model file."""
     limits, changed = limits_of(attempt.spec.edition), _changes(attempt.spec)
     limited = [k for k in changed if not k.startswith(FREE_KEYS) and k not in limits.closed_keys]
-    if barred := ", ".join(key for key in limited if key not in limits.open_keys):
-        return failed(f"no division lets you change {barred}", f"{_TAKE_OUT}.")
+    found = changed_parameters(changed, limited, limits.open_keys)
     prefetch = changed.get("reader.prefetch_size")
-    if prefetch is not None and int(prefetch) not in limits.prefetch_sizes:
-        sizes = ", ".join(map(str, limits.prefetch_sizes))
-        return failed(f"reader.prefetch_size is {prefetch}", f"Use one of {sizes}.")
-    if limited:
-        return failed(
-            f"CLOSED does not let you change {', '.join(limited)}",
-            f"{_TAKE_OUT}, or use --sb-division=open.",
-            "OPEN",
-        )
-    return passed("only permitted parameters were changed" if changed else "none was changed")
+    if found.allows == "INVALID" or prefetch is None or int(prefetch) in limits.prefetch_sizes:
+        return found
+    sizes = ", ".join(map(str, limits.prefetch_sizes))
+    return failed(f"reader.prefetch_size is {prefetch}", f"Use one of {sizes}.")
 
 
 @rule("direct-io", {"2.0": "10.1", "3.0": "3.6.2"}, before_io=True)
