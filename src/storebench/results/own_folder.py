@@ -163,14 +163,14 @@ def relink_damaged(runs: Sequence[Run]) -> list[Run]:
     for indexes in cases.values():
         for place, index in enumerate(indexes):
             run = linked[index]
-            if not run.problems or not run.phases or _data_id(run):
+            if not run.problems or not run.phases or run.data_id:
                 continue
             if _makes_data(run):
                 near = [linked[i] for i in indexes[place + 1 : place + 2]]
                 near = [later for later in near if not _makes_data(later)]
             else:
                 near = [linked[indexes[place - 1]]] if place else []
-            data_id = next(map(_data_id, near), None) or run.path
+            data_id = next((each.data_id for each in near), None) or run.path
             phases = tuple(replace(phase, data_id=data_id) for phase in run.phases)
             linked[index] = replace(run, phases=phases)
     return linked
@@ -178,12 +178,8 @@ def relink_damaged(runs: Sequence[Run]) -> list[Run]:
 
 def _with_settings(run: Run, whole: dict[tuple[str, int], Run]) -> Run:
     """A run with no metadata takes the settings of another run on the same data."""
-    other = None if run.tool_version else whole.get((_data_id(run) or "", run.spec.ranks))
+    other = None if run.tool_version else whole.get((run.data_id or "", run.spec.ranks))
     return replace(run, spec=other.spec, hosts=other.hosts) if other else run
-
-
-def _data_id(run: Run) -> str | None:
-    return next((phase.data_id for phase in run.phases if phase.data_id), None)
 
 
 def _makes_data(run: Run) -> bool:

@@ -152,6 +152,10 @@ class Run(Struct, frozen=True, kw_only=True):
         worked = any(phase.data_id or phase.windows for phase in self.phases)
         return bool(self.phases) and (worked or not self.failed)
 
+    @property
+    def data_id(self) -> str | None:
+        return next((phase.data_id for phase in self.phases if phase.data_id), None)
+
     def fact(self, name: str) -> Any:
         return next((phase.facts[name] for phase in self.phases if name in phase.facts), None)
 

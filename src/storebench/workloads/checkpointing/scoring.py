@@ -21,9 +21,8 @@ WRITE_ELSEWHERE = (
 def join(runs: Sequence[Run]) -> list[Attempt]:
     sets: dict[str, list[Part]] = {}
     for run in runs:
-        own_set = next((phase.data_id for phase in run.phases if phase.data_id), run.path)
-        for phase in run.phases:
-            sets.setdefault(phase.data_id or own_set, []).append(Part(run, phase))
+        for part in Attempt.of([run]).parts:
+            sets.setdefault(part.phase.data_id or run.data_id or run.path, []).append(part)
     return [attempt for parts in sets.values() for attempt in _attempts_on_set(parts)]
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storebench.results.case import case_key
 from storebench.results.run import Run
-from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt, Part
+from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt
 from storebench.results.spec import Role
 from storebench.units import count_of
 from storebench.workloads.training.epochs import holds_floor
@@ -77,8 +77,7 @@ def join(runs: Sequence[Run]) -> list[Attempt]:
 
 def _dataset(run: Run) -> Hashable:
     """Another tool's records name no dataset, so there a system has one for each model."""
-    ids = (phase.data_id for phase in run.phases if phase.data_id)
-    return next(ids, (run.tool, run.spec.system, run.spec.model))
+    return run.data_id or (run.tool, run.spec.system, run.spec.model)
 
 
 def _settings(run: Run) -> Hashable:
@@ -152,11 +151,5 @@ def _search(datagen: Run | None, runs: Sequence[Run]) -> Attempt:
 
 
 def _attempt(labelled: Sequence[tuple[Run | None, str]], lead: Run, missing: str | None) -> Attempt:
-    present = [(run, role) for run, role in labelled if run]
-    return Attempt(
-        runs=tuple(run for run, _ in present),
-        parts=tuple(Part(run, phase) for run, _ in present for phase in run.phases),
-        missing=missing,
-        run_roles={run.path: role for run, role in present},
-        subject=lead,
-    )
+    whole = Attempt.of((run for run, _ in labelled if run), missing)
+    return replace(whole, run_roles={run.path: role for run, role in labelled if run}, subject=lead)
