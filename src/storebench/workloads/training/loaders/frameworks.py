@@ -66,10 +66,10 @@ def in_batches(arrivals: Iterable[int], batch: int) -> Iterator[int]:
     yield held
 
 
-class Steps:
+class FrameworkLoader:
     """One batch a step. Each reader's last batch is short, and together they make whole ones."""
 
-    def __init__(self, arrivals: Iterable[int], batch: int) -> None:
+    def begin_steps(self, arrivals: Iterable[int], batch: int) -> None:
         self._batches = in_batches(arrivals, batch)
         self._batch = batch
 
@@ -78,7 +78,10 @@ class Steps:
             raise _miscounted("fewer")
         return self._batch
 
-    def finish(self) -> None:
+    def refill(self) -> None:
+        """The framework does this itself."""
+
+    def end_steps(self) -> None:
         """Let the readers end their files, which may have bytes after the last sample."""
         if sum(self._batches):
             raise _miscounted("more")

@@ -113,9 +113,7 @@ def _explaining_dead_workers() -> Iterator[None]:
         ) from error
 
 
-class PyTorchLoader:
-    _steps: frameworks.Steps
-
+class PyTorchLoader(frameworks.FrameworkLoader):
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
         data = frameworks.import_framework(rank, "torch.utils.data", "pytorch")
         settings = spec.settings(TrainingSettings)
@@ -152,16 +150,10 @@ class PyTorchLoader:
         self._meter.record_streams(min(self._worker.count, plan.part_count))
         with _explaining_dead_workers():
             deliveries = iter(self._loader)
-        self._steps = frameworks.Steps(self._arrivals(deliveries), plan.batch)
-
-    def next_batch(self) -> int:
-        return self._steps.next_batch()
-
-    def refill(self) -> None:
-        """The framework does this itself."""
+        self.begin_steps(self._arrivals(deliveries), plan.batch)
 
     def finish(self) -> Effort:
-        self._steps.finish()
+        self.end_steps()
         return Effort(busy_s=self._busy_s)
 
     def close(self) -> None:

@@ -24,10 +24,8 @@ _FRAMING_BYTES = 16
 _PATHS_AT_ONCE = 256
 
 
-class TensorFlowLoader:
+class TensorFlowLoader(frameworks.FrameworkLoader):
     """The pipeline is traced once. Its elements are a batch's samples and TensorFlow's bytes."""
-
-    _steps: frameworks.Steps
 
     def __init__(self, rank: Rank, spec: Spec, dataset: Dataset) -> None:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -62,16 +60,10 @@ class TensorFlowLoader:
         self._native_files = plan.whole_files if self._is_native else 0
         self._native_samples = 0
         self._rank._meter.record_streams(min(len(self._readers), plan.part_count))
-        self._steps = frameworks.Steps(self._arrivals(iter(self._pipeline), plan), plan.batch)
-
-    def next_batch(self) -> int:
-        return self._steps.next_batch()
-
-    def refill(self) -> None:
-        """The framework does this itself."""
+        self.begin_steps(self._arrivals(iter(self._pipeline), plan), plan.batch)
 
     def finish(self) -> Effort:
-        self._steps.finish()
+        self.end_steps()
         if not self._native_files:
             return Effort(busy_s=sum(self._busy_s))
         self._rank._meter.absorb(Counts(requests={}, operations=Tally(self._native_files)))
