@@ -8,21 +8,17 @@ from storebench.results.scoring.attempt import Attempt
 from storebench.rules import project
 from storebench.rules.rule import Finding, Rule, checked, failed, passed, rule, unchecked
 from storebench.units import GIB, format_size
-from storebench.workloads.inference.kv.scoring import BACKLOG_SHARE, Replay, percentile
+from storebench.workloads.inference.kv.scoring import BACKLOG_SHARE, percentile, replays_of
 
 LATENESS_SHARE = 0.1
 
 limits_of = project.limits_in(Path(__file__).parents[1] / "limits")
 
 
-def _replays(attempt: Attempt) -> list[Replay]:
-    return [Replay.of(window.values) for window in attempt.windows("serve")]
-
-
 @rule("kv-latency", essential=True, reason="A cache that is slower than recomputing is no use.")
 def latency(attempt: Attempt) -> Finding | None:
     """The P99 of the time that storage adds before the first token is within the target."""
-    if not (replays := _replays(attempt)):
+    if not (replays := replays_of(attempt.windows("serve"))):
         return None
     p99_ms = percentile([wait for replay in replays for wait in replay.waits_ms], 99)
     if p99_ms is None:
@@ -38,7 +34,7 @@ def latency(attempt: Attempt) -> Finding | None:
 @rule("kv-backlog", essential=True, reason="A rate counts only if the writes keep up with it too.")
 def backlog(attempt: Attempt) -> Finding | None:
     """After the last arrival, the I/O ends within a tenth of the schedule's length."""
-    if not (replays := _replays(attempt)):
+    if not (replays := replays_of(attempt.windows("serve"))):
         return None
     worst = max(replays, key=lambda replay: replay.backlog_s)
     message = f"{worst.backlog_s:.2f} s at worst, against {BACKLOG_SHARE * worst.schedule_s:.2f} s"

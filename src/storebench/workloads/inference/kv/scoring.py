@@ -1,10 +1,10 @@
 """The KV cache: a request counts once for the job, and waits as long as its slowest rank."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from storebench.results.run import Curve, PhaseRecord
+from storebench.results.run import Curve, JobWindow, PhaseRecord
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Measurement
 
@@ -56,6 +56,10 @@ class Replay(Struct, frozen=True, kw_only=True):
         return self.kept_up and (percentile(self.waits_ms, 99) or 0.0) <= self.target_ms
 
 
+def replays_of(windows: Iterable[JobWindow]) -> list[Replay]:
+    return [Replay.of(window.values) for window in windows]
+
+
 def percentile(values: Sequence[float], percent: int) -> float | None:
     """By nearest rank."""
     return sorted(values)[-(-len(values) * percent // 100) - 1] if values else None
@@ -64,7 +68,7 @@ def percentile(values: Sequence[float], percent: int) -> float | None:
 def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
     """Counts are those of one replay, since every replay does the same work."""
     windows = measures.windows_of(phases, "serve")
-    replays = [Replay.of(window.values) for window in windows]
+    replays = replays_of(windows)
     durations_s = [window.duration_s for window in windows]
     measured = {
         name: Measurement(round(windows[0].total(counter)) if windows else None)
@@ -78,7 +82,7 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         )
     for direction in ("read", "write"):
         measured[f"kv_{direction}_gib_per_s"] = measures.gib_per_s(windows, direction)
-    probes = _probes(phases)
+    probes = replays_of(measures.windows_of(phases, "probe"))
     held = [probe.offered_per_s or 0.0 for probe in probes if probe.holds]
     return measured | {
         "kv_hit_percent": Measurement(100 * (hits or 0) / references if references else None),
@@ -92,7 +96,7 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
 
 
 def curve(attempt: Attempt) -> Curve | None:
-    probes = _probes([part.phase for part in attempt.parts])
+    probes = replays_of(attempt.windows("probe"))
     points = tuple(
         {
             "offered_per_s": probe.offered_per_s,
@@ -102,7 +106,3 @@ def curve(attempt: Attempt) -> Curve | None:
         for probe in sorted(probes, key=lambda probe: probe.offered_per_s or 0.0)
     )
     return Curve(("Requests/s", "KV wait P99, ms", "Backlog, s"), points) if points else None
-
-
-def _probes(phases: Sequence[PhaseRecord]) -> list[Replay]:
-    return [Replay.of(w.values) for w in measures.windows_of(phases, "probe")]
