@@ -15,8 +15,6 @@ from storebench.workloads.doctor.survey import Survey
 from storebench.workloads.draft import PASSED_ON, Request
 from storebench.workloads.workload import Workload, define_workload
 
-_AS_CHOSEN = (*PASSED_ON, "scale", "edition", "parameters")
-
 
 class Case(Struct, frozen=True, eq=False):
     workload: Workload
@@ -27,22 +25,16 @@ class Case(Struct, frozen=True, eq=False):
     """Which of several runs this is, from 0."""
     hosts: tuple[Host, ...] = ()
     """Where its ranks are expected to run."""
-    searches: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.spec.name
 
     @property
     def series(self) -> tuple[str, str, str]:
         """Shared by the repeats of a case."""
-        return self.workload.origin, self.workload.name, self.name
+        return self.workload.origin, self.workload.name, self.spec.name
 
     @property
     def id(self) -> str:
-        if not self.spec.ranks:  # It was refused.
-            return ""
-        return f"{self.name}-run{self.repeat + 1}" if self.repeat else self.name
+        name = self.spec.name if self.spec.ranks else ""  # A refused case has no ranks.
+        return f"{name}-run{self.repeat + 1}" if self.repeat else name
 
     def __repr__(self) -> str:
         return self.id
@@ -76,7 +68,8 @@ def resolve_cases(workload: Workload, choices: Choices, survey: Survey) -> list[
     sweep = itertools.product(models, choices.accelerators, choices.ranks)
     for model, accelerator, ranks in sweep:
         request = Request(
-            **{name: getattr(choices, name) for name in _AS_CHOSEN},
+            **{name: getattr(choices, name) for name in (*PASSED_ON, "scale", "edition")},
+            parameters=choices.parameters,
             model=model,
             accelerator=accelerator,
             ranks=ranks,
@@ -92,7 +85,7 @@ def resolve_cases(workload: Workload, choices: Choices, survey: Survey) -> list[
         for name, value in (asdict(spec) | spec.parameters).items():
             if isinstance(value, str):
                 require_utf8(value, f"The setting {name}")
-        cases[spec.name] = Case(workload, spec, hosts=hosts, searches=choices.find_max)
+        cases[spec.name] = Case(workload, spec, hosts=hosts)
     specs = [case.spec for case in cases.values()]
     by_rule = choices.division and not choices.find_max
     runs = choices.runs or (workload.official.runs if by_rule else 1)

@@ -50,7 +50,7 @@ class ActivePhase:
         self._access = access
         self.search: Bisection | None = None
         self._item = item
-        self._choices = choices
+        self.choices = choices
         self._earlier_runs = earlier_runs
         self.begin(writer)
 
@@ -69,7 +69,7 @@ class ActivePhase:
         self._saved_at_s = self._lock_checked_s = 0.0
         self._saved_windows = 0
         self._trace = None
-        if self._choices.save_trace:
+        if self.choices.save_trace:
             from storebench.plugins.own_trace import OwnTrace
 
             self._trace = OwnTrace()
@@ -103,15 +103,15 @@ class ActivePhase:
         if self._job is None:
             self._job = self.another_job(self.hear)
             self.writer.hosts = self._job.hosts()
-            is_local = self._choices.placement.is_local
+            is_local = self.choices.placement.is_local
             self.log.facts |= self._fitness.check(self.writer.hosts, is_local)
         return self._job
 
     def another_job(self, listener: Callable[[protocol.Event], None]) -> Job:
         """Start this case's ranks once more. The caller must end the job."""
         ranks, log_path = self.spec.ranks, self.writer.log_path("stderr")
-        launch = launch_for(self._choices.placement, ranks)
-        return Job(launch, ranks, self._choices.timeout_s, log_path, listener)
+        launch = launch_for(self.choices.placement, ranks)
+        return Job(launch, ranks, self.choices.timeout_s, log_path, listener)
 
     def start_writers(self) -> None:
         """Start the ranks, and refuse to go on if a host cannot write."""
@@ -120,7 +120,7 @@ class ActivePhase:
 
     def is_node_local(self) -> bool:
         """Whether each host has a storage of its own. Only remote ranks are started to tell."""
-        if not self._choices.placement.is_local:
+        if not self.choices.placement.is_local:
             self.start_ranks()
         return self._fitness.is_node_local
 
@@ -135,7 +135,7 @@ class ActivePhase:
             self.spec.storage,
             self.site.folder,
             self.spec.direct,
-            self._choices.save_trace,
+            self.choices.save_trace,
         )
 
     @contextlib.contextmanager

@@ -254,9 +254,8 @@ class Session:
         """The case as it runs beside others: marked so, and in a storage folder of its own."""
         spec = replace(case.spec, shared_client=True)
         if spec.storage == self.choices.storage != NULL_STORAGE:
-            place, mark, query = (
-                spec.storage.partition("?") if "://" in spec.storage else (spec.storage, "", "")
-            )
+            is_url = "://" in spec.storage
+            place, mark, query = spec.storage.partition("?") if is_url else (spec.storage, "", "")
             spec = replace(spec, storage=f"{place}/{_group(case)}{mark}{query}")
         return replace(case, spec=spec)
 
@@ -319,4 +318,4 @@ class Session:
 
 
 def _group(case: Case) -> str:
-    return f"{case.spec.workload}-{case.name}"
+    return f"{case.spec.workload}-{case.spec.name}"

@@ -148,11 +148,8 @@ def larger_than_memory(
             f"{what}: {format_size(found_bytes)}, against {multiple:g} x "
             f"{format_size(sum(memory))} of client memory"
         )
-        return checked(
-            found_bytes >= multiple * sum(memory),
-            message,
-            "Use more data, or hosts with less memory.",
-        )
+        advice = "Use more data, or hosts with less memory."
+        return checked(found_bytes >= multiple * sum(memory), message, advice)
 
     summary = f"The size of {what} is at least `memory_multiple` times the clients' memory."
     return msgspec.structs.replace(check, summary=summary)

@@ -50,9 +50,8 @@ def curve(attempt: Attempt) -> Curve | None:
     points = _points(attempt) if attempt.run_roles else ()
     keys = dict.fromkeys(key for point in points for key in point)
     labels = (attempt.scores[k].metric.label if k in attempt.scores else k.title() for k in keys)
-    return (
-        Curve(tuple(labels), tuple({k: p.get(k) for k in keys} for p in points)) if keys else None
-    )
+    rows = tuple({key: point.get(key) for key in keys} for point in points)
+    return Curve(tuple(labels), rows) if keys else None
 
 
 def _points(attempt: Attempt) -> list[dict[str, Any]]:

@@ -100,11 +100,8 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
 
 def _needs(spec: Spec) -> dict[str, str]:
     """Every phase ingests and writes checkpoints."""
-    stages, pack, write = (
-        stages_of(spec),
-        OWNERS["raw"].phase("pack"),
-        OWNERS["checkpoint"].phase("write"),
-    )
+    stages = stages_of(spec)
+    pack, write = OWNERS["raw"].phase("pack"), OWNERS["checkpoint"].phase("write")
     return {**pack.needs(stages.ingestion), **write.needs(stages.checkpointing)}
 
 

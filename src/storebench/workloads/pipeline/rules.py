@@ -52,11 +52,8 @@ def overlap(attempt: Attempt) -> Finding | None:
         return None
     mode, wanted = min(shares, key=shares.__getitem__), limits_of(attempt).figures
     message = f"the least: {shares[mode]:.0f}% ({mode}), against {wanted['overlap_percent']:g}%"
-    return checked(
-        shares[mode] >= wanted["overlap_percent"],
-        message,
-        "Use more data, so that less of the time goes on preparing.",
-    )
+    advice = "Use more data, so that less of the time goes on preparing."
+    return checked(shares[mode] >= wanted["overlap_percent"], message, advice)
 
 
 @rule("au-floor", essential=True, reason="Storage that starves training alone has no AU to lose.")

@@ -18,11 +18,8 @@ from storebench.workloads.lost_files import confirm_files
 
 def publish(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """The ranks share out the shards. The index comes last, so it never names a missing one."""
-    settings, weights, storage = (
-        spec.settings(LoadSettings),
-        layout.weights_of(spec),
-        rank.storage.at(folder),
-    )
+    settings, weights = spec.settings(LoadSettings), layout.weights_of(spec)
+    storage = rank.storage.at(folder)
     mine = [weights.shards[number] for number in rank.share(len(weights.shards))]
     storage.warm_up(streams=1, request_bytes=settings.request_bytes)
     rank.expect(sum(shard.size_bytes for shard in mine))
@@ -45,11 +42,8 @@ def confirm_model(rank: Rank, spec: Spec, folder: str) -> None:
 
 def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     """Every replica starts at once, from the index, with the host's cache emptied."""
-    settings, weights, storage = (
-        spec.settings(LoadSettings),
-        layout.weights_of(spec),
-        rank.storage.at(folder),
-    )
+    settings, weights = spec.settings(LoadSettings), layout.weights_of(spec)
+    storage = rank.storage.at(folder)
     shards = {shard.name: shard for shard in weights.shards}
     part, unit_bytes = rank.index % settings.tensor_parallel, storage.alignment_bytes
     spans = [found for s in weights.shards for found in _spans(spec, s, s.header, part, unit_bytes)]
