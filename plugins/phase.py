@@ -136,6 +136,7 @@ class ActivePhase:
             self.site.folder,
             self.spec.direct,
             self.choices.save_trace,
+            self.site.writes_in_order,
         )
 
     @contextlib.contextmanager

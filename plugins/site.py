@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from storebench.errors import StorageError
 from storebench.results.records import StorageFacts
 from storebench.results.spec import Spec
-from storebench.storage.abilities import try_unless_full
+from storebench.storage.abilities import RANDOM_WRITES, try_unless_full
 from storebench.storage.areas import Area
 from storebench.storage.deputy.backend import DeputyBackend, beside
 from storebench.storage.deputy.process import Deputy
@@ -94,9 +94,13 @@ class Site:
         lacks = self._access.lacks.get(self._spec.storage)
         return replace(self._backend.facts(self._spec.results), lacks=lacks)
 
+    @property
+    def writes_in_order(self) -> bool:
+        return RANDOM_WRITES in (self._access.lacks.get(self._spec.storage) or ())
+
     def storage(self) -> Storage:
         seen = DeputyBackend(self._access.deputy, self._spec.storage, self.folder)
-        return DeputyStorage(seen, folder=self.folder)
+        return DeputyStorage(seen, folder=self.folder, in_order=self.writes_in_order)
 
     def area(self, folder: str = "") -> Area:
         area = self._area("/".join(PurePosixPath(self.folder, folder).parts))

@@ -84,7 +84,7 @@ def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol
         monitor.on_stop = backend.abandon_all
         function = functions.load(call.function)
         arguments = functions.decode_arguments(function, call.arguments)
-        rank = Rank(activity, backend, call.folder, monitor.send, call.traced)
+        rank = Rank(activity, backend, call.folder, monitor.send, call.traced, call.in_order)
         value = function(rank, **arguments)
         return protocol.Returned(index, msgspec.Raw(protocol.encode(value)), peak_memory_bytes())
     except BaseException as error:

@@ -41,6 +41,8 @@ class Call(Struct, frozen=True, tag=True):
     folder: str
     direct: bool
     traced: bool = False
+    in_order: bool = False
+    """Whether the mount was found to refuse random writes."""
 
 
 class Exit(Struct, frozen=True, tag=True):

@@ -61,6 +61,7 @@ class Rank:
         folder: str,
         send: Callable[[Event], None],
         is_traced: bool = False,
+        in_order: bool = False,
     ) -> None:
         seen = with_users_files(backend, folder)
         self._recorder = Recorder(activity.world.rank, folder, send) if is_traced else None
@@ -70,7 +71,7 @@ class Rank:
         """This rank's number, from 0."""
         self.count: int = activity.world.size
         """How many ranks the job has."""
-        self.storage: Storage = Storage(seen, activity.meter, folder)
+        self.storage: Storage = Storage(seen, activity.meter, folder, in_order)
         """The storage under test. What goes through it inside `timed` is counted."""
         self._meter = activity.meter  # For storebench's loaders that read by other means.
         self._activity = activity

@@ -27,7 +27,7 @@ MAX_DOCUMENT_BYTES = 64 << 20
 Document = TypeVar("Document")
 
 
-class _Versioned(msgspec.Struct):
+class _WithSchema(msgspec.Struct):
     schema: str
 
 
@@ -228,7 +228,7 @@ class Area:
         try:
             if (data := self._bytes_of(name)) is None:
                 return None
-            found = msgspec.json.decode(data, type=_Versioned).schema
+            found = msgspec.json.decode(data, type=_WithSchema).schema
             if found in schemas:
                 return msgspec.json.decode(data, type=kind)
         except (ValueError, RecursionError) as error:

@@ -21,9 +21,7 @@ def path_of(backend: Backend, name: str) -> str:
     return f"{backend.location.removesuffix('/')}/{name}"
 
 
-class _File:
-    __slots__ = ("_backend", "_defers", "_meter", "_name", "payload_ns", "verified_bytes")
-
+class _MeteredFile:
     _backend: Backend
     _name: str
 
@@ -38,10 +36,8 @@ class _File:
         return InputError(f"Offsets and sizes in {self.path} must be 0 or more, not {value}.")
 
 
-class Reader(_File):
+class Reader(_MeteredFile):
     """A file open for reading, by any number of threads. Its `with` block is one operation."""
-
-    __slots__ = ("_source",)
 
     def __init__(self, backend: Backend, meter: Meter, name: str) -> None:
         self._backend, self._meter, self._name = backend, meter, name
@@ -126,18 +122,16 @@ class Reader(_File):
         return rest_bytes if size_bytes is None else min(size_bytes, rest_bytes)
 
 
-class Writer(_File):
+class Writer(_MeteredFile):
     """A new file, written by any number of threads. Its `with` block is one operation.
 
     The file is removed if the block raises.
     """
 
-    __slots__ = ("_sink",)
-
     def __init__(self, backend: Backend, meter: Meter, name: str, size_bytes: int | None) -> None:
         self._backend, self._meter, self._name = backend, meter, name
         self._defers = defers_requests(backend)
-        self.payload_ns = 0
+        self.payload_ns = self.end = 0
         start_ns = perf_counter_ns()
         try:
             self._sink = backend.create(name, size_bytes)
@@ -148,11 +142,12 @@ class Writer(_File):
         else:
             meter.record("open", perf_counter_ns() - start_ns)
 
-    def write(self, data: Bytes, offset: int) -> None:
-        """Store all of `data` at `offset`."""
+    def write_at(self, data: Bytes, offset: int) -> int:
+        """Store all of `data` at `offset`, and return how many bytes that is."""
         if offset < 0:
             raise self._negative(offset)
         rest = memoryview(data).cast("B")
+        size_bytes = len(rest)
         while rest:
             start_ns = perf_counter_ns()
             try:
@@ -165,6 +160,9 @@ class Writer(_File):
                 self._meter.record("write", perf_counter_ns() - start_ns, count)
             rest = rest[count:]
             offset += count
+            if offset > self.end:
+                self.end = offset
+        return size_bytes
 
     def sync(self) -> None:
         """Return once everything written is durable. Closing the file does not do this.

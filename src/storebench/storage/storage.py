@@ -11,6 +11,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES, Backend, check_nam
 from storebench.storage.faults import refused
 from storebench.storage.files import Bytes, Reader, Writer, path_of
 from storebench.storage.meter import Meter
+from storebench.storage.standard_files import ReadableFile, WritableFile
 
 Verify = Literal["all", "sample", "none"]
 
@@ -28,8 +29,11 @@ class Storage:
     Any number of threads may call it at once. Faults are raised as StorageError.
     """
 
-    def __init__(self, backend: Backend, meter: Meter | None = None, folder: str = "") -> None:
-        self._backend = backend
+    def __init__(
+        self, backend: Backend, meter: Meter | None = None, folder: str = "", in_order: bool = False
+    ) -> None:
+        """`in_order` marks a mount that was found to refuse random writes."""
+        self._backend, self._in_order = backend, in_order
         self._meter = meter or Meter()
         self._prefix = _as_prefix(folder)
         self._defers = defers_requests(backend)
@@ -55,21 +59,23 @@ class Storage:
 
     def at(self, folder: str) -> "Storage":
         """A folder below this one, counted by the same meter."""
-        return type(self)(self._backend, self._meter, self._prefix + _as_prefix(folder))
+        prefix = self._prefix + _as_prefix(folder)
+        return type(self)(self._backend, self._meter, prefix, self._in_order)
 
-    def open(self, name: str) -> Reader:
-        """Open a file for reads at any offset, in a `with` block."""
-        return Reader(self._backend, self._meter, self._full(name))
+    def open(self, name: str) -> ReadableFile:
+        """Open a binary file, which also reads at any offset. Closing it counts one operation."""
+        return ReadableFile(self._backend, self._meter, self._full(name))
 
-    def create(self, name: str, size_bytes: int | None = None) -> Writer:
-        """Start a file for writes at any offset, in a `with` block. The size is a hint."""
-        return Writer(self._backend, self._meter, self._full(name), size_bytes)
+    def create(self, name: str, size_bytes: int | None = None) -> WritableFile:
+        """Start a binary file, which also writes at any offset. The size is a hint."""
+        full_name = self._full(name)
+        return WritableFile(self._backend, self._meter, full_name, size_bytes, self._in_order)
 
     def write(self, name: str, data: Bytes, *, sync: bool = True) -> None:
         """Make a file of `data`, with any folders above it, replacing one of that name."""
         view = memoryview(data).cast("B")
-        with self.create(name, len(view)) as file:
-            file.write(view, 0)
+        with Writer(self._backend, self._meter, self._full(name), len(view)) as file:
+            file.write_at(view, 0)
             if sync:
                 file.sync()
 
@@ -90,7 +96,7 @@ class Storage:
     ) -> None:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
-        with self.create(name, size_bytes) as file:
+        with Writer(self._backend, self._meter, self._full(name), size_bytes) as file:
             used = transfer.write_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes
             )
@@ -112,7 +118,7 @@ class Storage:
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
-        with self.open(name) as file:
+        with Reader(self._backend, self._meter, self._full(name)) as file:
             used = transfer.read_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes, verify
             )

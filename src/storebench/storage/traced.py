@@ -33,12 +33,12 @@ class _Wrapper:
 
 
 class _Backend(_Wrapper):
-    def create(self, name: str, size_bytes: int | None) -> "_File":
+    def create(self, name: str, size_bytes: int | None) -> "_TracedFile":
         sink = self._call("create", name, self._inner.create, name, size_bytes)
-        return _File(sink, self._tell, name)
+        return _TracedFile(sink, self._tell, name)
 
-    def open(self, name: str) -> "_File":
-        return _File(self._call("open", name, self._inner.open, name), self._tell, name)
+    def open(self, name: str) -> "_TracedFile":
+        return _TracedFile(self._call("open", name, self._inner.open, name), self._tell, name)
 
     def size(self, name: str) -> Any:
         return self._call("stat", name, self._inner.size, name)
@@ -53,7 +53,7 @@ class _Backend(_Wrapper):
         self._call("rename", name, self._inner.rename, name, new_name)
 
 
-class _File(_Wrapper):
+class _TracedFile(_Wrapper):
     def read(self, into: memoryview, offset: int) -> int:
         start_ns = perf_counter_ns()
         count: int = self._inner.read(into, offset)

@@ -54,10 +54,10 @@ class DeputyBackend:
         return self._by_pid[pid]
 
     def create(self, name: str, size_bytes: int | None) -> Sink:
-        return _File(self, name, methodcaller("create", name, size_bytes))
+        return _DeputyFile(self, name, methodcaller("create", name, size_bytes))
 
     def open(self, name: str) -> Source:
-        return _File(self, name, methodcaller("open", name))
+        return _DeputyFile(self, name, methodcaller("open", name))
 
     def size(self, name: str) -> int:
         return int(self._ask("size", name))
@@ -121,7 +121,7 @@ class DeputyBackend:
         return self.deputy.call(path_of(self, name), methodcaller(method, name, *more), self.kept)
 
 
-class _File:
+class _DeputyFile:
     record: object = None
     """A writer puts its meter here, for a back end that defers its requests."""
 

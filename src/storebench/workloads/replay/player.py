@@ -98,7 +98,7 @@ class Player:
             self._meter.record("read", busy_ns := perf_counter_ns() - start_ns, count)
             return busy_ns + self._finish_read(action, number, offset, size_bytes, count)
         if action == WRITE:
-            self._copy.writers[number].write(self._buffer[:size_bytes], offset)
+            self._copy.writers[number].write_at(self._buffer[:size_bytes], offset)
         elif action == steps.WAIT:
             self._wait(number, offset)
         else:
