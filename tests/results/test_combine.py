@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -6,6 +6,7 @@ from storebench.results.files import make_stamped_folder
 from storebench.results.histogram import merge, percentiles
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import CacheEvidence, Host, Window
+from storebench.results.run import JobWindow, timed_s
 
 NOW = datetime(2026, 1, 2, 3, 4, 59, tzinfo=UTC)
 HOSTS = (Host(name="a", ranks=(0, 1), cpu_count=2), Host(name="b", ranks=(2,), cpu_count=2))
@@ -43,6 +44,16 @@ def test_an_idle_client_is_not():
 def test_a_job_is_only_as_cold_as_its_warmest_rank():
     parts = [{"cache": CacheEvidence(state=state)} for state in ("cold", "cached", "unknown")]
     assert job_window(*parts).cache.state == "cached"
+
+
+@pytest.mark.parametrize("name", ["save", "save.v2"])
+def test_time_in_several_blocks_counts_once_whatever_their_names(name):
+    spans_s = [(1, 1.0), (0, 3.0), (2, 2.0), (10, 0.5)]
+    windows = [
+        JobWindow(name=name, started_at=NOW + timedelta(seconds=at_s), duration_s=duration_s)
+        for at_s, duration_s in spans_s
+    ]
+    assert (timed_s(windows), timed_s([JobWindow(name=name)])) == (4.5, None)
 
 
 def test_percentiles_come_from_the_pooled_samples():

@@ -18,6 +18,7 @@ from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
 from storebench.ranks.rank import Activity, Rank
+from storebench.storage import lanes
 from storebench.storage.backends import open_backend
 
 
@@ -36,6 +37,7 @@ def main() -> None:
     world = World(host_name)
     neighbours = tuple(rank for rank, name in enumerate(world.host_names) if name == host_name)
     leads_host = neighbours[0] == world.rank
+    lanes.follow_threads()
     activity = Activity(world)
     monitor = Monitor(activity, events_fd, host_name if leads_host else None, lease)
     host = describe_host(neighbours) if leads_host else None
@@ -86,6 +88,7 @@ def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol
         arguments = functions.decode_arguments(function, call.arguments)
         rank = Rank(activity, backend, call.folder, monitor.send, call.traced, call.in_order)
         value = function(rank, **arguments)
+        rank._blocks.require_closed()
         return protocol.Returned(index, msgspec.Raw(protocol.encode(value)), peak_memory_bytes())
     except BaseException as error:
         traceback.print_exc()

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, final
 
-from msgspec.structs import asdict, replace
-
-from storebench.errors import InputError
-from storebench.ranks.protocol import Beat, Event, Timed
+from storebench.ranks.blocks import Blocks, Derive
+from storebench.ranks.protocol import Beat, Event
 from storebench.ranks.recorder import Recorder
-from storebench.results.records import Window
 from storebench.storage import headway
 from storebench.storage.meter import Meter
 from storebench.storage.overlay import with_users_files
@@ -47,7 +41,8 @@ class Activity:
             self.steps += 1
         events, moved_bytes = self.meter.progress()
         events += self.steps + self.world.barriers + headway.steps
-        return Beat(self.world.rank, events, moved_bytes, self.expected_bytes, self.world.waiting)
+        waiting = self.world.waiting or bool(self.world.meeting)
+        return Beat(self.world.rank, events, moved_bytes, self.expected_bytes, waiting)
 
 
 @final
@@ -75,11 +70,8 @@ class Rank:
         """The storage under test. What goes through it inside `timed` is counted."""
         self._meter = activity.meter  # For storebench's loaders that read by other means.
         self._activity = activity
-        self._backend = backend
         self._send = send
-        self._timing: str | None = None
-        self._values: defaultdict[str, float] = defaultdict(float)
-        self._values_lock = threading.Lock()
+        self._blocks = Blocks(activity, backend, send, self._recorder)
         self._overslept_s = 0.0
 
     def share(self, total: int) -> range:
@@ -88,56 +80,19 @@ class Rank:
 
     def barrier(self) -> None:
         """Wait for every other rank."""
-        self._activity.world.barrier()
+        self._blocks.barrier()
 
     def broadcast(self, data: bytes) -> bytes:
         """Give every rank what rank 0 passed. All ranks must call it."""
         return self._activity.world.broadcast(data)
 
-    @contextmanager
-    def timed(
-        self, name: str, *, derive: Callable[[Window], Mapping[str, float]] | None = None
-    ) -> Iterator[None]:
+    def timed(self, name: str, *, derive: Derive | None = None) -> AbstractContextManager[None]:
         """Measure a block that every rank enters together. Repeat a name to take more samples.
 
+        Blocks may nest, or overlap on several threads. Each call counts toward only one of them.
         `derive` adds counters that can be worked out only from the finished measurement.
         """
-        if self._timing is not None:
-            raise InputError(
-                f"rank.timed({name!r}) is inside rank.timed({self._timing!r}). "
-                "Put the blocks one after the other."
-            )
-        self._timing = name
-        # A long wait is polled lazily, so a second barrier releases the ranks closer together.
-        self.barrier()
-        self._values.clear()
-        self._activity.meter.begin()
-        if self._recorder:
-            self._recorder.is_on = True
-        self.barrier()
-        started_at = datetime.now(UTC)
-        cpu_start_s, start_s = self._cpu_s(), time.monotonic()
-        try:
-            yield
-        finally:
-            self._timing = None
-        duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
-        # The bookkeeping comes after a barrier, so that it takes no CPU from slower ranks.
-        self.barrier()
-        if self._recorder:
-            self._recorder.stop()
-        window = Window(
-            name=name,
-            started_at=started_at,
-            start_monotonic_s=start_s,
-            duration_s=duration_s,
-            cpu_s=cpu_s,
-            values=dict(self._values),
-            **asdict(self._activity.meter.finish(self._backend)),
-        )
-        if derive:
-            window = replace(window, values={**window.values, **derive(window)})
-        self._send(Timed(self.index, window))
+        return self._blocks.timed(name, derive)
 
     def think(self, duration_s: float, *, since_s: float | None = None) -> float:
         """Sleep in place of compute, and return how long that really took.
@@ -158,7 +113,8 @@ class Rank:
     def _sleep(self, duration_s: float, since_s: float | None) -> float:
         now_s = time.perf_counter()
         start_s = now_s if since_s is None else since_s
-        self._activity.thinking_until_s = start_s + duration_s
+        if start_s + duration_s > self._activity.thinking_until_s:  # Another thread may think too.
+            self._activity.thinking_until_s = start_s + duration_s
         self._activity.steps += 1
         if duration_s <= 0:
             return time.perf_counter() - start_s
@@ -170,8 +126,7 @@ class Rank:
 
     def add(self, name: str, amount: float = 1) -> None:
         """Add to a counter of the current timed block."""
-        with self._values_lock:
-            self._values[name] += amount
+        self._meter.record_value(name, amount)
 
     def record_latency(self, name: str, duration_s: float) -> None:
         """Add one time to a latency histogram of the current timed block."""
@@ -181,6 +136,3 @@ class Rank:
         """Say how much more this rank will move, so that progress can show the time left."""
         self._activity.expected_bytes += size_bytes
         self._send(self._activity.beat())
-
-    def _cpu_s(self) -> float:
-        return time.process_time() + self._activity.meter.absorbed_cpu_s

@@ -11,7 +11,7 @@ BATCH_CALLS = 512
 
 class Recorder:
     def __init__(self, rank: int, folder: str, send: Callable[[Event], None]) -> None:
-        self.is_on = False
+        self._open_blocks = 0
         self._rank = rank
         self._prefix = f"{folder.rstrip('/')}/"
         self._send = send
@@ -29,7 +29,7 @@ class Recorder:
         size_bytes: int = 0,
         target: str = "",
     ) -> None:
-        if not self.is_on:
+        if not self._open_blocks:
             return
         times_ns = self._epoch_ns + start_ns, time.perf_counter_ns() - start_ns
         if name:
@@ -42,8 +42,13 @@ class Recorder:
         if len(self._calls) >= BATCH_CALLS:
             self._flush()
 
+    def start(self) -> None:
+        with self._lock:
+            self._open_blocks += 1
+
     def stop(self) -> None:
-        self.is_on = False
+        with self._lock:
+            self._open_blocks -= 1
         self._flush()
 
     def _flush(self) -> None:

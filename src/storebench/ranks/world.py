@@ -6,11 +6,14 @@ thread use MPI where the library has no full thread support.
 """
 
 import contextlib
+import math
 import os
 import threading
 import time
 from array import array
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import mpi4py
@@ -33,7 +36,11 @@ class World:
     def __init__(self, host_name: str) -> None:
         self._ranks = MPI.COMM_WORLD
         self._mail = MPI.COMM_WORLD.Dup()
+        self._meetings = MPI.COMM_WORLD.Dup()
         self._lock = threading.Lock()
+        self._met: Counter[str] = Counter()
+        self._greeting: list[tuple[MPI.Request, bytes]] = []
+        self._greetings: set[bytes] = set()
         self._sending: list[tuple[MPI.Request, bytes]] = []
         self._receiving: list[tuple[int, MPI.Request, bytearray]] = []
         self._receipt: MPI.Request | None = None
@@ -41,6 +48,8 @@ class World:
         self.size: int = self._ranks.Get_size()
         self.host_names: list[str] = self._ranks.allgather(host_name)
         self.waiting = False
+        self.meeting: set[int] = set()
+        """The threads that are waiting in `meet`."""
         self.barriers = 0
         _unlink_shared_memory()
 
@@ -49,6 +58,26 @@ class World:
             with self._lock:
                 request = self._ranks.Ibarrier()
             self._wait(request)
+        self.barriers += 1
+
+    def meet(self, topic: str, patience_s: float = math.inf) -> None:
+        """A barrier with the threads that name the same topic on the other ranks.
+
+        MPI pairs its own barriers by their order, which differs when several threads call them.
+        This is the same dissemination algorithm, with messages that say which barrier they are for.
+        """
+        with self._lock:
+            self._met[topic] += 1
+            label = f"{self._met[topic]} {topic}"
+        deadline_s = time.perf_counter() + patience_s
+        self.meeting.add(thread := threading.get_ident())
+        for step in range((self.size - 1).bit_length()):
+            greeting = f"{step} {label}".encode(errors="backslashreplace")
+            with self._lock:
+                request = self._meetings.Isend(greeting, dest=(self.rank + 2**step) % self.size)
+                self._greeting.append((request, greeting))
+            self._poll(partial(self._take_greeting, greeting), deadline_s)
+        self.meeting.discard(thread)
         self.barriers += 1
 
     def broadcast(self, data: bytes) -> bytes:
@@ -103,6 +132,7 @@ class World:
 
     def finalize(self) -> None:
         with self._lock:
+            self._take_greeting(b"")  # Those that came after the patience ran out.
             MPI.Finalize()
 
     def abort(self) -> None:
@@ -110,17 +140,32 @@ class World:
 
     def _wait(self, request: MPI.Request) -> None:
         self.waiting = True
+        self._poll(request.Test)
+        self.waiting = False
+
+    def _take_greeting(self, wanted: bytes) -> bool:
+        self._greeting = [sent for sent in self._greeting if not sent[0].Test()]
+        status = MPI.Status()
+        while message := self._meetings.Improbe(status=status):
+            message.Recv(buffer := bytearray(status.Get_count()))
+            self._greetings.add(bytes(buffer))
+        has_come = wanted in self._greetings
+        self._greetings.discard(wanted)
+        return has_come
+
+    def _poll(self, is_done: Callable[[], bool], deadline_s: float = math.inf) -> None:
         began = time.perf_counter()
         while True:
             with self._lock:
-                if request.Test():
+                if is_done():
                     break
             waited_s = time.perf_counter() - began
+            if began + waited_s > deadline_s:
+                break
             if waited_s < SPIN_S:
                 os.sched_yield()
             else:
                 time.sleep(min(max(waited_s * NAP_SHARE, SHORTEST_NAP_S), LONGEST_NAP_S))
-        self.waiting = False
 
 
 def _unlink_shared_memory() -> None:

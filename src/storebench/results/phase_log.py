@@ -32,8 +32,8 @@ class PhaseLog:
         self._started_at = datetime.now(UTC)
         self._ended_at: datetime | None = None
         self._error: str | None = UNFINISHED
-        self._seen: Counter[tuple[int, str]] = Counter()
-        self._open: defaultdict[tuple[str, int], dict[int, Window]] = defaultdict(dict)
+        self._seen: Counter[tuple[int, str, int]] = Counter()
+        self._open: defaultdict[tuple[str, int, int], dict[int, Window]] = defaultdict(dict)
         self._by_rank: defaultdict[int, list[Window]] = defaultdict(list)
         self._histograms: defaultdict[str, dict[str, Histogram]] = defaultdict(dict)
 
@@ -44,12 +44,12 @@ class PhaseLog:
     @property
     def unmatched(self) -> list[str]:
         """The names of blocks that only some ranks finished."""
-        return sorted({name for name, _ in self._open})
+        return sorted({name for name, _, _ in self._open})
 
     def add(self, rank: int, window: Window, hosts: Sequence[Host]) -> JobWindow | None:
         """Take one rank's window; return the job's once every rank has sent its own."""
-        key = (window.name, self._seen[rank, window.name])
-        self._seen[rank, window.name] += 1
+        key = (window.name, window.turn, self._seen[rank, window.name, window.turn])
+        self._seen[rank, window.name, window.turn] += 1
         self._open[key][rank] = window
         if len(self._open[key]) < self._ranks:
             return None

@@ -39,6 +39,8 @@ class Window(Struct, frozen=True, kw_only=True):
     stage: str = ""
     """The job that timed it under `ranks.together`, and below, what else was running."""
     mode: str = ""
+    turn: int = 0
+    """How many blocks of this name the function had entered before. They may end out of turn."""
     started_at: datetime
     start_monotonic_s: float
     duration_s: float

@@ -1,5 +1,6 @@
 """One invocation's results for one case, as rules and reports see them."""
 
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
@@ -179,15 +180,10 @@ class Collection(Struct, frozen=True):
 
 
 def timed_s(windows: Iterable[JobWindow]) -> float | None:
-    """The time inside any of the windows. Those of concurrent jobs overlap, and count once."""
-    known = [window for window in windows if window.duration_s is not None]
-    durations_s = [window.duration_s or 0.0 for window in known]
-    starts = [window.started_at for window in known if window.started_at and "." in window.name]
-    if len(starts) < len(known):
-        return sum(durations_s)
-    total_s, end_s = 0.0, 0.0
-    for start, duration_s in sorted(zip(starts, durations_s, strict=True)):
-        start_s = start.timestamp()
-        total_s += max(start_s + duration_s - max(start_s, end_s), 0)
+    """The time inside any of the windows. Where they overlap, it counts once."""
+    known = [(w.started_at, w.duration_s) for w in windows if w.duration_s is not None]
+    total_s, end_s = sum(duration_s for _, duration_s in known), -math.inf
+    for start_s, duration_s in sorted((at.timestamp(), length_s) for at, length_s in known if at):
+        total_s -= min(max(end_s - start_s, 0), duration_s)
         end_s = max(end_s, start_s + duration_s)
     return total_s if known else None

@@ -1,18 +1,18 @@
-"""Counts what a rank's threads do to the storage.
+"""Counts what a rank's threads do to the storage, on one sheet for each open timed block.
 
 Recording is one `list.extend`, which needs no lock. Batches are folded into totals under one.
 """
 
 import threading
 from collections import Counter
-from math import log2
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from storebench.results.histogram import BUCKETS_PER_DOUBLING
 from storebench.results.records import CacheEvidence, Tally
+from storebench.storage import lanes
 from storebench.storage.backend import Backend, Eviction
-from storebench.storage.cache import device_read_bytes
+from storebench.storage.sheet import Pairs, Sheet
 
 _BATCH_VALUES = 1024
 """Small enough that a fold holds other threads up for only some tens of microseconds."""
@@ -24,6 +24,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     operations: int
     requests: dict[str, Tally]
     timings: dict[str, Tally]
+    values: dict[str, float]
     verified_bytes: int
     payload_s: float
     streams: int
@@ -41,96 +42,65 @@ class Counts(Struct, frozen=True, kw_only=True):
     """Like `device_read_bytes`, only what the rank's own process does not show."""
 
 
-class _Series:
-    """Pairs of a time and a size."""
-
-    __slots__ = ("busy_ns", "count", "has_histogram", "latency", "pending", "size_bytes")
-
-    def __init__(self, has_histogram: bool = True) -> None:
-        self.has_histogram = has_histogram
-        self.pending: list[int] = []
-        self.latency: Counter[int] = Counter()
-        self.count = self.size_bytes = self.busy_ns = 0
-
-    def fold(self) -> None:
-        batch = self.pending[:]
-        del self.pending[: len(batch)]
-        times_ns = batch[::2]
-        self.count += len(times_ns)
-        self.busy_ns += sum(times_ns)
-        self.size_bytes += sum(batch[1::2])
-        if self.has_histogram:
-            self.latency.update(
-                [int(log2(ns) * BUCKETS_PER_DOUBLING) if ns > 0 else 0 for ns in times_ns]
-            )
-
-    def absorb(self, tally: Tally) -> None:
-        self.count += tally.count
-        self.size_bytes += tally.size_bytes
-        self.busy_ns += round(tally.busy_s * 1e9)
-        self.latency.update(tally.latency)
-
-    def drain(self) -> Tally:
-        self.fold()
-        latency = dict(sorted(self.latency.items()))
-        tally = Tally(self.count, self.size_bytes, self.busy_ns / 1e9, latency)
-        self.latency.clear()
-        self.count = self.size_bytes = self.busy_ns = 0
-        return tally
-
-
 class Meter:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._requests: dict[str, _Series] = {}
-        self._timings: dict[str, _Series] = {}
-        self._operations = _Series(has_histogram=False)
-        self._streams = 1
-        self._earlier_events = self._earlier_bytes = 0
+        self._outside = Sheet()
+        self._open: tuple[Sheet, ...] = ()
+        self._sole: Sheet | None = self._outside
+        """The sheet that all threads count on, if there is one. It spares them the search."""
+        self._earlier: Counter[str] = Counter()
         self._evicted: Eviction | None = None
         self.absorbed_cpu_s = 0.0
         """What other processes have spent for this one since the meter was made."""
-        self._device_start_bytes = device_read_bytes()
 
     def record(self, kind: str, elapsed_ns: int, size_bytes: int = 0) -> None:
         """Count one completed request to the back end."""
-        series = self._requests.get(kind) or self._requests.setdefault(kind, _Series())
+        requests = (self._sole or self._find()).requests
+        series = requests.get(kind) or requests.setdefault(kind, Pairs())
         series.pending.extend((elapsed_ns, size_bytes))
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
     def record_many(self, kind: str, timings: list[int]) -> None:
         """Count requests that are given as nanoseconds and bytes in turn."""
-        series = self._requests.get(kind) or self._requests.setdefault(kind, _Series())
+        requests = (self._sole or self._find()).requests
+        series = requests.get(kind) or requests.setdefault(kind, Pairs())
         series.pending.extend(timings)
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
     def record_timing(self, name: str, elapsed_ns: int) -> None:
         """Count a latency that the workload timed itself."""
-        series = self._timings.get(name) or self._timings.setdefault(name, _Series())
+        timings = (self._sole or self._find()).timings
+        series = timings.get(name) or timings.setdefault(name, Pairs())
         series.pending.extend((elapsed_ns, 0))
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
     def record_operation(self, payload_ns: int = 0, verified_bytes: int = 0) -> None:
         """Count one completed call on the storage."""
-        series = self._operations
+        series = (self._sole or self._find()).operations
         series.pending.extend((payload_ns, verified_bytes))
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
     def record_operations(self, values: list[int]) -> None:
         """Count calls that are given as the arguments of `record_operation` in turn."""
-        series = self._operations
+        series = (self._sole or self._find()).operations
         series.pending.extend(values)
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
+    def record_value(self, name: str, amount: float) -> None:
+        with self._lock:
+            (self._sole or self._find()).values[name] += amount
+
     def record_streams(self, streams: int) -> None:
-        if streams > self._streams:
+        sheet = self._sole or self._find()
+        if streams > sheet.streams:
             with self._lock:
-                self._streams = max(self._streams, streams)
+                sheet.streams = max(sheet.streams, streams)
 
     def record_eviction(self, eviction: Eviction) -> None:
         with self._lock:
@@ -143,90 +113,128 @@ class Meter:
     def hand_over(self, cpu_s: float) -> Counts:
         """In a worker process: give up what was counted since the last call, to be absorbed."""
         with self._lock:
-            requests, _, operations = self._drain()
-            fetched = self._take_device_bytes()
+            requests, _, operations = self._drain(self._outside)
+            fetched = self._outside.take_device_bytes()
         return Counts(
             requests=requests, operations=operations, device_read_bytes=fetched, cpu_s=cpu_s
         )
 
     def absorb(self, counts: Counts) -> None:
         with self._lock:
+            sheet = self._sole or self._find()
             for kind, tally in counts.requests.items():
-                self._requests.setdefault(kind, _Series()).absorb(tally)
-            self._operations.absorb(counts.operations)
+                sheet.requests.setdefault(kind, Pairs()).absorb(tally)
+            sheet.operations.absorb(counts.operations)
             self.absorbed_cpu_s += counts.cpu_s
-            if self._device_start_bytes is None or counts.device_read_bytes is None:
-                self._device_start_bytes = None
+            if sheet.device_start_bytes is None or counts.device_read_bytes is None:
+                sheet.device_start_bytes = None
             else:
-                self._device_start_bytes -= counts.device_read_bytes
+                sheet.device_start_bytes -= counts.device_read_bytes
 
     def note_progress(self) -> None:
         """Show that work goes on, though nothing can be counted yet."""
         with self._lock:
-            self._earlier_events += 1
+            self._earlier["events"] += 1
 
     def progress(self) -> tuple[int, int]:
         """Events and bytes moved since the meter was made. Neither ever falls."""
         with self._lock:
-            requests = [*self._requests.values()]
-            everything = [*requests, *self._timings.values(), self._operations]
-            for series in everything:
-                series.fold()
-            return (
-                self._earlier_events + sum(series.count for series in everything),
-                self._earlier_bytes + sum(series.size_bytes for series in requests),
-            )
+            totals = self._totals()
+        return totals["events"], totals["moved"]
 
     def begin(self) -> None:
-        """Start a window. Evictions since the last one stay, as its evidence."""
+        """Forget what was counted outside blocks. Evictions stay, as evidence."""
         with self._lock:
-            self._drain()
-            self._streams = 1
-            self._device_start_bytes = device_read_bytes()
+            self._drain(self._outside)
+            self._outside = Sheet(None, self._totals()["read"])
+            self._set_open(self._open)
 
-    def finish(self, backend: Backend) -> Reading:
-        """End the window, and say what happened in it."""
+    def enter(self) -> Sheet:
+        """Start a block, for the calls of this thread and of those that work for it."""
         with self._lock:
-            requests, timings, operations = self._drain()
-            streams, self._streams = self._streams, 1
-            evicted, self._evicted = self._evicted or Eviction(0, None), None
-            fetched = self._take_device_bytes()
-        cache = None
-        if read_bytes := requests.get("read", Tally()).size_bytes:
+            sheet = Sheet(lanes.own(), self._totals()["read"])
+            self._set_open((*self._open, sheet))
+        return sheet
+
+    def discard(self, sheet: Sheet) -> None:
+        with self._lock:
+            self._leave(sheet)
+
+    def finish(self, backend: Backend, sheet: Sheet | None = None) -> Reading:
+        """End a block, and say what happened in it; by default, in the time outside blocks."""
+        with self._lock:
+            sheet = sheet or self._outside
+            requests, timings, operations = self._leave(sheet)
+            values, streams, sheet.streams = dict(sheet.values), sheet.streams, 1
+            earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
+            read_bytes = requests.get("read", Tally()).size_bytes
+            evicted = self._evicted or Eviction(0, None)
+            if read_bytes or not self._open:
+                self._evicted = None
             seen = CacheEvidence(
                 evicted_bytes=evicted.size_bytes,
                 resident_bytes=evicted.resident_bytes,
-                device_read_bytes=fetched,
+                device_read_bytes=sheet.take_device_bytes(),
             )
-            cache = backend.judge_cache(seen, read_bytes)
+        others_bytes = max(sheet.earlier_read_bytes - earlier - read_bytes, 0)
         return Reading(
             operations=operations.count,
             requests=requests,
             timings=timings,
+            values=values,
             verified_bytes=operations.size_bytes,
             payload_s=operations.busy_s,
             streams=streams,
-            cache=cache,
+            cache=_judge(backend, seen, read_bytes, others_bytes) if read_bytes else None,
         )
 
-    def _take_device_bytes(self) -> int | None:
-        start, end = self._device_start_bytes, device_read_bytes()
-        self._device_start_bytes = end
-        return None if start is None or end is None else end - start
+    def _find(self) -> Sheet:
+        """The innermost block of this thread, or else of the nearest one that it works for."""
+        sheets, lane = self._open, lanes.current()
+        if lane is None:
+            return sheets[0] if sheets else self._outside
+        for each in lane.lineage():
+            for sheet in reversed(sheets):
+                if sheet.lane is each:
+                    return sheet
+        return self._outside
 
-    def _fold(self, series: _Series) -> None:
+    def _set_open(self, sheets: tuple[Sheet, ...]) -> None:
+        self._open = sheets
+        if any(sheet.lane and sheet.lane.parent for sheet in sheets):
+            self._sole = None
+        else:  # Every thread works for the main one.
+            self._sole = sheets[-1] if sheets else self._outside
+
+    def _leave(self, sheet: Sheet) -> tuple[dict[str, Tally], dict[str, Tally], Tally]:
+        self._set_open(tuple(each for each in self._open if each is not sheet))
+        return self._drain(sheet)
+
+    def _totals(self) -> Counter[str]:
+        return sum((sheet.totals() for sheet in (self._outside, *self._open)), self._earlier)
+
+    def _fold(self, series: Pairs) -> None:
         with self._lock:
             series.fold()
 
-    def _drain(self) -> tuple[dict[str, Tally], dict[str, Tally], Tally]:
-        requests, timings = _drain_each(self._requests), _drain_each(self._timings)
-        operations = self._operations.drain()
-        tallies = [*requests.values(), *timings.values(), operations]
-        self._earlier_events += sum(tally.count for tally in tallies)
-        self._earlier_bytes += sum(tally.size_bytes for tally in requests.values())
+    def _drain(self, sheet: Sheet) -> tuple[dict[str, Tally], dict[str, Tally], Tally]:
+        requests, timings, operations = sheet.drain()
+        self._earlier.update(
+            events=sum(each.count for each in (*requests.values(), *timings.values(), operations)),
+            moved=sum(tally.size_bytes for tally in requests.values()),
+            read=requests.get("read", Tally()).size_bytes,
+        )
         return requests, timings, operations
 
 
-def _drain_each(named: dict[str, _Series]) -> dict[str, Tally]:
-    tallies = {name: series.drain() for name, series in sorted(named.copy().items())}
-    return {name: tally for name, tally in tallies.items() if tally.count or tally.size_bytes}
+def _judge(
+    backend: Backend, seen: CacheEvidence, read_bytes: int, others_bytes: int
+) -> CacheEvidence:
+    """The evidence is the whole rank's, so reads beside the block's must have been cold too."""
+    judged = backend.judge_cache(seen, read_bytes + others_bytes)
+    if not others_bytes:
+        return judged
+    if judged.state == "cached":
+        reason = f"with the rank's other reads at that time, {judged.reason}"
+        judged = replace(judged, state="unknown", reason=reason)
+    return replace(judged, device_read_bytes=None)

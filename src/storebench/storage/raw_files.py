@@ -5,7 +5,7 @@ import io
 import os
 from typing import TYPE_CHECKING
 
-from storebench.storage import buffers
+from storebench.storage import buffers, lanes
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.files import Reader, Writer
 
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 class _Cursor(io.RawIOBase):
-    _position = 0
+    def __init__(self) -> None:
+        self._position = 0
+        self._lane = lanes.current()  # A library's native threads, such as Arrow's, work for it.
 
     def tell(self) -> int:
         return self._position
@@ -37,6 +39,7 @@ class RawReader(_Cursor):
     """On storage that keeps no data the file is empty, or a reader would never find its end."""
 
     def __init__(self, file: Reader, keeps_data: bool) -> None:
+        super().__init__()
         self._file, self._keeps_data = file, keeps_data
 
     def readable(self) -> bool:
@@ -48,6 +51,7 @@ class RawReader(_Cursor):
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
         if not self._keeps_data:
             return 0
+        lanes.stand_in(self._lane)
         count = self._file.read_into(memoryview(buffer), self._position)
         self._position += count
         return count
@@ -63,6 +67,7 @@ class RawReader(_Cursor):
 
 class RawWriter(_Cursor):
     def __init__(self, file: Writer, can_seek: bool) -> None:
+        super().__init__()
         self._file, self._can_seek = file, can_seek
 
     def writable(self) -> bool:
@@ -73,6 +78,7 @@ class RawWriter(_Cursor):
 
     def write(self, data: "ReadableBuffer", /) -> int:
         view = memoryview(data)
+        lanes.stand_in(self._lane)
         self._file.write_at(view, self._position)
         self._position += view.nbytes
         return view.nbytes
@@ -105,6 +111,7 @@ class AlignedWriter(RawWriter):
         if self._stored < self._position:
             offset = self._stored - self._stored % self._alignment_bytes
             start = offset % self._request_bytes
+            lanes.stand_in(self._lane)
             self._file.write_at(self._buffer[start : start + self._position - offset], offset)
             self._stored = self._position
 

@@ -1,0 +1,119 @@
+"""A rank's timed blocks, which may be inside one another or on several threads at once."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict, replace
+
+from storebench.errors import InputError
+from storebench.ranks.protocol import Event, Timed
+from storebench.results.records import Window
+from storebench.storage import lanes
+
+if TYPE_CHECKING:
+    from storebench.ranks.rank import Activity
+    from storebench.ranks.recorder import Recorder
+    from storebench.storage.backend import Backend
+
+PATIENCE_S = 2.0
+"""How long a thread's block waits for the other ranks. Their threads may take another order."""
+
+Derive = Callable[[Window], Mapping[str, float]]
+
+
+class Blocks:
+    def __init__(
+        self,
+        activity: Activity,
+        backend: Backend,
+        send: Callable[[Event], None],
+        recorder: Recorder | None,
+    ) -> None:
+        self._world, self._meter = activity.world, activity.meter
+        self._backend, self._send, self._recorder = backend, send, recorder
+        self._lock = threading.Lock()
+        self._turns: Counter[str] = Counter()
+        self._open: dict[tuple[str, int], lanes.Lane] = {}
+
+    def barrier(self) -> None:
+        """Main threads meet each other. Any other meets those in the same block, or in none."""
+        if _is_main():
+            self._world.barrier()
+            return
+        blocks = self._open.copy()
+        for lane in lanes.own().lineage():
+            if lane.parent and (found := [key for key, owner in blocks.items() if owner is lane]):
+                self._world.meet(f"in {found[-1]}")
+                return
+        self._world.meet("outside")
+
+    @contextmanager
+    def timed(self, name: str, derive: Derive | None) -> Iterator[None]:
+        with self._lock:
+            turn = self._turns[name]
+            self._turns[name] += 1
+        self._open[name, turn] = lanes.own()
+        try:
+            with self._measure(name, turn, derive):
+                yield
+        finally:
+            del self._open[name, turn]
+
+    def require_closed(self) -> None:
+        if names := sorted({name for name, _ in self._open.copy()}):
+            raise InputError(
+                f"The function returned while rank.timed({names[0]!r}) was still open. "
+                "Wait for the thread that is in it."
+            )
+
+    @contextmanager
+    def _measure(self, name: str, turn: int, derive: Derive | None) -> Iterator[None]:
+        is_main = _is_main()
+        if is_main:
+            self.barrier()
+        else:
+            self._world.meet(f"into {name}", PATIENCE_S)
+        sheet = self._meter.enter()
+        if self._recorder:
+            self._recorder.start()
+        try:
+            if is_main:  # A long wait is polled lazily, so this releases the ranks closer together.
+                self.barrier()
+            started_at = datetime.now(UTC)
+            cpu_start_s, start_s = self._cpu_s(), time.monotonic()
+            yield
+            duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
+            if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
+                self.barrier()
+        except BaseException:
+            self._meter.discard(sheet)
+            raise
+        finally:
+            if self._recorder:
+                self._recorder.stop()
+        window = Window(
+            name=name,
+            turn=turn,
+            started_at=started_at,
+            start_monotonic_s=start_s,
+            duration_s=duration_s,
+            cpu_s=cpu_s,
+            **asdict(self._meter.finish(self._backend, sheet)),
+        )
+        if derive:
+            window = replace(window, values={**window.values, **derive(window)})
+        self._send(Timed(self._world.rank, window))
+
+    def _cpu_s(self) -> float:
+        return time.process_time() + self._meter.absorbed_cpu_s
+
+
+def _is_main() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
