@@ -28,7 +28,7 @@ class OwnTrace:
         if counted > self._moved_bytes:
             notes.warn(
                 f"The trace lacks {counted - self._moved_bytes:,} of {counted:,} bytes, which a "
-                "framework's loader read by itself. Use storebench trace record for those."
+                "library or loader moved by itself. Use storebench trace record for those."
             )
         with self._spool:
             write_trace(folder / f"{phase}{SUFFIX}", in_order(self._events()), notes)

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 import pytest
 
 from storebench.ranks.protocol import Beat
-from storebench.results.run import JobWindow, timed_s
+from storebench.results.run import JobWindow, counted_by, timed_s
 from storebench.units import GIB, format_duration, format_size
 
 REDRAW_INTERVAL_S = 0.25
@@ -53,7 +53,9 @@ class Progress:
 
     def close(self, windows: list[JobWindow]) -> None:
         duration_s = timed_s(windows)
-        if duration_s:
+        if duration_s and counted_by(windows) == "not measured":
+            self._show(f"{duration_s:.2f} s timed, bytes not measured", last=True)
+        elif duration_s:
             moved_bytes = sum((w.read_bytes or 0) + (w.written_bytes or 0) for w in windows)
             rate = _rate(moved_bytes, duration_s)
             self._show(f"{format_size(moved_bytes)} in {duration_s:.2f} s timed, {rate}", last=True)

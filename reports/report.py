@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from storebench.results.case import case_key
 from storebench.results.reader import read_results
-from storebench.results.run import Collection, Curve, Note, Run, Score
+from storebench.results.run import Collection, Curve, Note, Run, Score, counted_by
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
 from storebench.rules.judge import Judgement, judge
@@ -43,6 +43,17 @@ class Result(Judgement, frozen=True, kw_only=True):
     @property
     def hosts(self) -> int | None:
         return len(self.attempt.lead.hosts) or None
+
+    @property
+    def counted_by(self) -> str | None:
+        return counted_by(self.attempt.windows())
+
+    @property
+    def is_direct(self) -> bool:
+        """The option reaches only the storage's calls, so they must have done all the I/O."""
+        windows = [window for window in self.attempt.windows() if window.counted_by]
+        has_calls = not windows or any(window.requests for window in windows)
+        return self.spec.direct and has_calls and not any(w.unmetered for w in windows)
 
     @property
     def metrics(self) -> dict[str, float | None]:

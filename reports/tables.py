@@ -42,7 +42,7 @@ def title(result: Result) -> str:
 
 def place(result: Result) -> str:
     spec, tool = result.spec, result.attempt.lead.tool
-    parts = [spec.system, spec.storage, "direct I/O" * spec.direct, f"edition {spec.edition}"]
+    parts = [spec.system, spec.storage, "direct I/O" * result.is_direct, f"edition {spec.edition}"]
     return " · ".join(filter(None, [*parts, f"run by {tool}", stamps(result)]))
 
 

@@ -41,6 +41,28 @@ def files_intact(attempt: Attempt) -> Finding:
     return failed("; ".join(problems[:5]) + more, "Restore the files, or run again.")
 
 
+@rule("bytes-counted")
+def bytes_counted(attempt: Attempt) -> Finding | None:
+    """Bytes that a library moved by itself come from the process's counters, and draw a warning."""
+    if not (windows := [window for window in attempt.windows() if window.unmetered]):
+        return None
+    said = []
+    for window in windows:
+        how = "counted from the process's I/O counters"
+        how = "not measured" if window.counted_by == "not measured" else how
+        remark = window.unmetered and window.unmetered.remark
+        said.append(f"the bytes of {window.name} were {how}" + (f" ({remark})" if remark else ""))
+    message = "; ".join(dict.fromkeys(said))
+    if attempt.spec.direct:
+        message += "; --sb-direct does not reach files that a library opens"
+    advice = (
+        "Such counts include files outside the storage, and writes that were never synced. "
+        "For exact figures, give the library a file from storage.open or storage.create."
+    )
+    is_known = all(window.counted_by == "process" for window in windows)
+    return warned(message, advice) if is_known else unchecked(message, advice)
+
+
 def _reads(attempt: Attempt) -> list[JobWindow]:
     return [w for w in attempt.windows() if w.read_bytes or w.cache]
 
@@ -139,6 +161,7 @@ def shared_client(attempt: Attempt) -> Finding | None:
 RULES = (
     run_completed,
     files_intact,
+    bytes_counted,
     data_verified,
     cache_state,
     client_cpu,

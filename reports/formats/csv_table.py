@@ -4,7 +4,7 @@ from storebench.inputs.csv_file import csv_text
 from storebench.reports.report import Report, Result
 
 _BEFORE = ("workload", "model", "edition", "verdict", "system", "accelerator", "ranks", "hosts")
-_AFTER = ("scale", "direct", "storage", "tool", "superseded", "runs", "reason")
+_AFTER = ("scale", "direct", "storage", "tool", "superseded", "runs", "reason", "counted_by")
 
 
 def render_csv(report: Report) -> str:
@@ -25,7 +25,8 @@ def _row(result: Result) -> dict[str, str]:
         "ranks": spec.ranks,
         "hosts": result.hosts,
         "scale": spec.scale,
-        "direct": str(spec.direct).lower(),
+        "direct": str(result.is_direct).lower(),
+        "counted_by": result.counted_by,
         "storage": spec.storage,
         "tool": result.attempt.lead.tool,
         "superseded": str(result.superseded).lower(),

@@ -29,7 +29,7 @@ def _result_lines(result: Result) -> list[str]:
     headline = [s for s in result.scores.values() if s.metric.headline and s.value is not None]
     scores = [f"{score.metric.label} {figure(score)}" for score in headline]
     remarks = [score.remark for score in result.scores.values() if score.remark]
-    place = ", ".join(filter(None, [spec.system, spec.storage, "direct I/O" * spec.direct]))
+    place = ", ".join(filter(None, [spec.system, spec.storage, "direct I/O" * result.is_direct]))
     lead = f"{result.verdict}   "
     return [
         *wrapped(case_title(spec, result.hosts)),

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -14,10 +14,11 @@ from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
 from storebench.ranks.protocol import Event, Timed
-from storebench.results.records import Window
+from storebench.results.records import UNSEEN, Window
 from storebench.storage import lanes
 
 if TYPE_CHECKING:
+    from storebench.ranks.library_watch import LibraryWatch
     from storebench.ranks.rank import Activity
     from storebench.ranks.recorder import Recorder
     from storebench.storage.backend import Backend
@@ -35,7 +36,11 @@ class Blocks:
         backend: Backend,
         send: Callable[[Event], None],
         recorder: Recorder | None,
+        watch: LibraryWatch | None,
+        is_blind: bool,
     ) -> None:
+        """`is_blind` says that the function may do I/O of its own, which nothing can watch."""
+        self._activity, self._watch, self._is_blind = activity, watch, is_blind
         self._world, self._meter = activity.world, activity.meter
         self._backend, self._send, self._recorder = backend, send, recorder
         self._lock = threading.Lock()
@@ -44,15 +49,8 @@ class Blocks:
 
     def barrier(self) -> None:
         """Main threads meet each other. Any other meets those in the same block, or in none."""
-        if _is_main():
-            self._world.barrier()
-            return
-        blocks = self._open.copy()
-        for lane in lanes.own().lineage():
-            if lane.parent and (found := [key for key, owner in blocks.items() if owner is lane]):
-                self._world.meet(f"in {found[-1]}")
-                return
-        self._world.meet("outside")
+        with self._waiting():
+            self._world.barrier() if _is_main() else self._world.meet(self._topic())
 
     @contextmanager
     def timed(self, name: str, derive: Derive | None) -> Iterator[None]:
@@ -79,37 +77,66 @@ class Blocks:
         if is_main:
             self.barrier()
         else:
-            self._world.meet(f"into {name}", PATIENCE_S)
-        sheet = self._meter.enter()
+            with self._waiting():
+                self._world.meet(f"into {name}", PATIENCE_S)
+        watch, steps = self._watch, self._activity.steps
+        with self._chore():
+            sheet = self._meter.enter()
         if self._recorder:
             self._recorder.start()
         try:
-            if is_main:  # A long wait is polled lazily, so this releases the ranks closer together.
-                self.barrier()
-            started_at = datetime.now(UTC)
-            cpu_start_s, start_s = self._cpu_s(), time.monotonic()
-            yield
-            duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
-            if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
-                self.barrier()
+            with watch.share() if watch else nullcontext() as share:
+                # A long wait is polled lazily, so a second one releases the ranks closer together.
+                if is_main:
+                    self.barrier()
+                started_at = datetime.now(UTC)
+                cpu_start_s, start_s = self._cpu_s(), time.monotonic()
+                yield
+                duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
+                if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
+                    self.barrier()
         except BaseException:
             self._meter.discard(sheet)
             raise
         finally:
             if self._recorder:
                 self._recorder.stop()
-        window = Window(
-            name=name,
-            turn=turn,
-            started_at=started_at,
-            start_monotonic_s=start_s,
-            duration_s=duration_s,
-            cpu_s=cpu_s,
-            **asdict(self._meter.finish(self._backend, sheet)),
-        )
-        if derive:
-            window = replace(window, values={**window.values, **derive(window)})
-        self._send(Timed(self._world.rank, window))
+        with self._chore():
+            evicted = self._meter.evicted
+            window = Window(
+                name=name,
+                turn=turn,
+                started_at=started_at,
+                start_monotonic_s=start_s,
+                duration_s=duration_s,
+                cpu_s=cpu_s,
+                **asdict(self._meter.finish(self._backend, sheet)),
+            )
+            if watch and share:
+                window = watch.complete(window, share, evicted)
+                if window.cache:
+                    self._meter.forget_evictions()
+            is_idle = not (window.requests or window.operations)
+            if self._is_blind and is_idle and steps == self._activity.steps:
+                window = replace(window, unmetered=UNSEEN)
+            if derive:
+                window = replace(window, values={**window.values, **derive(window)})
+            self._send(Timed(self._world.rank, window))
+
+    def _chore(self) -> AbstractContextManager[None]:
+        return self._watch.chore() if self._watch else nullcontext()
+
+    def _topic(self) -> str:
+        blocks = self._open.copy()
+        for lane in lanes.own().lineage():
+            if lane.parent and (found := [key for key, owner in blocks.items() if owner is lane]):
+                return f"in {found[-1]}"
+        return "outside"
+
+    def _waiting(self) -> AbstractContextManager[object]:
+        if self._watch and self._world.spans_hosts:
+            return self._watch.waiting()
+        return nullcontext()
 
     def _cpu_s(self) -> float:
         return time.process_time() + self._meter.absorbed_cpu_s

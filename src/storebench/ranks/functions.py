@@ -19,6 +19,10 @@ from storebench.ranks.protocol import Function
 RankFunction = Callable[..., Any]
 
 
+def is_builtin(module: str) -> bool:
+    return module.startswith("storebench.")
+
+
 def describe(function: RankFunction) -> Function:
     name = getattr(function, "__qualname__", None)
     module = sys.modules.get(getattr(function, "__module__", ""))
@@ -29,7 +33,7 @@ def describe(function: RankFunction) -> Function:
             "needs as keyword arguments of ranks.run()."
         )
     path = getattr(module, "__file__", None)
-    if function.__module__.startswith("storebench.") or path is None:
+    if is_builtin(function.__module__) or path is None:
         return Function(function.__module__, function.__qualname__)
     require_utf8(path, f"The file of {name}")
     with tokenize.open(path) as file:

@@ -100,6 +100,7 @@ class Monitor:
         self._thread.join()
 
     def _run(self) -> None:
+        self._activity.counters.own_threads.append(threading.get_native_id())
         try:
             self._watch()
         except Exception:  # MPI gave up on a peer. Without this thread nothing would end the rank.

@@ -18,7 +18,7 @@ from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
 from storebench.ranks.rank import Activity, Rank
-from storebench.storage import lanes
+from storebench.storage import lanes, ledger
 from storebench.storage.backends import open_backend
 
 
@@ -45,7 +45,9 @@ def main() -> None:
     monitor.send(protocol.Hello(world.rank, world.size, VERSION, host))
     commands: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     if world.rank == 0:
-        threading.Thread(target=_read_commands, args=(commands, monitor), daemon=True).start()
+        reader = threading.Thread(target=_read_commands, args=(commands, monitor), daemon=True)
+        reader.start()
+        activity.counters.own_threads.append(reader.native_id or 0)
     while True:
         world.waiting = True
         data = world.broadcast(commands.get() if world.rank == 0 else b"")
@@ -86,8 +88,12 @@ def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol
         monitor.on_stop = backend.abandon_all
         function = functions.load(call.function)
         arguments = functions.decode_arguments(function, call.arguments)
-        rank = Rank(activity, backend, call.folder, monitor.send, call.traced, call.in_order)
-        value = function(rank, **arguments)
+        is_users = not functions.is_builtin(call.function.module)
+        rank = Rank(
+            activity, backend, call.folder, monitor.send, call.traced, call.in_order, is_users
+        )
+        with ledger.kept() if is_users else contextlib.nullcontext():
+            value = function(rank, **arguments)
         rank._blocks.require_closed()
         return protocol.Returned(index, msgspec.Raw(protocol.encode(value)), peak_memory_bytes())
     except BaseException as error:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, final
 
 from storebench.ranks.blocks import Blocks, Derive
+from storebench.ranks.io_counters import IoCounters
 from storebench.ranks.protocol import Beat, Event
 from storebench.ranks.recorder import Recorder
 from storebench.storage import headway
@@ -17,6 +18,7 @@ from storebench.storage.storage import Storage
 from storebench.storage.traced import traced
 
 if TYPE_CHECKING:
+    from storebench.ranks.library_watch import LibraryWatch
     from storebench.ranks.world import World
     from storebench.storage.backend import Backend
 
@@ -24,6 +26,8 @@ REPAID_SHARE = 0.25
 """Of the time overslept, per sleep. Repaying it at once would make ranks wait for each other."""
 LARGEST_CUT = 0.5
 """Of one sleep."""
+HEADWAY_BYTES = 1 << 10
+"""A library that moves this much between two heartbeats has not stalled."""
 
 
 class Activity:
@@ -35,12 +39,18 @@ class Activity:
         self.expected_bytes = 0
         self.thinking_until_s = 0.0
         self.steps = 0
+        self.counters = IoCounters()
+        self.is_watched = False
+        self._library_bytes = self._library_steps = 0
 
     def beat(self) -> Beat:
         if time.perf_counter() < self.thinking_until_s:
             self.steps += 1
+        if self.is_watched:
+            before, self._library_bytes = self._library_bytes, sum(self.counters.own_process())
+            self._library_steps += self._library_bytes - before > HEADWAY_BYTES
         events, moved_bytes = self.meter.progress()
-        events += self.steps + self.world.barriers + headway.steps
+        events += self.steps + self._library_steps + self.world.barriers + headway.steps
         waiting = self.world.waiting or bool(self.world.meeting)
         return Beat(self.world.rank, events, moved_bytes, self.expected_bytes, waiting)
 
@@ -57,10 +67,20 @@ class Rank:
         send: Callable[[Event], None],
         is_traced: bool = False,
         in_order: bool = False,
+        is_users: bool = False,
     ) -> None:
+        """A user's function, unlike those of storebench, may do I/O without the storage."""
+        watch: LibraryWatch | None = None
+        if is_users:
+            from storebench.ranks import library_watch
+
+            watch = library_watch.LibraryWatch.of(activity.counters, backend)
+        activity.is_watched = watch is not None
         seen = with_users_files(backend, folder)
-        self._recorder = Recorder(activity.world.rank, folder, send) if is_traced else None
-        if self._recorder:
+        self._recorder: Recorder | None = None
+        if is_traced:
+            quiet_send = watch.chore()(send) if watch else send
+            self._recorder = Recorder(activity.world.rank, folder, quiet_send)
             seen = traced(seen, self._recorder.add)
         self.index: int = activity.world.rank
         """This rank's number, from 0."""
@@ -71,7 +91,8 @@ class Rank:
         self._meter = activity.meter  # For storebench's loaders that read by other means.
         self._activity = activity
         self._send = send
-        self._blocks = Blocks(activity, backend, send, self._recorder)
+        is_blind = is_users and watch is None and backend.keeps_data
+        self._blocks = Blocks(activity, backend, send, self._recorder, watch, is_blind)
         self._overslept_s = 0.0
 
     def share(self, total: int) -> range:

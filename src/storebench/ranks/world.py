@@ -47,6 +47,7 @@ class World:
         self.rank: int = self._ranks.Get_rank()
         self.size: int = self._ranks.Get_size()
         self.host_names: list[str] = self._ranks.allgather(host_name)
+        self.spans_hosts = len(set(self.host_names)) > 1
         self.waiting = False
         self.meeting: set[int] = set()
         """The threads that are waiting in `meet`."""

@@ -7,8 +7,8 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from storebench.results.histogram import Histogram, merge, percentiles
-from storebench.results.records import CacheEvidence, Host, Window
-from storebench.results.run import JobWindow
+from storebench.results.records import UNSEEN, CacheEvidence, Host, Unmetered, Window
+from storebench.results.run import CountedBy, JobWindow
 
 BUSY_SHARE = 0.9
 """A host's cores, or a rank's streams, count as saturated from this share of CPU time."""
@@ -43,6 +43,8 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         requests.update({kind: tally.count for kind, tally in part.requests.items()})
     latency = {kind: percentiles(histogram) for kind, histogram in histograms(parts).items()}
     counters = dict.fromkeys(name for part in parts for name in part.values)
+    unmetered = _unmetered(parts)
+    others, operations = unmetered or Unmetered(0, 0), sum(part.operations for part in parts)
     return JobWindow(
         name=parts[0].name,
         stage=parts[0].stage,
@@ -50,9 +52,9 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         started_at=parts[0].started_at,
         duration_s=max(part.duration_s for part in parts),
         rank_durations_s=tuple(part.duration_s for part in parts),
-        read_bytes=sum(part.moved_bytes("read") for part in parts),
-        written_bytes=sum(part.moved_bytes("write") for part in parts),
-        operations=sum(part.operations for part in parts),
+        read_bytes=_total([others.read_bytes, *(part.metered("read") for part in parts)]),
+        written_bytes=_total([others.written_bytes, *(part.metered("write") for part in parts)]),
+        operations=None if unmetered and not operations else operations,
         requests=dict(requests),
         latency={kind: found for kind, found in latency.items() if found},
         values={name: tuple(part.values.get(name, 0.0) for part in parts) for name in counters},
@@ -61,6 +63,8 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         payload_s=sum(part.payload_s for part in parts),
         client_limit=_client_limit(windows, hosts),
         cache=_cache([part.cache for part in parts if part.cache]),
+        counted_by=_counted_by(unmetered),
+        unmetered=unmetered,
     )
 
 
@@ -100,6 +104,24 @@ def _cache(parts: Sequence[CacheEvidence]) -> CacheEvidence | None:
         resident_bytes=_total([part.resident_bytes for part in parts]),
         device_read_bytes=_total([part.device_read_bytes for part in parts]),
     )
+
+
+def _unmetered(windows: Sequence[Window]) -> Unmetered | None:
+    parts = [window.unmetered for window in windows if window.unmetered]
+    # Where other ranks used the storage, one that did not is taken to have had no work.
+    if not parts or (UNSEEN in parts and len(parts) < len(windows)):
+        return None
+    return Unmetered(
+        _total([part.read_bytes for part in parts]),
+        _total([part.written_bytes for part in parts]),
+        "; ".join(dict.fromkeys(part.remark for part in parts if part.remark)),
+    )
+
+
+def _counted_by(unmetered: Unmetered | None) -> CountedBy:
+    if unmetered is None:
+        return "storage"
+    return "not measured" if None in (unmetered.read_bytes, unmetered.written_bytes) else "process"
 
 
 def _total(values: Sequence[int | None]) -> int | None:

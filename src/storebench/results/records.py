@@ -32,6 +32,18 @@ class CacheEvidence(Struct, frozen=True, kw_only=True):
     """What the kernel fetched from block devices for the rank during the window."""
 
 
+class Unmetered(Struct, frozen=True):
+    """What moved without the storage's calls, by the process's counters. None was not measured."""
+
+    read_bytes: int | None
+    written_bytes: int | None
+    remark: str = ""
+    """Why a figure is missing, or what it leaves out."""
+
+
+UNSEEN = Unmetered(None, None, "it made no storage calls, and other I/O cannot be seen here")
+
+
 class Window(Struct, frozen=True, kw_only=True):
     """One rank's part in one timed block."""
 
@@ -62,8 +74,11 @@ class Window(Struct, frozen=True, kw_only=True):
     streams: int = 1
     cache: CacheEvidence | None = None
     """None when nothing was read."""
+    unmetered: Unmetered | None = None
+    """None when all bytes went through the storage's calls."""
 
-    def moved_bytes(self, kind: str) -> int:
+    def metered(self, kind: str) -> int:
+        """The bytes of the storage's calls of one kind."""
         return self.requests[kind].size_bytes if kind in self.requests else 0
 
 

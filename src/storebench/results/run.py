@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from storebench.results.histogram import Histogram, Percentiles
 from storebench.results.metrics import Metric
-from storebench.results.records import CacheEvidence, Host, StorageFacts
+from storebench.results.records import CacheEvidence, Host, StorageFacts, Unmetered
 from storebench.results.spec import Spec
 
 Status = Literal["passed", "failed"]
@@ -17,6 +17,7 @@ Mark = Literal["pass", "warn", "fail", "unchecked"]
 Verdict = Literal["CLOSED", "OPEN", "INVALID", "INCOMPLETE", "TRIAL", "UNRATED"]
 ADVICE = "closing_advice"
 """The fact that holds what a phase has to say after the report."""
+CountedBy = Literal["storage", "process", "not measured"]
 
 
 class JobWindow(Struct, frozen=True, kw_only=True):
@@ -46,6 +47,9 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     client_limit: str | None = None
     """Why the client's CPU was the limit, if it was."""
     cache: CacheEvidence | None = None
+    counted_by: CountedBy | None = None
+    """Whether the bytes are those of the storage's calls alone, or include `unmetered`."""
+    unmetered: Unmetered | None = None
 
     def total(self, counter: str) -> float:
         """What all ranks gave to `rank.add(counter)`."""
@@ -177,6 +181,13 @@ class Collection(Struct, frozen=True):
 
     runs: tuple[Run, ...] = ()
     notes: tuple[Note, ...] = ()
+
+
+def counted_by(windows: Iterable[JobWindow]) -> CountedBy | None:
+    """The least exact way in which any of the windows' bytes were counted."""
+    ways = {window.counted_by for window in windows}
+    order: tuple[CountedBy, ...] = ("not measured", "process", "storage")
+    return next((way for way in order if way in ways), None)
 
 
 def timed_s(windows: Iterable[JobWindow]) -> float | None:

@@ -63,7 +63,7 @@ def follow_threads() -> None:
         return submit(pool, _run_in, Lane(own()), task, *arguments, **options)
 
     threading.Thread.start = start_in_lane  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit_in_lane  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_in_lane  # type: ignore[method-assign]
 
 
 def _run_in(lane: Lane, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:

@@ -156,6 +156,14 @@ class Meter:
             self._set_open((*self._open, sheet))
         return sheet
 
+    @property
+    def evicted(self) -> Eviction:
+        """What was evicted since the last block that read anything."""
+        return self._evicted or Eviction(0, None)
+
+    def forget_evictions(self) -> None:
+        self._evicted = None
+
     def discard(self, sheet: Sheet) -> None:
         with self._lock:
             self._leave(sheet)
@@ -168,7 +176,7 @@ class Meter:
             values, streams, sheet.streams = dict(sheet.values), sheet.streams, 1
             earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
             read_bytes = requests.get("read", Tally()).size_bytes
-            evicted = self._evicted or Eviction(0, None)
+            evicted = self.evicted
             if read_bytes or not self._open:
                 self._evicted = None
             seen = CacheEvidence(

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 
 from storebench.errors import StorageError
-from storebench.storage import buffers, devices
+from storebench.storage import buffers, devices, ledger
 from storebench.storage.faults import NOT_OFFERED, NoSync
 from storebench.storage.mounts import nearest_existing
 
@@ -39,10 +39,10 @@ class FileSource:
         return size_of(os.fstat(self._descriptor))
 
     def read(self, into: memoryview, offset: int) -> int:
-        return os.preadv(self._descriptor, (into,), offset)
+        return ledger.calls.preadv(self._descriptor, (into,), offset)
 
     def fetch(self, size_bytes: int, offset: int) -> bytes:
-        return os.pread(self._descriptor, size_bytes, offset)
+        return ledger.calls.pread(self._descriptor, size_bytes, offset)
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1
@@ -61,7 +61,7 @@ class FileSink:
         self._path = path
 
     def write(self, data: memoryview, offset: int) -> int:
-        return os.pwrite(self._descriptor, data, offset)
+        return ledger.calls.pwrite(self._descriptor, data, offset)
 
     def sync(self) -> None:
         try:

@@ -6,6 +6,7 @@ from time import perf_counter_ns
 
 from storebench import native
 from storebench.native.interface import Sums
+from storebench.storage import ledger
 from storebench.storage.backend import Backend, check_name, defers_requests
 from storebench.storage.checksum import crc32c
 from storebench.storage.faults import refused, wrong_size
@@ -68,7 +69,11 @@ class SmallFiles:
         assert self._compiled
         for file in files:
             check_name(file[0])
+        asked_bytes = sum(file[1] + 1 for file in files) if ledger.is_kept() else 0
+        ledger.reads.begun_bytes += asked_bytes
         opens, reads, found, error = self._compiled.read_files(self._buffer, self._root, files)
+        if asked_bytes:
+            ledger.reads.settle(asked_bytes, sum(reads[1::2]))
         self._meter.record_many("open", opens)
         self._meter.record_many("read", reads)
         return found, error
