@@ -14,6 +14,7 @@ import msgspec
 
 from storebench.errors import InputError
 from storebench.inputs.utf8 import require_utf8
+from storebench.ranks import import_path
 from storebench.ranks.protocol import Function
 
 RankFunction = Callable[..., Any]
@@ -32,12 +33,12 @@ def describe(function: RankFunction) -> Function:
             "function defined at the top level of a file. Move it there, and pass the values it "
             "needs as keyword arguments of ranks.run()."
         )
-    path = getattr(module, "__file__", None)
+    path, folders = getattr(module, "__file__", None), import_path.describe()
     if is_builtin(function.__module__) or path is None:
-        return Function(function.__module__, function.__qualname__)
+        return Function(function.__module__, function.__qualname__, import_path=folders)
     require_utf8(path, f"The file of {name}")
     with tokenize.open(path) as file:
-        return Function(function.__module__, function.__qualname__, path, file.read())
+        return Function(function.__module__, function.__qualname__, path, file.read(), folders)
 
 
 def encode_arguments(function: RankFunction, arguments: dict[str, Any]) -> dict[str, msgspec.Raw]:

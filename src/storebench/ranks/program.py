@@ -13,7 +13,7 @@ import msgspec
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
 from storebench.inputs.utf8 import escaped
-from storebench.ranks import functions, protocol, shared_memory
+from storebench.ranks import functions, import_path, protocol, shared_memory
 from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
@@ -84,6 +84,7 @@ def _read_commands(commands: queue.SimpleQueue[bytes], monitor: Monitor) -> None
 def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol.Event:
     index = activity.world.rank
     try:
+        import_path.adopt(call.function.import_path)  # A back end may lie there too.
         backend = open_backend(call.location, direct=call.direct, rank=index)
         monitor.on_stop = backend.abandon_all
         function = functions.load(call.function)

@@ -26,12 +26,20 @@ def goodbye(rank: int, signal_name: str) -> bytes:
     return f"storebench: rank {rank} stops on {signal_name}\n".encode()
 
 
+class ImportPath(Struct, frozen=True):
+    """Folders to search before and after those of Python's own installation."""
+
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
 class Function(Struct, frozen=True):
     module: str
     qualname: str
     path: str | None = None
     source: str | None = None
     """The text of a user's file, which other hosts may not have."""
+    import_path: ImportPath = ImportPath()
 
 
 class Call(Struct, frozen=True, tag=True):
