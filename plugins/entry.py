@@ -17,6 +17,7 @@ pytest_plugins = ["storebench.fixtures.entry"]
 
 CASE = "_sb_case"
 INVOKED_AT_S = pytest.StashKey[float]()
+_HAS_PHASES = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -54,19 +55,33 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_node_collection_finished(node: Any) -> None:
-    from storebench.plugins.parallel import adopt_groups
+    from storebench.plugins.parallel import Controller, adopt_groups
 
     adopt_groups(node)
+    node.config.stash[_HAS_PHASES] = node.config.pluginmanager.has_plugin(Controller.NAME)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     """A gate that was asked for must not pass because no phase was selected."""
+    has_phases = any(CASE in getattr(item, "fixturenames", ()) for item in session.items)
+    session.config.stash[_HAS_PHASES] = has_phases
     option = session.config.getoption
     if not (option("sb_baseline") or option("sb_gate")) or session.testsfailed:
         return
     allowed = "not-measured" in ",".join(option("sb_allow") or ())
-    if not (allowed or any(CASE in getattr(item, "fixturenames", ()) for item in session.items)):
+    if not (allowed or has_phases):
         raise pytest.UsageError(
             "The gate would judge nothing: no selected test is a storebench phase. "
             "Select one, or add --sb-allow=not-measured."
+        )
+
+
+def pytest_terminal_summary(
+    terminalreporter: pytest.TerminalReporter, config: pytest.Config
+) -> None:
+    """A variable or an ini key also reaches unrelated runs, so they are told and not failed."""
+    given = all_given(config, "baseline") or all_given(config, "gate")
+    if given and not (config.stash.get(_HAS_PHASES, False) or config.getoption("collectonly")):
+        terminalreporter.write_line(
+            f"storebench: nothing was gated. {given[-1].origin} is set, but no phase ran."
         )

@@ -86,6 +86,7 @@ def test_a_gate_that_judged_nothing_fails_unless_allowed(product):
     datagen = ("training", "-k", "datagen", *QUICK_TRAINING, "--sb-baseline=nowhere")
     done = product.suite(*datagen, "--sb-allow=not-measured")
     assert done.returncode == 0, done.output
+    assert "nothing was gated" not in done.output
 
     # This time the dataset is reused, which is no fault of that phase.
     done = product.suite(*datagen, "--junitxml=junit.xml")
@@ -98,6 +99,20 @@ def test_a_gate_with_no_phase_selected_is_refused(product):
     done = product.pytest("--sb-baseline=earlier")
     assert done.returncode == 4
     assert "would judge nothing" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "origin"),
+    [
+        ((), {"STOREBENCH_BASELINE": "earlier"}, "STOREBENCH_BASELINE"),
+        (("-n1", "-o", "sb_gate=gate.yaml"), {}, "sb_gate"),
+    ],
+)
+def test_an_unrelated_run_passes_and_says_that_nothing_was_gated(product, options, env, origin):
+    product.write("test_plain.py", "def test_plain(): pass")
+    done = product.pytest(*options, env=env)
+    assert done.returncode == 0, done.output
+    assert done.output.count(f"nothing was gated. {origin} is set, but no phase ran.") == 1
 
 
 def test_a_bad_gate_file_is_refused_with_its_place(product):
