@@ -35,6 +35,8 @@ WORKLOAD = """
         storage.evict(name)
         with rank.timed("faulted"):
             np.load(path, mmap_mode="r").sum()
+        with rank.timed("dirtied"):
+            np.memmap(f"{path}.map", mode="w+", shape=SIZE)[:] = 1
         with rank.timed("both"):
             storage.write(f"{name}.copy", bytes(100_001), sync=False)
             np.save(path, array)
@@ -68,16 +70,18 @@ WORKLOAD = """
     def test_work(ranks):
         seen, on_disk = ranks.run(work), os.environ["ON_DISK"] == "True"
         one, about = 2 * FILE, pytest.approx(2 * FILE, rel=0.01)
+        unknown = None, None, "not measured"
         expected = {
             "save": (0, one, "process"),
             "cold": (about, 0, "process"),
             "mapped": (None, 0, "not measured"),
             "faulted": (about, 0, "process") if on_disk else (None, 0, "not measured"),
+            "dirtied": (0, pytest.approx(2 * SIZE, rel=0.3), "process") if on_disk else unknown,
             "both": (0, one + 200_002, "process"),
             "calls": (2000, 0, "storage"),
             "idle": (0, 0, "storage"),
             "worker": (about, 0, "process"),
-            "piped": (about, 0, "process") if on_disk else (None, None, "not measured"),
+            "piped": (about, 0, "process") if on_disk else unknown,
             "reaped": (0, about, "process"),
             "outer": (0, 0, "storage"),
             "inner": (0, one, "process"),

@@ -21,7 +21,12 @@ class Mappings:
     def __init__(self) -> None:
         self.root = b"\0"
         self._made = memoryview(mmap.mmap(-1, 16)).cast("Q")  # Shared with forked children.
-        sys.addaudithook(self._hear)
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "mmap.__new__":
+                self._note(*arguments[:3])
+
+        sys.addaudithook(hear)  # A bound method would make every `open` microseconds slower.
 
     def look(self, children: Iterable[int]) -> Mapped:
         paths: set[bytes] = set()
@@ -38,12 +43,11 @@ class Mappings:
                         is_writable |= access == b"rw-s"
         return Mapped(frozenset(paths - programs), is_writable, *self._made)
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "mmap.__new__" and arguments[0] >= 0:
-            with suppress(OSError):
-                if os.readlink(b"/proc/self/fd/%d" % arguments[0]).startswith(self.root):
-                    self._made[0] += 1
-                    self._made[1] += arguments[2] == mmap.ACCESS_WRITE
+    def _note(self, descriptor: int, size_bytes: int, access: int) -> None:
+        with suppress(OSError):  # An anonymous mapping has the descriptor -1.
+            if os.readlink(b"/proc/self/fd/%d" % descriptor).startswith(self.root):
+                self._made[0] += 1
+                self._made[1] += access in (mmap.ACCESS_WRITE, mmap.ACCESS_DEFAULT)
 
 
 @cache

@@ -131,7 +131,7 @@ class Writer(_MeteredFile):
     def __init__(self, backend: Backend, meter: Meter, name: str, size_bytes: int | None) -> None:
         self._backend, self._meter, self._name = backend, meter, name
         self._defers = defers_requests(backend)
-        self.payload_ns = self.end = 0
+        self.payload_ns = 0
         start_ns = perf_counter_ns()
         try:
             self._sink = backend.create(name, size_bytes)
@@ -142,12 +142,11 @@ class Writer(_MeteredFile):
         else:
             meter.record("open", perf_counter_ns() - start_ns)
 
-    def write_at(self, data: Bytes, offset: int) -> int:
-        """Store all of `data` at `offset`, and return how many bytes that is."""
+    def write(self, data: Bytes, offset: int) -> None:
+        """Store all of `data` at `offset`."""
         if offset < 0:
             raise self._negative(offset)
         rest = memoryview(data).cast("B")
-        size_bytes = len(rest)
         while rest:
             start_ns = perf_counter_ns()
             try:
@@ -160,9 +159,6 @@ class Writer(_MeteredFile):
                 self._meter.record("write", perf_counter_ns() - start_ns, count)
             rest = rest[count:]
             offset += count
-            if offset > self.end:
-                self.end = offset
-        return size_bytes
 
     def sync(self) -> None:
         """Return once everything written is durable. Closing the file does not do this.

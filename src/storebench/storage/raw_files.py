@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from storebench.storage import buffers, lanes
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
-from storebench.storage.files import Reader, Writer
+from storebench.storage.files import Reader
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
+
+    from storebench.storage.standard_files import WritableFile
 
 
 class _Cursor(io.RawIOBase):
@@ -66,7 +68,7 @@ class RawReader(_Cursor):
 
 
 class RawWriter(_Cursor):
-    def __init__(self, file: Writer, can_seek: bool) -> None:
+    def __init__(self, file: "WritableFile", can_seek: bool) -> None:
         super().__init__()
         self._file, self._can_seek = file, can_seek
 
@@ -90,7 +92,7 @@ class RawWriter(_Cursor):
 class AlignedWriter(RawWriter):
     """Gathers writes of any size into whole blocks, in memory that direct I/O can take."""
 
-    def __init__(self, file: Writer, alignment_bytes: int) -> None:
+    def __init__(self, file: "WritableFile", alignment_bytes: int) -> None:
         super().__init__(file, can_seek=False)
         self._alignment_bytes = alignment_bytes
         self._request_bytes = DEFAULT_REQUEST_BYTES + -DEFAULT_REQUEST_BYTES % alignment_bytes

@@ -122,6 +122,7 @@ class WritableFile(Writer, _StandardFile[io.BufferedWriter]):
     ) -> None:
         Writer.__init__(self, backend, meter, name, size_bytes)
         self._in_order = in_order
+        self.end = 0
 
     def writable(self) -> bool:
         return True
@@ -137,6 +138,13 @@ class WritableFile(Writer, _StandardFile[io.BufferedWriter]):
         if self._buffered is not None:
             self._drain()
         return self.write_at(data, offset)
+
+    def write_at(self, data: Bytes, offset: int) -> int:
+        """Past the buffer."""
+        Writer.write(self, data, offset)
+        if size_bytes := memoryview(data).nbytes:
+            self.end = max(self.end, offset + size_bytes)
+        return size_bytes
 
     def flush(self) -> None:
         """Pass on what the back end can take so far. Only `sync` makes it durable."""

@@ -71,11 +71,19 @@ class Storage:
         full_name = self._full(name)
         return WritableFile(self._backend, self._meter, full_name, size_bytes, self._in_order)
 
+    def reader(self, name: str) -> Reader:
+        """Like `open`, for reads at offsets alone, which saves some microseconds for each file."""
+        return Reader(self._backend, self._meter, self._full(name))
+
+    def writer(self, name: str, size_bytes: int | None = None) -> Writer:
+        """Like `create`, for writes at offsets alone."""
+        return Writer(self._backend, self._meter, self._full(name), size_bytes)
+
     def write(self, name: str, data: Bytes, *, sync: bool = True) -> None:
         """Make a file of `data`, with any folders above it, replacing one of that name."""
         view = memoryview(data).cast("B")
-        with Writer(self._backend, self._meter, self._full(name), len(view)) as file:
-            file.write_at(view, 0)
+        with self.writer(name, len(view)) as file:
+            file.write(view, 0)
             if sync:
                 file.sync()
 
@@ -96,7 +104,7 @@ class Storage:
     ) -> None:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
-        with Writer(self._backend, self._meter, self._full(name), size_bytes) as file:
+        with self.writer(name, size_bytes) as file:
             used = transfer.write_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes
             )
@@ -118,7 +126,7 @@ class Storage:
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
-        with Reader(self._backend, self._meter, self._full(name)) as file:
+        with self.reader(name) as file:
             used = transfer.read_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes, verify
             )

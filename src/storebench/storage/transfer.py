@@ -40,7 +40,7 @@ def _write_stream(
             start_ns = perf_counter_ns()
             payload.fill(data, offset)
             payload_ns += perf_counter_ns() - start_ns
-            file.write_at(data, offset)
+            file.write(data, offset)
     finally:
         buffers.give_back(buffer)
     return payload_ns

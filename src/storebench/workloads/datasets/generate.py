@@ -62,7 +62,7 @@ class FileWriter:
 
     def write(self, index: int) -> None:
         layout = self._layout or layout_of(self._shape, index)
-        with self._storage.create(self._name(index), layout.size_bytes) as file:
+        with self._storage.writer(self._name(index), layout.size_bytes) as file:
             stream = FileStream(layout, self._content, index, self._buffer, file.write)
             file.payload_ns = stream.run()
             file.sync()

@@ -106,7 +106,7 @@ class DatasetReader:
         check = None
         if self._one_in:
             check = SealCheck(layout, self._content, index, spans, self._one_in, self._is_real)
-        with self._storage.open(self._name(index)) as file:
+        with self._storage.reader(self._name(index)) as file:
             if (found_bytes := file.size_bytes) not in (None, layout.size_bytes):
                 raise wrong_size(file.path, found_bytes or 0, layout.size_bytes)
             for data, offset in self._requests(file, start, end, layout.size_bytes):
@@ -125,7 +125,7 @@ class DatasetReader:
 
     def _read_foreign(self, index: int, first: int, last: int) -> Iterator[int]:
         total = self._shape.samples_per_file
-        with self._storage.open(self._name(index)) as file:
+        with self._storage.reader(self._name(index)) as file:
             size_bytes = file.size_bytes
             if size_bytes is None:
                 size_bytes = round(total * self._shape.record_bytes)

@@ -20,7 +20,7 @@ class FileStream:
         content: int,
         index: int,
         buffer: memoryview,
-        write: Callable[[memoryview, int], object],
+        write: Callable[[memoryview, int], None],
     ) -> None:
         self._layout, self._content, self._index = layout, content, index
         self._buffer, self._write = buffer[:REQUEST_BYTES], write

@@ -40,7 +40,7 @@ class RawIo:
         crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
         buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
         payload_ns = perf_counter_ns() - start_ns
-        with self._storage.create(self._files.name(index), size_bytes) as file:
+        with self._storage.writer(self._files.name(index), size_bytes) as file:
             file.payload_ns = payload_ns
             file.write(buffer[:size_bytes], 0)
             if sync:

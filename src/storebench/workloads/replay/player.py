@@ -98,7 +98,7 @@ class Player:
             self._meter.record("read", busy_ns := perf_counter_ns() - start_ns, count)
             return busy_ns + self._finish_read(action, number, offset, size_bytes, count)
         if action == WRITE:
-            self._copy.writers[number].write_at(self._buffer[:size_bytes], offset)
+            self._copy.writers[number].write(self._buffer[:size_bytes], offset)
         elif action == steps.WAIT:
             self._wait(number, offset)
         else:
@@ -154,7 +154,7 @@ class Player:
         copy, storage = self._copy, self._copy.storage
         match action:
             case steps.OPEN:
-                self._readers[number] = reader = storage.open(names[0])
+                self._readers[number] = reader = storage.reader(names[0])
                 if self._compiled and (descriptor := plain_descriptor(reader._source)) is not None:
                     self._plain[number] = descriptor, self._payload_of(number).secret
             case steps.CLOSE:
@@ -163,7 +163,7 @@ class Player:
             case steps.STAT:
                 storage.exists(names[0])
             case steps.CREATE:
-                copy.writers[number] = storage.create(names[0], size_bytes)
+                copy.writers[number] = storage.writer(names[0], size_bytes)
             case steps.SYNC:
                 copy.writers[number].sync()
             case steps.FINISH:
