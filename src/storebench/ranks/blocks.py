@@ -86,7 +86,9 @@ class Blocks:
             self._recorder.start()
         try:
             with watch.share() if watch else nullcontext() as share:
-                # A long wait is polled lazily, so a second one releases the ranks closer together.
+                # A long wait is polled lazily, so one more releases the ranks closer together.
+                if is_main and watch:  # Reading the counters has spread them out again.
+                    self.barrier()
                 if is_main:
                     self.barrier()
                 started_at = datetime.now(UTC)

@@ -105,7 +105,8 @@ class LibraryWatch:
         counters = self._counters.snapshot()
         with self._counters.chore():
             mapped = self._mappings.look(counters.children)
-        modules: dict[str, object] = {**sys.modules}
+        is_same = self._last and len(self._last.modules) == len(sys.modules)
+        modules = self._last.modules if self._last and is_same else sys.modules.copy()
         last, self._last = self._last, Moment(counters, mapped, modules, time.time())
         if not (last and self._open):
             return

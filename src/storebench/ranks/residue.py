@@ -1,7 +1,7 @@
 """Works out how much of a process's I/O, beside the storage's calls, went to files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from operator import add
 from typing import NamedTuple
@@ -22,7 +22,7 @@ PIPE_SHARE = 0.02
 class Moment(NamedTuple):
     counters: Snapshot
     mapped: Mapped
-    modules: dict[str, object]
+    modules: Mapping[str, object]
     time_s: float
 
 
@@ -49,7 +49,8 @@ class Residue(NamedTuple):
 def between(start: Moment, end: Moment) -> Residue:
     before, after = start.counters, end.counters
     total = after.traffic.plus(before.traffic, -1)
-    modules = [end.modules[name] for name in end.modules.keys() - start.modules.keys()]
+    names = () if end.modules is start.modules else end.modules.keys() - start.modules.keys()
+    modules = [end.modules[name] for name in names]
     own = after.own_most.plus(before.own_least, -1).plus(_imported(modules, start.time_s))
     cpu_s = max(after.children_cpu_s - before.children_cpu_s, 0)
     was, now = start.mapped, end.mapped
