@@ -14,7 +14,7 @@ from edited_runs import (
     with_windows,
 )
 from storebench.results.reader import read_results
-from storebench.results.records import CacheEvidence
+from storebench.results.records import CacheEvidence, Unmetered
 from storebench.rules import evidence
 from storebench.workloads.checkpointing.rules import RULES
 
@@ -63,9 +63,11 @@ def setting(key, value, **options):
 CACHED = on_read(with_windows, cache=CacheEvidence(state="cached"))
 
 # The rule, its outcome, the verdict, the options of the run, and an edit to its records.
+BY_PROCESS = on_write(with_windows, counted_by="process", unmetered=Unmetered(0, 1))
 BREACHES = [
     ("run-completed", "fail", "INVALID", {}, on_read(failing)),
     ("files-intact", "fail", "INVALID", {}, on_read(replace, problems=("3_output.json is gone",))),
+    ("bytes-counted", "warn", "CLOSED", {}, BY_PROCESS),
     ("data-verified", "warn", "CLOSED", {}, on_read(with_windows, verified_bytes=1)),
     ("data-verified", "unchecked", "CLOSED", {}, on_read(with_windows, verified_bytes=None)),
     ("cache-state", "warn", "INVALID", {}, CACHED),
@@ -177,7 +179,7 @@ def test_a_run_within_the_rules_is_closed(real, case):
 def test_every_rule_is_seen_both_to_pass_and_not_to(real):
     rules = {rule.id for rule in evidence.RULES + RULES} - {"scored"}
     assert {case[0] for case in BREACHES if case[1] in ("fail", "warn")} == rules
-    silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client"}
+    silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client", "bytes-counted"}
     passing = {f.rule for f in judged(real, *CLOSED_CASES["3.0 subset"]).findings}
     assert passing == rules - silent_when_met
 

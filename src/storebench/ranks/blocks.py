@@ -37,10 +37,10 @@ class Blocks:
         send: Callable[[Event], None],
         recorder: Recorder | None,
         watch: LibraryWatch | None,
-        is_blind: bool,
+        is_users: bool,
     ) -> None:
-        """`is_blind` says that the function may do I/O of its own, which nothing can watch."""
-        self._activity, self._watch, self._is_blind = activity, watch, is_blind
+        self._activity, self._watch, self._is_users = activity, watch, is_users
+        self._is_blind = is_users and watch is None and backend.keeps_data
         self._world, self._meter = activity.world, activity.meter
         self._backend, self._send, self._recorder = backend, send, recorder
         self._lock = threading.Lock()
@@ -87,7 +87,7 @@ class Blocks:
         try:
             with watch.share() if watch else nullcontext() as share:
                 # A long wait is polled lazily, so one more releases the ranks closer together.
-                if is_main and watch:  # Reading the counters has spread them out again.
+                if is_main and self._is_users:  # Reading the counters has spread them out again.
                     self.barrier()
                 if is_main:
                     self.barrier()

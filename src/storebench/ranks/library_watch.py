@@ -40,7 +40,7 @@ class LibraryWatch:
         self._is_on_disk = mount_of(nearest_existing(backend.location)).filesystem in LOCAL_DISKS
         # A library's reads are judged as buffered ones, whatever the storage's own are.
         self._buffered = backend if backend.alignment_bytes == 1 else PosixBackend(backend.location)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._open: list[Share] = []
         self._last: Moment | None = None
         self._pid = os.getpid()

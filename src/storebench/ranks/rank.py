@@ -91,8 +91,7 @@ class Rank:
         self._meter = activity.meter  # For storebench's loaders that read by other means.
         self._activity = activity
         self._send = send
-        is_blind = is_users and watch is None and backend.keeps_data
-        self._blocks = Blocks(activity, backend, send, self._recorder, watch, is_blind)
+        self._blocks = Blocks(activity, backend, send, self._recorder, watch, is_users)
         self._overslept_s = 0.0
 
     def share(self, total: int) -> range:
