@@ -1,6 +1,7 @@
 """Ends a phase that fails or is interrupted."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -17,8 +18,12 @@ PHASE = pytest.StashKey[ActivePhase]()
 @contextlib.contextmanager
 def recording_failure(item: pytest.Item) -> Iterator[None]:
     """However the block ends badly, SIGTERM included, stop the ranks and save why."""
+    pid = os.getpid()
 
     def interrupt(number: int, _: FrameType | None) -> None:
+        if os.getpid() != pid:  # A test's fork has inherited this handler, and must just end.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
         pytest.exit(f"Interrupted by {signal.Signals(number).name}.", 128 + number)
 
     in_main_thread = threading.current_thread() is threading.main_thread()

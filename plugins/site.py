@@ -89,6 +89,16 @@ class Site:
         """Mark all that a user's workload writes as storebench's, before it writes any."""
         if not self._access.is_read_only(self._spec.storage):
             self._area(WORK).claim(pattern=".*")
+            self.make_folder()
+
+    def make_folder(self, name: str = "") -> None:
+        """The storage's calls make the folders that they need, but a library's do not."""
+        if self.folder and os.path.isabs(root := self._backend.location):
+            path = os.path.join(root, self.folder, name)
+            try:
+                self._access.deputy.call(path, os.makedirs, path, 0o777, True)
+            except OSError as error:
+                raise StorageError(f"Cannot make {path}: {error.strerror}.") from None
 
     def facts(self) -> StorageFacts:
         lacks = self._access.lacks.get(self._spec.storage)

@@ -21,7 +21,6 @@ WORKLOAD = """
 
     def work(rank):
         storage, name, array = rank.storage, f"{rank.index}.npy", np.ones(SIZE, np.uint8)
-        os.makedirs(storage.location, exist_ok=True)
         path = f"{storage.location}/{name}"
         with rank.timed("save"):
             np.save(path, array)
