@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storebench.errors import InputError, StorageError
+from storebench.errors import InputError, StorageError, StorebenchError
 from storebench.plugins.cases import Case
 from storebench.plugins.site import Access, Site
 from storebench.reports.plan import render_plan
@@ -10,6 +10,8 @@ from storebench.results.records import StorageFacts
 from storebench.results.run import Run
 from storebench.rules.judge import barring, judge_plan
 from storebench.rules.rule import Finding
+from storebench.workloads.hooks import Plan
+from storebench.workloads.workload import crash_of
 
 
 def _findings(case: Case, phases: Collection[str], storage: StorageFacts) -> tuple[Finding, ...]:
@@ -29,7 +31,15 @@ def require_division(case: Case, phases: Collection[str], access: Access) -> Non
 def describe_plan(case: Case, phases: Collection[str], access: Access) -> str:
     if case.workload.plan is None:
         return f"{case.spec.workload} {case.id}: this workload does not declare its size."
-    plan, storage = case.workload.plan(case.spec, phases), Site(case.spec, access).facts()
+    try:
+        plan = case.workload.plan(case.spec, phases)
+        if not isinstance(plan, Plan):
+            raise TypeError(f"it returned {plan!r:.100}, not a Plan")
+    except StorebenchError:
+        raise
+    except Exception as error:
+        raise InputError(f"{case.spec.workload}: {crash_of('plan', error)}") from None
+    storage = Site(case.spec, access).facts()
     findings = _findings(case, phases, storage) if case.workload.is_rated else None
     return render_plan(case.spec, plan, findings, storage.free_bytes)
 

@@ -53,7 +53,10 @@ class Result(Judgement, frozen=True, kw_only=True):
         """The option reaches only the storage's calls, so they must have done all the I/O."""
         windows = [window for window in self.attempt.windows() if window.counted_by]
         has_calls = not windows or any(window.requests for window in windows)
-        return self.spec.direct and has_calls and not any(w.unmetered for w in windows)
+        phase = definition_of(self.spec).phase
+        scored = (part.run.spec for part in self.attempt.parts if not phase(part.phase.name).once)
+        is_asked = all(spec.direct for spec in (self.spec, *scored))
+        return is_asked and has_calls and not any(w.unmetered for w in windows)
 
     @property
     def metrics(self) -> dict[str, float | None]:

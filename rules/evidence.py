@@ -4,7 +4,7 @@ from storebench.results.records import CacheEvidence
 from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
-from storebench.results.spec import NULL_STORAGE
+from storebench.results.spec import NULL_STORAGE, Spec
 from storebench.rules.mounts import mount_fsync, mount_rename
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
 from storebench.units import count_of, format_size
@@ -150,6 +150,28 @@ def scored(attempt: Attempt) -> Finding | None:
     return failed(attempt.fault, "Correct it, and run again.") if attempt.fault else None
 
 
+@rule("same-job")
+def same_job(attempt: Attempt) -> Finding | None:
+    """Phases that ran with other ranks, scale or direct I/O than the result's draw a warning."""
+    said, is_trial = [], False
+    for part in attempt.parts:
+        own, lead = _job(part.run.spec), _job(attempt.spec)
+        if own != lead and part.run.path not in attempt.run_roles:
+            other = ", ".join(this for this, that in zip(own, lead, strict=True) if this != that)
+            said.append(f"the {part.phase.name} phase ran with {other}")
+            is_trial |= part.run.spec.is_trial
+    if not said:
+        return None
+    advice = "Run every phase with the same options."
+    return warned("; ".join(dict.fromkeys(said)), advice, "TRIAL" if is_trial else "CLOSED")
+
+
+def _job(spec: Spec) -> tuple[str, ...]:
+    mode = "direct" if spec.direct else "buffered"
+    client = "a shared client" if spec.shared_client else "the client to itself"
+    return count_of(spec.ranks, "rank"), f"scale {spec.scale:g}", f"{mode} I/O", client
+
+
 @rule("shared-client")
 def shared_client(attempt: Attempt) -> Finding | None:
     """A run under pytest-xdist competed with others for the client, so it is only a trial."""
@@ -169,5 +191,6 @@ RULES = (
     mount_rename,
     retries,
     scored,
+    same_job,
     shared_client,
 )

@@ -24,6 +24,9 @@ WORKLOAD = """
         path = f"{storage.location}/{name}"
         with rank.timed("save"):
             np.save(path, array)
+        content = storage.read(name)
+        with rank.timed("again"), open(path, "r+b") as file:
+            file.write(content)
         storage.evict(name)
         with rank.timed("cold"):
             np.load(path)
@@ -72,6 +75,7 @@ WORKLOAD = """
         unknown = None, None, "not measured"
         expected = {
             "save": (0, one, "process"),
+            "again": (0, one, "process"),
             "cold": (about, 0, "process"),
             "mapped": (None, 0, "not measured"),
             "faulted": (about, 0, "process") if on_disk else (None, 0, "not measured"),
@@ -105,19 +109,36 @@ TORCH = """
             return torch.load(self.path)
 
     def work(rank):
-        os.makedirs(rank.storage.location)
         path = f"{rank.storage.location}/model.pt"
         with rank.timed("save"):
             torch.save(torch.ones(1 << 20), path)
         with rank.timed("epoch"):
             for _ in torch.utils.data.DataLoader(Tensors(path), num_workers=2):
                 pass
+        torch.load(path, mmap=True).max()
+        os.sync(), rank.storage.evict("model.pt")
+        with rank.timed("mapped"):
+            torch.load(path, mmap=True).max()
 
     def test_work(ranks, storage):
         seen, size_bytes = ranks.run(work), storage.size("model.pt")
         assert 1 <= seen.written_bytes("save") / size_bytes < 1.01
         assert 1 <= seen.read_bytes("epoch") / (8 * size_bytes) < 1.05
         assert seen.written_bytes("epoch") == 0
+        assert seen.read_bytes("mapped") is None or os.environ["ON_DISK"] == "False"
+"""
+FORKS = """
+    import multiprocessing
+
+    def work(rank):
+        for name, target in (("calls", rank.storage.write_payload), ("idle", print)):
+            with rank.timed(name):
+                child = multiprocessing.get_context("fork").Process(None, target, args=("a", 10))
+                child.start(), child.join(), rank.think(0.001)
+
+    def test_work(ranks):
+        seen = ranks.run(work)
+        assert (seen.written_bytes("calls"), seen.written_bytes("idle")) == (None, 0)
 """
 
 
@@ -160,5 +181,12 @@ def test_in_memory_pipes_cannot_be_told_from_files(in_memory):
 def test_torchs_save_and_loader_are_counted(product):
     pytest.importorskip("torch")
     product.write("test_own.py", TORCH)
-    done = product.pytest("--sb-ranks=1")
+    on_disk = mount_of(str(product.folder)).filesystem in LOCAL_DISKS
+    done = product.pytest("--sb-ranks=1", env={"ON_DISK": str(on_disk)})
+    assert done.returncode == 0, done.output
+
+
+def test_a_childs_calls_are_not_taken_for_none_where_there_is_no_folder(product):
+    product.write("test_own.py", FORKS)
+    done = product.pytest("--sb-ranks=1", "--sb-storage=null://")
     assert done.returncode == 0, done.output

@@ -4,7 +4,7 @@ import ast
 import json
 import shutil
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 import storebench
 from product import CHECKOUT
-from storebench import InputError, Phase, Role, define_workload
+from storebench import InputError, Metric, Phase, Presets, Role, Search, define_workload
 from storebench.cli.main import main
 from storebench.reports.gate.baseline import differences
 from storebench.reports.report import build_report
@@ -226,6 +226,19 @@ def test_a_file_counts_by_its_content_wherever_it_lies(tmp_path):
         named(keys=str(tmp_path / "lost"))
 
 
+def test_a_folder_counts_by_its_files_names_too(tmp_path):
+    (tmp_path / "read_mb").write_text("1")
+    before = named(keys=str(tmp_path))
+    (tmp_path / "read_mb").rename(tmp_path / "write_mb")
+    assert list(differences(before, named(keys=str(tmp_path)))) == ["keys"]
+
+
+def test_a_plan_that_crashes_is_named(product):
+    product.write("test_hooked.py", hooked(more="plan=lambda spec, phases: {}"))
+    done = product.pytest("--sb-plan")
+    assert (done.returncode, "it returned {}, not a Plan" in done.output) == (4, True), done.output
+
+
 def test_a_trace_matches_its_baseline_from_another_install_and_another_trace_does_not(tmp_path):
     def replay(model):
         return built_in("replay").resolve(Request(model=str(model), scale=0.01))
@@ -247,11 +260,22 @@ def test_a_trace_matches_its_baseline_from_another_install_and_another_trace_doe
         ({"phases": {"read": Phase(after="writ"), "write": Phase()}}, "Did you mean write"),
         ({"measure": dict}, "needs phases="),
         ({"presets": Path("no-such-folder")}, "holds no preset"),
+        ({"presets": "no-such-folder"}, "holds no preset"),
+        ({"presets": Presets({"a": {}}, default="b")}, "Unknown preset 'b'"),
+        ({"phases": ["write"]}, "phases= must be a dict of Phase"),
+        ({"phases": {"test_write": Phase()}}, "without test_"),
+        ({"phases": {"write": Phase(needs={})}}, "needs= must be a function"),
+        ({"phases": {"write": Phase()}, "search": Search("wrte")}, "Did you mean write"),
+        ({"rules": len}, "rules= must be a list"),
+        ({"version": "1.2"}, "version= must be a whole number"),
+        ({"metrics": {"a": Metric(label="A", better="high")}}, "metric a is not usable"),
+        ({"metrics": {"a": Metric(label="A", phase="x")}, "phases": {"w": Phase()}}, "phase 'x'"),
+        ({"settings": make_dataclass("S", [("keys", Path, Path())])}, "keys is a Path"),
     ],
 )
 def test_a_definition_that_makes_no_sense_is_refused(arguments, said):
     with pytest.raises(InputError, match=said):
-        define_workload("w", **arguments).resolve(Request())
+        (workload := define_workload("w", **arguments)).resolve(Request()), workload.metrics
 
 
 @pytest.mark.parametrize("name", built_in_names())

@@ -3,7 +3,7 @@
 import pytest
 
 from storebench import Phase
-from storebench.results.run import PhaseRecord, Run
+from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.spec import Spec
 from storebench.workloads.join import join_phases
 from tiny_runs import passes
@@ -14,7 +14,7 @@ UNDECLARED = """
     def all_read(scores):
         return scores["read_n_total"] == scores["write_n_total"] if "read_s" in scores else None
 
-    WORKLOAD = define_workload("halves", rules=[all_read])
+    WORKLOAD = define_workload("halves", scaled=True, rules=[all_read])
 
     def count(rank, name):
         with rank.timed(name):
@@ -28,10 +28,11 @@ UNDECLARED = """
         folders.find("files")
         ranks.run(count, name="read")
 """
+WRITES_A_BYTE = 'rank.add("n"), rank.storage.write(name, b"x")'
 
 
 def runs_of(commands):
-    """`w+1` makes data 1, `r-1` finds it, `!` fails, and a capital letter has other settings."""
+    """`w+1` makes data 1, `r-1` finds it, `!` fails, a capital has other settings, `*` a block."""
     for number, command in enumerate(commands.split(", ")):
         phases = tuple(
             PhaseRecord(
@@ -39,6 +40,7 @@ def runs_of(commands):
                 status="failed" if "!" in word else "passed",
                 made=tuple(word.partition("+")[2][:1]),
                 found=tuple(word.partition("-")[2][:1]),
+                windows=(JobWindow(name="same"),) * word.count("*"),
             )
             for word in command.split()
         )
@@ -61,6 +63,8 @@ def runs_of(commands):
         ("w+1, r-1, S+2", "w0 r1, s2"),
         ("w+1, r-1, s+2!, s+3", "s2, w0 r1 s3"),
         ("w+1, t-1+2, r-2, r-2", "w0 t1 r2, w0 t1 r3"),
+        ("a*, b*", "a0, b1"),
+        ("a*, b", "a0 b1"),
         ("a, b, a, b", "a0 b1, a2 b3"),
     ],
 )
@@ -74,7 +78,7 @@ def test_which_phases_make_a_result(commands, results):
     ("commands", "missing"),
     [
         ("w+1", "the r phase is still to run"),
-        ("r-1", "the w phase, which made the data, is in another results folder"),
+        ("r-1", "the w phase, which made the data, is not among these results"),
         ("w+1, r-1", "nothing"),
     ],
 )
@@ -93,6 +97,15 @@ def test_a_users_rule_sees_both_commands_and_a_new_write_starts_a_new_result(pro
     assert sorted(found) == [("CLOSED", 2), ("UNRATED", 1)]
     elsewhere = product.pytest("-k", "read", "--sb-ranks=1", "--sb-results=other")
     assert (elsewhere.returncode, "INCOMPLETE" in elsewhere.output) == (0, True), elsewhere.output
+
+
+def test_a_result_claims_no_more_than_its_least_phase(product):
+    product.write("test_halves.py", UNDECLARED.replace('rank.add("n")', WRITES_A_BYTE))
+    product.pytest("-k", "write", "--sb-ranks=1", "--sb-scale=0.5")
+    product.pytest("-k", "read", "--sb-ranks=1", "--sb-direct")
+    (result,) = product.report()["results"]
+    assert (result["verdict"], result["direct"]) == ("TRIAL", False)
+    assert result["reason"] == "the write phase ran with scale 0.5, buffered I/O"
 
 
 @pytest.mark.extended

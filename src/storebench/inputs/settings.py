@@ -111,6 +111,11 @@ def parameters_in(kind: type[Struct]) -> dict[str, Parameter]:
     for field in msgspec.structs.fields(kind):
         info, key = _unwrap(inspect.type_info(field.type)), field.encode_name
         kinds = tuple(map(_unwrap, getattr(info, "types", (info,))))
+        if custom := next((k.cls for k in kinds if isinstance(k, inspect.CustomType)), None):
+            raise InputError(
+                f"The setting {key} is a {custom.__name__}, which a record cannot hold. "
+                "Make it a number, a bool, a str or a list of those."
+            )
         found[key] = Parameter(key=key, field=field, kinds=kinds)
     return found
 

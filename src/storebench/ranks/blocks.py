@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
+from storebench.ranks.forks import last_forked_call
 from storebench.ranks.protocol import Event, Timed
-from storebench.results.records import UNSEEN, Window
+from storebench.results.records import UNSEEN, Unmetered, Window
 from storebench.storage import lanes
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 PATIENCE_S = 2.0
 """How long a thread's block waits for the other ranks. Their threads may take another order."""
+IN_CHILDREN = Unmetered(None, None, "child processes called the storage, which is not a folder")
 
 Derive = Callable[[Window], Mapping[str, float]]
 
@@ -42,6 +44,7 @@ class Blocks:
         self._activity, self._watch, self._is_users = activity, watch, is_users
         self._is_blind = is_users and watch is None and backend.keeps_data
         self._world, self._meter = activity.world, activity.meter
+        self._forked = last_forked_call(self._meter) if is_users and watch is None else b""
         self._backend, self._send, self._recorder = backend, send, recorder
         self._lock = threading.Lock()
         self._turns: Counter[str] = Counter()
@@ -79,7 +82,7 @@ class Blocks:
         else:
             with self._waiting():
                 self._world.meet(f"into {name}", PATIENCE_S)
-        watch, steps = self._watch, self._activity.steps
+        watch, steps, forked = self._watch, self._activity.steps, self._forked[:]
         with self._chore():
             sheet = self._meter.enter()
         if self._recorder:
@@ -118,12 +121,18 @@ class Blocks:
                 window = watch.complete(window, share, evicted)
                 if window.cache:
                     self._meter.forget_evictions()
-            is_idle = not (window.requests or window.operations)
-            if self._is_blind and is_idle and steps == self._activity.steps:
-                window = replace(window, unmetered=UNSEEN)
+            if unseen := self._unseen(window, steps, forked):
+                window = replace(window, unmetered=unseen)
             if derive:
                 window = replace(window, values={**window.values, **derive(window)})
             self._send(Timed(self._world.rank, window))
+
+    def _unseen(self, window: Window, steps: int, forked: bytes) -> Unmetered | None:
+        """Where there are no counters to go by. `steps` and `forked` are from the block's start."""
+        if self._forked[:] != forked:
+            return IN_CHILDREN
+        is_idle = not (window.requests or window.operations) and steps == self._activity.steps
+        return UNSEEN if self._is_blind and is_idle else None
 
     def _chore(self) -> AbstractContextManager[None]:
         return self._watch.chore() if self._watch else nullcontext()

@@ -17,6 +17,8 @@ MODULE_NOISE_BYTES = 1 << 10
 """For each import: the loader reads the headers of compiled modules and of their libraries."""
 PIPE_SHARE = 0.02
 """The share of the bytes that may be in doubt, where pipes cannot be told from files."""
+READ_AHEAD_TIMES = 32
+"""A disk that serves more than this many times the bytes read is not just reading ahead."""
 
 
 class Moment(NamedTuple):
@@ -75,14 +77,13 @@ def resolve(residue: Residue, has_calls: bool, is_on_disk: bool) -> Unmetered:
     if residue.lost_children:
         return Unmetered(None, None, "the counters of a child process could not be read")
     read_bytes, written_bytes, total = residue.read_bytes, residue.written_bytes, residue.total
-    # What was written and dirtied no page may have gone to a pipe, and been read from it again.
-    piped_bytes = min(max(total.written_bytes - total.dirtied_bytes, 0), written_bytes)
-    if not is_on_disk:
-        piped_bytes = min(piped_bytes, read_bytes) if residue.had_children else 0
-        if piped_bytes > max(BUSY_NOISE_BYTES, PIPE_SHARE * max(read_bytes, written_bytes)):
-            return Unmetered(None, None, "here files cannot be told from pipes between processes")
-    read_bytes -= piped_bytes if residue.had_children else 0
-    written_bytes -= piped_bytes
+    # What was written and dirtied no page may have gone to a child's pipe, and been read again.
+    undirtied_bytes = max(total.written_bytes - total.dirtied_bytes, 0)
+    piped_bytes = min(undirtied_bytes, written_bytes, read_bytes) if residue.had_children else 0
+    doubt_bytes = max(BUSY_NOISE_BYTES, PIPE_SHARE * max(read_bytes, written_bytes))
+    if piped_bytes > doubt_bytes and not is_on_disk:
+        return Unmetered(None, None, "here files cannot be told from pipes between processes")
+    read_bytes, written_bytes = read_bytes - piped_bytes, written_bytes - piped_bytes
     is_busy = has_calls or max(read_bytes, written_bytes) >= BUSY_NOISE_BYTES
     noise_bytes = BUSY_NOISE_BYTES if is_busy else NOISE_BYTES
     calls = Unmetered(
@@ -91,6 +92,9 @@ def resolve(residue: Residue, has_calls: bool, is_on_disk: bool) -> Unmetered:
     )
     if residue.made_mapping or (residue.kept_mapping and not has_calls):
         return _with_mapping(calls, residue)
+    if not has_calls and total.fetched_bytes > READ_AHEAD_TIMES * total.read_bytes + (1 << 20):
+        remark = "the disk served far more than was read by calls, as it does for a mapped file"
+        return Unmetered(None, calls.written_bytes, remark)
     return calls
 
 

@@ -1,6 +1,7 @@
 """The one resolver: from what the user asked for to the spec that runs and is recorded."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, final
@@ -125,7 +126,8 @@ class Draft:
 
     def record(self, values: Mapping[str, Any], source: Source = "derived") -> None:
         """Add parameters that are no settings, such as a size that was worked out."""
-        self._further |= {key: (value, source) for key, value in values.items()}
+        plain = msgspec.to_builtins(dict(values), enc_hook=str)
+        self._further |= {key: (value, source) for key, value in plain.items()}
 
     def shrink(self) -> None:
         """Multiply the sizes by the scale, but not those that the user set."""
@@ -215,6 +217,7 @@ def _digest(key: str, name: str) -> str:
     top, digest = Path(name).expanduser(), hashlib.sha256()
     try:
         for path in sorted(filter(Path.is_file, top.rglob("*"))) if top.is_dir() else [top]:
+            digest.update(os.fsencode(path.relative_to(top)))
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     except OSError as error:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from storebench.results.case import CaseKey, case_key
-from storebench.results.run import Run
+from storebench.results.run import PhaseRecord, Run
 from storebench.results.scoring.attempt import Attempt, Part
+from storebench.results.spec import USER
 from storebench.workloads import searches
 from storebench.workloads.hooks import Phase
 
@@ -68,7 +69,13 @@ def _completes(parts: Sequence[Part], earlier: Sequence[Part]) -> bool:
     new = [part.phase for part in parts if _identity(part) not in known]
     made = {data_id for part in earlier for data_id in part.phase.made}
     is_stale = any(set(part.phase.found) - made for part in earlier) and any(p.made for p in new)
-    return not is_stale and {p.name for p in new}.isdisjoint(part.phase.name for part in earlier)
+    return not is_stale and _names(new).isdisjoint(_names([part.phase for part in earlier]))
+
+
+def _names(phases: Sequence[PhaseRecord]) -> set[tuple[str, str]]:
+    """Blocks of one name are pooled into one score, so they count as the same work too."""
+    blocks = {("block", window.name) for phase in phases for window in phase.windows}
+    return blocks | {("phase", phase.name) for phase in phases}
 
 
 def _missing(attempt: Attempt, run: Run, phases: Mapping[str, Phase]) -> str | None:
@@ -78,9 +85,11 @@ def _missing(attempt: Attempt, run: Run, phases: Mapping[str, Phase]) -> str | N
         if name in ran or (phase.optional and not only_prepared) or phase.skips(run.spec):
             continue
         if any(phases[other].after == name for other in ran & phases.keys()):
-            return (
-                f"the {name} phase, which made the data, is in another results folder; "
-                "give both folders to `storebench report`"
+            advice = (
+                "run both with one --sb-results and one version of the workload"
+                if run.spec.origin == USER
+                else "give both folders to `storebench report`"
             )
+            return f"the {name} phase, which made the data, is not among these results; {advice}"
         return f"the {name} phase is still to run (-k {name})"
     return None

@@ -56,6 +56,8 @@ class Presets:
         """The default comes first."""
         source = self.source
         found = source if isinstance(source, Mapping) else self._files(source)
+        if self.default and self.default not in found:
+            raise unknown("preset", self.default, found, "Presets(default=)")
         return tuple(sorted(found, key=lambda name: name != self.default))
 
     def named(self, choice: str) -> str | None:
@@ -79,7 +81,7 @@ class Presets:
         raise InputError(f"{error} Or give the path of a .yaml file.")
 
     def _files(self, folder: Path) -> dict[str, Path]:
-        if paths := sorted(folder.glob("*.sbtrace" if self.traces else "*.yaml")):
+        if paths := sorted(Path(folder).glob("*.sbtrace" if self.traces else "*.yaml")):
             return {path.stem: path for path in paths}
         raise InputError(f"presets= names {folder}, which holds no preset. Put a .yaml file there.")
 

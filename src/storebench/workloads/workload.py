@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, get_args
 
 from msgspec import Struct, structs
 
-from storebench.errors import InputError, unknown
+from storebench.errors import unknown
 from storebench.inputs.names import folder_name
 from storebench.inputs.settings import as_struct
 from storebench.results.metrics import Metric
@@ -17,7 +17,7 @@ from storebench.results.scoring.generic import block_scores
 from storebench.results.spec import USER, Role, Spec
 from storebench.rules.on_scores import ScoreRule, rule_of
 from storebench.rules.rule import Rule
-from storebench.workloads import searches
+from storebench.workloads import declarations, searches
 from storebench.workloads.draft import Draft, Request, resolve
 from storebench.workloads.hooks import Official, Phase, Plan, Search
 from storebench.workloads.join import join_phases
@@ -48,11 +48,11 @@ class Workload:
         edition: str | None = None,
         settings: type | tuple[type, ...] | None = None,
         roles: Mapping[str, Role] | None = None,
-        presets: Presets | Path | Mapping[str, Mapping[str, Any]] | None = None,
+        presets: Presets | Path | str | Mapping[str, Mapping[str, Any]] | None = None,
         scaled: Iterable[str] | bool = False,
         ranks: int = 2,
         phases: Mapping[str, Phase] | None = None,
-        metrics: Mapping[str, Metric] | Path | None = None,
+        metrics: Mapping[str, Metric] | Path | str | None = None,
         rules: Iterable[Rule | ScoreRule] = (),
         fit: Callable[[Draft], None] | None = None,
         plan: Planner | None = None,
@@ -66,19 +66,23 @@ class Workload:
         self.name, self.version, self.origin = folder_name(name), version, origin
         self.settings = settings if isinstance(settings, tuple) else (settings,) if settings else ()
         presets = presets or {"default": {}}
+        presets = Path(presets) if isinstance(presets, str) else presets
         self.presets = presets if isinstance(presets, Presets) else Presets(presets)
         scaled = [scaled] if isinstance(scaled, str) else scaled
         self.scaled = scaled if isinstance(scaled, bool) else tuple(scaled)
-        self.phases, self.official = dict(phases or {}), official or Official()
+        self.phases: dict[str, Phase] = declarations.by_name(phases or {}, Phase, "phases=")
+        self.official = official or Official()
         self.edition, self.ranks = edition, ranks
         self.own_folder, self.node_local = own_folder, node_local
         self.fit, self.plan, self.join, self.measure, self.search = fit, plan, join, measure, search
-        self._roles, self.metric_sources, self._rules = roles or {}, [metrics or {}], tuple(rules)
-        if measure and not phases:
-            raise InputError(f"{name} has measure=, so it needs phases= too. Name its tests there.")
-        for earlier in filter(None, (phase.after for phase in self.phases.values())):
-            if earlier not in self.phases:
-                raise unknown("phase", earlier, self.phases, "after=")
+        self._roles = declarations.by_name(roles or {}, Role, "roles=")
+        self._rules = declarations.rules_of(rules)
+        self.metric_sources: list[Mapping[str, Metric] | Path] = [
+            Path(metrics)
+            if isinstance(metrics, str | Path)
+            else declarations.by_name(metrics or {}, Metric, "metrics=")
+        ]
+        declarations.check(self)
 
     @cached_property
     def structs(self) -> list[type[Struct]]:
@@ -102,7 +106,9 @@ class Workload:
     def metrics(self) -> dict[str, Metric]:
         last = next(reversed(list(self.phases)), None)
         each = (read_metrics(s) if isinstance(s, Path) else s for s in self.metric_sources)
-        return {n: structs.replace(m, phase=m.phase or last) for s in each for n, m in s.items()}
+        found = {n: structs.replace(m, phase=m.phase or last) for s in each for n, m in s.items()}
+        declarations.check_metrics(found, self.phases)
+        return found
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
