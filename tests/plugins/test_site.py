@@ -11,7 +11,7 @@ def test_only_uploads_to_claimed_names_are_swept(s3_prefix, request):
 
     access = Access(30)
     request.addfinalizer(access.close)
-    site = Site(Spec(model="m", ranks=1, storage=s3_prefix.url), access)
+    site = Site(Spec(workload="w", model="m", ranks=1, storage=s3_prefix.url), access)
     leave_upload("written/theirs")
     leave_upload("read/theirs")
     site.area("read").read_claim()
