@@ -57,10 +57,8 @@ def _control(ranks: int, results: str) -> None:
     """Take ten checkpoints' events through the controller's own code, then save and report."""
     request = Request(model="llama3-1t", ranks=ranks, results=results)
     now = datetime.now(UTC)
-    writer, log = (
-        RunWriter(CHECKPOINTING.resolve(request), CHECKPOINTING, now),
-        PhaseLog("write", ranks),
-    )
+    writer = RunWriter(CHECKPOINTING.resolve(request), CHECKPOINTING, now)
+    log = PhaseLog("write", ranks)
     writer.phases.append(log)
     log.data_id = "simulated"
     writer.hosts = tuple(

@@ -15,6 +15,8 @@ from storebench.workloads.doctor.survey import Survey
 from storebench.workloads.draft import PASSED_ON, Request
 from storebench.workloads.workload import Workload, define_workload
 
+Series = tuple[str, str, str]
+
 
 class Case(Struct, frozen=True, eq=False):
     workload: Workload
@@ -27,7 +29,7 @@ class Case(Struct, frozen=True, eq=False):
     """Where its ranks are expected to run."""
 
     @property
-    def series(self) -> tuple[str, str, str]:
+    def series(self) -> Series:
         """Shared by the repeats of a case."""
         return self.workload.origin, self.workload.name, self.spec.name
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from storebench.errors import InputError, StorebenchError
-from storebench.plugins.cases import Case
+from storebench.plugins.cases import Case, Series
 from storebench.plugins.choices import Choices
 from storebench.plugins.phase import ActivePhase
 from storebench.reports.gate.baseline import precheck, problem
@@ -29,7 +29,6 @@ NOTHING = (
     "The gate judged nothing: no phase with a gated metric ran to its end. "
     "Select one, or add --sb-allow=not-measured."
 )
-Series = tuple[str, str, str]
 
 
 class GatePlugin:

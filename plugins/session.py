@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from storebench.errors import StorebenchError
 from storebench.plugins import parallel
 from storebench.plugins.backstop import watch_results
-from storebench.plugins.cases import Case, phase_name, resolve_cases, workload_of
+from storebench.plugins.cases import Case, Series, phase_name, resolve_cases, workload_of
 from storebench.plugins.choices import Choices, read_choices, results_folder
 from storebench.plugins.entry import CASE, INVOKED_AT_S
 from storebench.plugins.failures import PHASE, recording_failure
@@ -70,7 +70,7 @@ class Session:
         self._writers: dict[tuple[Case, str | None, int], RunWriter] = {}
         self._selected: dict[Case, list[str]] = {}
         self._latest: ActivePhase | None = None
-        self._last_repeats: dict[tuple[str, str, str], Case] = {}
+        self._last_repeats: dict[Series, Case] = {}
         self._closing: Closing | None = None
 
     @cached_property

@@ -153,9 +153,9 @@ def scored(attempt: Attempt) -> Finding | None:
 @rule("same-job")
 def same_job(attempt: Attempt) -> Finding | None:
     """Phases that ran with other ranks, scale or direct I/O than the result's draw a warning."""
-    said, is_trial = [], False
+    said, is_trial, lead = [], False, _job(attempt.spec)
     for part in attempt.parts:
-        own, lead = _job(part.run.spec), _job(attempt.spec)
+        own = _job(part.run.spec)
         if own != lead and part.run.path not in attempt.run_roles:
             other = ", ".join(this for this, that in zip(own, lead, strict=True) if this != that)
             said.append(f"the {part.phase.name} phase ran with {other}")

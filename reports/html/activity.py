@@ -79,9 +79,8 @@ def _charts(run: Run, series: TimeSeries) -> Iterator[Chart]:
         if window.started_at and window.duration_s
         if (at_s := window.started_at.timestamp() - start_s) >= 0
     ]
-    if 0 < len(timed) <= MAX_SPANS and not any(
-        w.stage for p in run.phases for w in p.windows
-    ):  # See the timeline.
+    has_timeline = any(window.stage for phase in run.phases for window in phase.windows)
+    if 0 < len(timed) <= MAX_SPANS and not has_timeline:
         yield spans(f"Timed windows, run {run.stamp}", timed, TIME)
 
 

@@ -119,7 +119,8 @@ def test_node_local_storage_is_refused_where_files_must_be_shared(cluster):
     cluster.hide(cluster.storage)
     assert "node-local" in refused(cluster.product, checkpoint(cluster, UNEQUAL, ELSEWHERE))
     done = cluster.product.suite("training", UNEQUAL, *QUICK_TRAINING, prefix=cluster.prefix())
-    assert "ranks need other hosts' files" in refused(cluster.product, done)
+    said = "In training, with these settings, ranks need other hosts' files"
+    assert said in refused(cluster.product, done)
     assert files(cluster, "alpha") == files(cluster, "beta") == []
 
 

@@ -52,8 +52,10 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         started_at=parts[0].started_at,
         duration_s=max(part.duration_s for part in parts),
         rank_durations_s=tuple(part.duration_s for part in parts),
-        read_bytes=_total([others.read_bytes, *(part.metered("read") for part in parts)]),
-        written_bytes=_total([others.written_bytes, *(part.metered("write") for part in parts)]),
+        read_bytes=total_if_known([others.read_bytes, *(part.metered("read") for part in parts)]),
+        written_bytes=total_if_known(
+            [others.written_bytes, *(part.metered("write") for part in parts)]
+        ),
         operations=None if unmetered and not operations else operations,
         requests=dict(requests),
         latency={kind: found for kind, found in latency.items() if found},
@@ -101,8 +103,8 @@ def _cache(parts: Sequence[CacheEvidence]) -> CacheEvidence | None:
     return replace(
         worst,
         evicted_bytes=sum(part.evicted_bytes for part in parts),
-        resident_bytes=_total([part.resident_bytes for part in parts]),
-        device_read_bytes=_total([part.device_read_bytes for part in parts]),
+        resident_bytes=total_if_known([part.resident_bytes for part in parts]),
+        device_read_bytes=total_if_known([part.device_read_bytes for part in parts]),
     )
 
 
@@ -112,8 +114,8 @@ def _unmetered(windows: Sequence[Window]) -> Unmetered | None:
     if not parts or (UNSEEN in parts and len(parts) < len(windows)):
         return None
     return Unmetered(
-        _total([part.read_bytes for part in parts]),
-        _total([part.written_bytes for part in parts]),
+        total_if_known([part.read_bytes for part in parts]),
+        total_if_known([part.written_bytes for part in parts]),
         "; ".join(dict.fromkeys(part.remark for part in parts if part.remark)),
     )
 
@@ -124,5 +126,5 @@ def _counted_by(unmetered: Unmetered | None) -> CountedBy:
     return "not measured" if None in (unmetered.read_bytes, unmetered.written_bytes) else "process"
 
 
-def _total(values: Sequence[int | None]) -> int | None:
+def total_if_known(values: Sequence[int | None]) -> int | None:
     return None if None in values else sum(value or 0 for value in values)

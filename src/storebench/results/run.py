@@ -1,11 +1,12 @@
 """One invocation's results for one case, as rules and reports see them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.results.histogram import Histogram, Percentiles
 from storebench.results.metrics import Metric
@@ -166,6 +167,10 @@ class Run(Struct, frozen=True, kw_only=True):
 
     def windows(self, name: str) -> tuple[JobWindow, ...]:
         return tuple(w for phase in self.phases for w in phase.windows if w.name == name)
+
+    def with_windows(self, change: Callable[[JobWindow], JobWindow]) -> "Run":
+        phases = (replace(p, windows=tuple(map(change, p.windows))) for p in self.phases)
+        return replace(self, phases=tuple(phases))
 
 
 class Note(Struct, frozen=True):

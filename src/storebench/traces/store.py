@@ -1,7 +1,6 @@
 """storebench's own trace format: gzipped JSON lines, with the events in columns."""
 
 import gzip
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate, islice, pairwise
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from storebench.errors import InputError
+from storebench.results.files import replacing
 from storebench.traces.events import Event, Notes, Operation
 from storebench.traces.limits import trace_lines
 
@@ -54,15 +54,11 @@ def recognises(head: bytes) -> bool:
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that the user named. It appears only if the block succeeds."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        with replacing(path) as file:
             yield file
-        partial.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another place.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_trace(path: Path, events: Iterable[Event], notes: Notes, level: int = 6) -> int:

@@ -41,7 +41,7 @@ def read_model_file(
 
 @dataclass(frozen=True)
 class Presets:
-    source: Mapping[str, Mapping[str, Any]] | Path
+    source: Mapping[str, Mapping[str, Any]] | Path | str
     """Values by name, or a folder with a file for each preset."""
     _: KW_ONLY
     default: str = ""
@@ -80,7 +80,7 @@ class Presets:
         error = unknown("model", choice, self.names, "--sb-model")
         raise InputError(f"{error} Or give the path of a .yaml file.")
 
-    def _files(self, folder: Path) -> dict[str, Path]:
+    def _files(self, folder: Path | str) -> dict[str, Path]:
         if paths := sorted(Path(folder).glob("*.sbtrace" if self.traces else "*.yaml")):
             return {path.stem: path for path in paths}
         raise InputError(f"presets= names {folder}, which holds no preset. Put a .yaml file there.")

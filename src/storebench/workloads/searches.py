@@ -1,16 +1,17 @@
 """The result of `--sb-find-max` over ranks, for a workload that does not shape it itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from storebench.results.metrics import Metric
-from storebench.results.run import Curve, Score
+from storebench.results.run import Curve, Run, Score
 from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt
 
 POINT = "search_point"
 """The fact that holds a probe's ranks, its headline figures and whether it held."""
+NOT_FINISHED = "the search was not finished (--sb-find-max)"
 
 
 def merged(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -21,16 +22,26 @@ def merged(attempts: Sequence[Attempt]) -> list[Attempt]:
     return [_best(group) if group[0].lead.fact("search") else group[0] for group in groups.values()]
 
 
+def chosen(tried: Sequence[Run], holds: Callable[[Run], object]) -> Run:
+    """The run with the most ranks that held, or else the one with the fewest."""
+    by_ranks = sorted(tried, key=lambda run: run.spec.ranks)
+    return next(filter(holds, reversed(by_ranks)), by_ranks[0])
+
+
+def is_done(tried: Iterable[Run]) -> bool:
+    return any(run.fact("search_done") for run in tried)
+
+
 def _best(probes: Sequence[Attempt]) -> Attempt:
-    by_ranks = sorted(probes, key=lambda probe: probe.spec.ranks)
-    held = [probe for probe in by_ranks if (probe.lead.fact(POINT) or {}).get("holds")]
-    best = next((probe for probe in probes if probe.failures), held[-1] if held else by_ranks[0])
-    done = any(probe.lead.fact("search_done") for probe in probes)
+    tried = [probe.lead for probe in probes]
+    lead = chosen(tried, lambda run: (run.fact(POINT) or {}).get("holds"))
+    failed = [probe for probe in probes if probe.failures]
+    best = failed[0] if failed else next(probe for probe in probes if probe.lead is lead)
     return replace(
         best,
         runs=tuple({run.path: run for probe in probes for run in probe.runs}.values()),
         run_roles={probe.lead.path: MEASURED if probe is best else PROBE for probe in probes},
-        missing=best.missing if done else "the search was not finished (--sb-find-max)",
+        missing=best.missing if is_done(tried) else NOT_FINISHED,
     )
 
 

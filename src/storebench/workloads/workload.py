@@ -66,7 +66,6 @@ class Workload:
         self.name, self.version, self.origin = folder_name(name), version, origin
         self.settings = settings if isinstance(settings, tuple) else (settings,) if settings else ()
         presets = presets or {"default": {}}
-        presets = Path(presets) if isinstance(presets, str) else presets
         self.presets = presets if isinstance(presets, Presets) else Presets(presets)
         scaled = [scaled] if isinstance(scaled, str) else scaled
         self.scaled = scaled if isinstance(scaled, bool) else tuple(scaled)
@@ -94,7 +93,7 @@ class Workload:
         return {
             key: next(_roles_in(annotation), PROMISED_ROLES.get(key, Role.LOAD))
             for key, annotation in fields.items()
-        } | dict(self._roles)
+        } | self._roles
 
     @property
     def sizes(self) -> tuple[str, ...]:

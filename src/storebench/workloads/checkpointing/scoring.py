@@ -80,8 +80,8 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
             measured[f"{direction}_{field}"] = measures.latency_ms(
                 phases, direction, direction, field
             )
+    writes = _scored(attempt.phases("write"))
     for field in ("p50_ms", "p99_ms"):
-        writes = _scored(attempt.phases("write"))
         measured[f"fsync_{field}"] = measures.latency_ms(writes, "write", "fsync", field)
     return measured | measures.stand_ins(measured, "_rank0", "write_gib_per_s", "read_gib_per_s")
 

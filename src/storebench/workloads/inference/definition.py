@@ -87,7 +87,7 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
 
 
 def _shapeless(spec: Spec) -> str | None:
-    if "model.num_layers" in spec.parameters:
+    if shape_of(spec):
         return None
     return f"{spec.model} has no tensor shapes, only its KV bytes per token"
 

@@ -19,8 +19,7 @@ STAGES = ("ingest", "train", "checkpoint", "restore", "load", "serve")
 
 
 def as_scored(run: Run) -> Run:
-    phases = (replace(phase, windows=tuple(map(_staged, phase.windows))) for phase in run.phases)
-    return cold_start.judged_by_host(replace(run, phases=tuple(phases)))
+    return cold_start.judged_by_host(run.with_windows(_staged))
 
 
 def _staged(window: JobWindow) -> JobWindow:

@@ -6,6 +6,7 @@ from storebench.results.run import Curve, JobWindow, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
 from storebench.units import GIB, count_of
+from storebench.workloads import searches
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
 from storebench.workloads.training.series import DATAGEN, probes, runs_in
@@ -90,7 +91,7 @@ def _max_accelerators(attempt: Attempt) -> tuple[int | None, str]:
     tried, best = probes(attempt), attempt.lead
     if not tried:
         return None, ""
-    if attempt.failures or not any(run.fact("search_done") for run in tried):
+    if attempt.failures or not searches.is_done(tried):
         return None, "the search did not finish"
     ranks, floor = best.spec.ranks, f"the AU floor of {floor_percent(best):g}%"
     if not holds_floor(best):

@@ -10,6 +10,7 @@ from storebench.results.run import Run
 from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt
 from storebench.results.spec import Role
 from storebench.units import count_of
+from storebench.workloads import searches
 from storebench.workloads.training.epochs import holds_floor
 
 MEASURED_RUNS = 5
@@ -135,13 +136,10 @@ def _scored_series(datagen: Run | None, runs: Sequence[Run]) -> Attempt:
 
 
 def _search(datagen: Run | None, runs: Sequence[Run]) -> Attempt:
-    """Scored at the largest count that held the floor, or else at the smallest that was tried."""
-    by_ranks = sorted(runs, key=lambda run: run.spec.ranks)
-    held = [run for run in by_ranks if holds_floor(run)]
-    best, missing = held[-1] if held else by_ranks[0], None
-    if not any(run.fact("search_done") for run in runs):
-        missing = "the search was not finished (--sb-find-max)"
-    elif held and not best.spec.is_trial:
+    best, missing = searches.chosen(runs, holds_floor), None
+    if not searches.is_done(runs):
+        missing = searches.NOT_FINISHED
+    elif holds_floor(best) and not best.spec.is_trial:
         missing = (
             f"a search is not rated; {SERIES_RUNS} runs at its count are still to run "
             f"(--sb-ranks={best.spec.ranks} --sb-runs={SERIES_RUNS})"

@@ -41,8 +41,7 @@ def measure(passed: Sequence[PhaseRecord]) -> dict[str, Measurement]:
 
 def judged_by_host(run: Run) -> Run:
     """The run, with the cache evidence of each load worked out for hosts instead of ranks."""
-    phases = (replace(phase, windows=tuple(map(_judged, phase.windows))) for phase in run.phases)
-    return replace(run, phases=tuple(phases))
+    return run.with_windows(_judged)
 
 
 def _judged(window: JobWindow) -> JobWindow:
