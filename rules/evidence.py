@@ -1,5 +1,6 @@
 """storebench's own checks on every workload: whether its figures can be believed."""
 
+from storebench.results.client_limit import starvation
 from storebench.results.records import CacheEvidence
 from storebench.results.run import SHARED_AXES, JobWindow
 from storebench.results.scoring.attempt import Attempt
@@ -114,10 +115,13 @@ def cache_state(attempt: Attempt) -> Finding | None:
 
 @rule("client-cpu")
 def client_cpu(attempt: Attempt) -> Finding | None:
-    """The client's CPU was not the limit; if it was, that draws a warning."""
+    """The client's CPU was not the limit, nor taken by other work; either draws a warning."""
     windows = attempt.windows()
     if not windows:
         return None
+    if starved := starvation(windows):
+        advice = "These figures may not be the storage's. Run on an idle client with no CPU quota."
+        return warned(f"the client was the limit: {starved}", advice)
     if limited := [window for window in windows if window.client_limit]:
         names = " and ".join(dict.fromkeys(window.name for window in limited))
         return warned(

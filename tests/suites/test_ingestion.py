@@ -85,7 +85,7 @@ def rated(run, parameters=None, edit=lambda window: window, memory_bytes=GIB, fi
     request = Request(scale=1, storage="/data", parameters=parameters or {})
 
     def grown(window):
-        window = replace(window, client_limit=None)
+        window = replace(window, client_limit=None, core_wait=None)
         if window.name == "land":
             window = replace(window, values={"files": (files,)}, requests={"fsync": files})
             window = replace(window, written_bytes=100 * GIB)

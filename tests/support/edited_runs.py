@@ -74,12 +74,13 @@ def at_full_size(real_runs, *, gap_s=10, write_s=300, hosts=1, parameters=None, 
         )
         for run in real_runs
     )
-    write = with_windows(write, written_bytes=size_bytes, client_limit=None)
+    write = with_windows(write, written_bytes=size_bytes, client_limit=None, core_wait=None)
     read = with_windows(
         read,
         read_bytes=size_bytes,
         verified_bytes=size_bytes,
         client_limit=None,
+        core_wait=None,
         cache=CacheEvidence(state="cold"),
     )
     origin, read_s = write.started_at, write_s + gap_s

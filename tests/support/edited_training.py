@@ -42,6 +42,7 @@ def at_au(run, au_percent, **counters):
         rank_durations_s=(duration_s,) * ranks,
         values={name: (value,) * ranks for name, value in each.items() if value is not None},
         client_limit=None,
+        core_wait=None,
         cache=CacheEvidence(state="cold"),
     )
 

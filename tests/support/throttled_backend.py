@@ -3,9 +3,13 @@
 `throttled:///FOLDER?mib_per_s=N` gives each rank's requests that rate between them, and
 `&stream_mib_per_s=N` holds each request to a rate of its own. With
 `&count=FILE`, each request adds a line `KIND BYTES NAME` to the file.
+
+Faults: `&slow=KIND&ms=N` delays each open, read, write, fsync or close, and `&stretch=F` adds that
+share of the time for which a file was open. `&rank=N` or `&host=NAME` confines them.
 """
 
 import os
+import socket
 import threading
 import time
 from urllib.parse import parse_qs, urlsplit
@@ -23,6 +27,15 @@ class ThrottledBackend(PosixBackend):
         self._count = query.get("count")
         self._turn = threading.Lock()
         self._free_at_s = 0.0
+        here = {"rank": str(rank), "host": socket.gethostname()}
+        self._faults = query if all(query.get(key, own) == own for key, own in here.items()) else {}
+
+    def delay(self, kind, open_s=0.0):
+        delay_s = open_s * float(self._faults.get("stretch", 0))
+        if self._faults.get("slow") == kind:
+            delay_s += float(self._faults["ms"]) / 1000
+        if delay_s:
+            time.sleep(delay_s)
 
     def create(self, name, size_bytes):
         return _File(self, name, super().create(name, size_bytes))
@@ -39,11 +52,14 @@ class ThrottledBackend(PosixBackend):
             os.close(descriptor)
         due_s = max(due_s, began_s + size_bytes / self._stream_bytes_per_s)
         time.sleep(max(due_s - time.monotonic(), 0))
+        self.delay(kind)
 
 
 class _File:
     def __init__(self, backend, name, file):
         self._backend, self._name, self._file = backend, name, file
+        self._opened_s = time.monotonic()
+        backend.delay("open")
 
     def __getattr__(self, name):
         return getattr(self._file, name)
@@ -56,6 +72,14 @@ class _File:
 
     def fetch(self, size_bytes, offset):
         return self._served("read", self._file.fetch, size_bytes, offset)
+
+    def sync(self):
+        self._file.sync()
+        self._backend.delay("fsync")
+
+    def close(self):
+        self._file.close()
+        self._backend.delay("close", time.monotonic() - self._opened_s)
 
     def _served(self, kind, request, *arguments):
         began_s = time.monotonic()

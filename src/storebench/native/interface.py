@@ -28,11 +28,11 @@ class Compiled(Protocol):
 
     def read_files(
         self, buffer: memoryview, root: str, files: list[tuple[str, int, int, int, int]], /
-    ) -> tuple[Timings, Timings, list[Sums], int]:
+    ) -> tuple[Timings, Timings, Timings, list[Sums], int]:
         """Open, read, close and sum some of `files`, which are `storage.small_files.SmallFile`.
 
-        Returns the opens, the reads, and the sums of the files that were read. The last value is
-        0, or the errno of the file after those.
+        Returns the opens, the reads, the closes, and the sums of the files that were read. The
+        last value is 0, or the errno of the file after those.
         """
 
     def read_steps(

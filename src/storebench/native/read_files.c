@@ -42,7 +42,7 @@ static int note(Timings *timings, int64_t start_ns, int64_t size)
     return 0;
 }
 
-static int read_whole(File *file, uint8_t *buffer, Timings *opens, Timings *reads)
+static int read_whole(File *file, uint8_t *buffer, Timings *opens, Timings *reads, Timings *closes)
 {
     int64_t start_ns = now_ns();
     int descriptor = TEMP_FAILURE_RETRY(open(PyBytes_AS_STRING(file->path), O_RDONLY | O_CLOEXEC));
@@ -59,9 +59,10 @@ static int read_whole(File *file, uint8_t *buffer, Timings *opens, Timings *read
         if (count <= 0 || (file->filled += count) >= file->size)
             break;
     }
+    start_ns = now_ns();
     if (close(descriptor) && errno != EINTR && !error)
         return errno;
-    return error;
+    return error ? error : note(closes, start_ns, 0);
 }
 
 static int sum(File *file, const uint8_t *buffer)
@@ -111,22 +112,25 @@ static PyObject *sums_of(const File *files, Py_ssize_t count)
 
 static PyObject *run(File *files, Py_ssize_t count, uint8_t *buffer)
 {
-    Timings opens = {0}, reads = {0};
+    Timings opens = {0}, reads = {0}, closes = {0};
     Py_ssize_t done = 0;
     int error = 0;
     Py_BEGIN_ALLOW_THREADS
     int64_t end_ns = now_ns() + LONGEST_RUN_NS;
     while (done < count && (!done || now_ns() < end_ns)) {
         File *file = files + done;
-        if ((error = read_whole(file, buffer, &opens, &reads)) || (error = sum(file, buffer)))
+        if ((error = read_whole(file, buffer, &opens, &reads, &closes)) ||
+            (error = sum(file, buffer)))
             break;
         done++;
     }
     Py_END_ALLOW_THREADS
-    PyObject *result = Py_BuildValue("NNNi", list_of(opens.values, opens.count),
-                                     list_of(reads.values, reads.count), sums_of(files, done), error);
+    PyObject *result = Py_BuildValue("NNNNi", list_of(opens.values, opens.count),
+                                     list_of(reads.values, reads.count),
+                                     list_of(closes.values, closes.count), sums_of(files, done), error);
     free(opens.values);
     free(reads.values);
+    free(closes.values);
     return result;
 }
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
+from storebench.ranks.contention import ContentionWatch
 from storebench.ranks.forks import last_forked_call
 from storebench.ranks.protocol import Event, Timed
 from storebench.results.records import UNSEEN, Unmetered, Window
@@ -29,6 +30,10 @@ PATIENCE_S = 2.0
 IN_CHILDREN = Unmetered(None, None, "child processes called the storage, which is not a folder")
 
 Derive = Callable[[Window], Mapping[str, float]]
+
+
+class _Waited(threading.local):
+    total_s = 0.0
 
 
 class Blocks:
@@ -49,11 +54,14 @@ class Blocks:
         self._lock = threading.Lock()
         self._turns: Counter[str] = Counter()
         self._open: dict[tuple[str, int], lanes.Lane] = {}
+        self._waited = _Waited()
 
     def barrier(self) -> None:
         """Main threads meet each other. Any other meets those in the same block, or in none."""
+        began_s = time.monotonic()
         with self._waiting():
             self._world.barrier() if _is_main() else self._world.meet(self._topic())
+        self._waited.total_s += time.monotonic() - began_s
 
     @contextmanager
     def timed(self, name: str, derive: Derive | None) -> Iterator[None]:
@@ -89,17 +97,21 @@ class Blocks:
             sheet = self._meter.enter()
         if self._recorder:
             self._recorder.start()
+        cores = ContentionWatch(self._activity.counters.own_threads, self._chore)
         try:
-            with watch.share() if watch else nullcontext() as share:
+            with cores.watching(), watch.share() if watch else nullcontext() as share:
                 # A long wait is polled lazily, so one more releases the ranks closer together.
-                if is_main and self._is_users:  # Reading the counters has spread them out again.
+                if is_main:  # Reading the counters has spread them out again.
                     self.barrier()
-                if is_main:
                     self.barrier()
+                cores.restart_thread()
+                waited_s, absorbed_s = self._waited.total_s, self._meter.absorbed_run_queue_s
                 started_at = datetime.now(UTC)
                 cpu_start_s, start_s = self._cpu_s(), time.monotonic()
                 yield
                 duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
+                barrier_s = self._waited.total_s - waited_s
+                cores.note_thread()
                 if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
                     self.barrier()
         except BaseException:
@@ -117,6 +129,8 @@ class Blocks:
                 start_monotonic_s=start_s,
                 duration_s=duration_s,
                 cpu_s=cpu_s,
+                contention=cores.contention(self._meter.absorbed_run_queue_s - absorbed_s),
+                barrier_s=barrier_s,
                 **asdict(self._meter.finish(self._backend, sheet)),
             )
             if watch and share:

@@ -15,6 +15,19 @@ def cpu_quota_cores(process: Path = Path("/proc/self")) -> float | None:
     return None
 
 
+def limited_groups(process: Path = Path("/proc/self")) -> list[Path]:
+    """Its group and those above it, if they have a quota."""
+    with suppress(OSError):
+        return list(filter(_quota_cores, _groups(process)))
+    return []
+
+
+def throttled_s(group: Path) -> float:
+    """Version 2 counts in microseconds, and version 1 in nanoseconds."""
+    counts = dict(map(str.split, _lines(group / "cpu.stat")))
+    return int(counts.get("throttled_usec", 0)) / 1e6 + int(counts.get("throttled_time", 0)) / 1e9
+
+
 def _groups(process: Path) -> Iterator[Path]:
     own = {}
     for line in _lines(process / "cgroup"):

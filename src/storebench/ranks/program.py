@@ -14,6 +14,7 @@ from storebench._version import VERSION
 from storebench.errors import StorebenchError
 from storebench.inputs.utf8 import escaped
 from storebench.ranks import functions, import_path, protocol, shared_memory
+from storebench.ranks.contention import note_ending_thread
 from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
@@ -37,7 +38,7 @@ def main() -> None:
     world = World(host_name)
     neighbours = tuple(rank for rank, name in enumerate(world.host_names) if name == host_name)
     leads_host = neighbours[0] == world.rank
-    lanes.follow_threads()
+    lanes.follow_threads(note_ending_thread)
     activity = Activity(world)
     monitor = Monitor(activity, events_fd, host_name if leads_host else None, lease)
     host = describe_host(neighbours) if leads_host else None

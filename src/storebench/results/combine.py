@@ -6,13 +6,11 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from storebench.results.client_limit import client_limit, core_wait
 from storebench.results.histogram import Histogram, merge, percentiles
 from storebench.results.records import UNSEEN, CacheEvidence, Host, Unmetered, Window
 from storebench.results.run import CountedBy, JobWindow
-
-BUSY_SHARE = 0.9
-"""A host's cores, or a rank's streams, count as saturated from this share of CPU time."""
-PAYLOAD_SHARE = 0.5
+from storebench.results.spending import own_s, spent_s
 
 
 def align(windows: Mapping[int, Window], hosts: Sequence[Host]) -> dict[int, Window]:
@@ -45,6 +43,7 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
     counters = dict.fromkeys(name for part in parts for name in part.values)
     unmetered = _unmetered(parts)
     others, operations = unmetered or Unmetered(0, 0), sum(part.operations for part in parts)
+    barriers_s = tuple(part.barrier_s or 0.0 for part in parts)
     return JobWindow(
         name=parts[0].name,
         stage=parts[0].stage,
@@ -52,6 +51,7 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         started_at=parts[0].started_at,
         duration_s=max(part.duration_s for part in parts),
         rank_durations_s=tuple(part.duration_s for part in parts),
+        rank_barriers_s=barriers_s if any(barriers_s) else (),
         read_bytes=total_if_known([others.read_bytes, *(part.metered("read") for part in parts)]),
         written_bytes=total_if_known(
             [others.written_bytes, *(part.metered("write") for part in parts)]
@@ -63,7 +63,9 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         verified_bytes=sum(part.verified_bytes for part in parts),
         cpu_s=sum(part.cpu_s for part in parts),
         payload_s=sum(part.payload_s for part in parts),
-        client_limit=_client_limit(windows, hosts),
+        spent_s=spent_s(max(parts, key=own_s)),
+        core_wait=core_wait(windows, hosts),
+        client_limit=client_limit(windows, hosts),
         cache=_cache([part.cache for part in parts if part.cache]),
         counted_by=_counted_by(unmetered),
         unmetered=unmetered,
@@ -76,23 +78,6 @@ def histograms(windows: Iterable[Window]) -> dict[str, Histogram]:
         for kind, tally in (window.requests | window.timings).items():
             by_kind[kind].append(tally.latency)
     return {kind: merge(found) for kind, found in by_kind.items()}
-
-
-def _client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | None:
-    for host in hosts:
-        local = [windows[rank] for rank in host.ranks or () if rank in windows]
-        duration_s = max((window.duration_s for window in local), default=0.0)
-        if duration_s and (cores := host.usable_cores):
-            share = sum(window.cpu_s for window in local) / (duration_s * cores)
-            if share >= BUSY_SHARE:
-                return f"the ranks used {min(share, 1):.0%} of {host.name}'s {cores:g} cores"
-    rank, slowest = max(windows.items(), key=lambda item: item[1].duration_s)
-    available_s = slowest.duration_s * max(slowest.streams, 1)
-    if available_s and slowest.cpu_s / available_s >= BUSY_SHARE:
-        return f"the streams of rank {rank}, the slowest, were always on a CPU"
-    if available_s and slowest.payload_s / available_s >= PAYLOAD_SHARE:
-        return f"rank {rank}, the slowest, spent most of its time making or checking data"
-    return None
 
 
 def _cache(parts: Sequence[CacheEvidence]) -> CacheEvidence | None:

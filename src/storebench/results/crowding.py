@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from storebench.results.combine import BUSY_SHARE
+from storebench.results.client_limit import BUSY_SHARE
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host
 

@@ -27,6 +27,7 @@ class Metadata(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None = None
     hosts: tuple[Host, ...] = ()
     storage: StorageFacts | None = None
+    labels: dict[str, str] = {}
 
 
 class Summary(Struct, frozen=True, kw_only=True):

@@ -58,6 +58,7 @@ def read_own(folder: Path, names: Names[str]) -> Run | Note | None:
         ended_at=metadata.ended_at,
         hosts=metadata.hosts,
         storage=metadata.storage,
+        labels=metadata.labels,
         phases=phases,
         problems=tuple(problems),
     )

@@ -1,7 +1,7 @@
 """Finds and reads the runs under results folders. It changes nothing in them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,10 +20,17 @@ def read_results(paths: Sequence[Path]) -> Collection:
 
 def read_folders(paths: Sequence[Path]) -> list[Run | Note]:
     """Each run as its own folder gives it."""
-    found = (
+    errors: list[OSError] = []
+    found = [
         read_own(folder, names) or read_official(folder, names)
-        for folder, names in _run_folders(paths)
-    )
+        for folder, names in _run_folders(paths, errors.append)
+    ]
+    found += [
+        Note(error.filename, f"The folder cannot be read: {error.strerror}.", "unreadable")
+        for error in errors
+        if not isinstance(error, FileNotFoundError | NotADirectoryError)
+        if Path(error.filename).name != "lost+found"
+    ]
     return [item for item in found if item]
 
 
@@ -54,10 +61,12 @@ def _order(run: Run) -> tuple[datetime, str]:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC), run.path
 
 
-def _run_folders(paths: Sequence[Path]) -> Iterator[tuple[Path, set[str]]]:
+def _run_folders(
+    paths: Sequence[Path], on_error: Callable[[OSError], None]
+) -> Iterator[tuple[Path, set[str]]]:
     seen = set()
     for path in paths:
-        for folder, children, names in os.walk(path.resolve()):
+        for folder, children, names in os.walk(path.resolve(), onerror=on_error):
             children[:] = sorted(child for child in children if not child.startswith("."))
             if folder not in seen and any(map(_marks_a_run, names)):
                 seen.add(folder)

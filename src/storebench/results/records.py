@@ -44,6 +44,21 @@ class Unmetered(Struct, frozen=True):
 UNSEEN = Unmetered(None, None, "it made no storage calls, and other I/O cannot be seen here")
 
 
+class Contention(Struct, frozen=True, kw_only=True):
+    """What kept a rank from its cores in a block. None marks a counter that the host lacks."""
+
+    run_queue_s: float | None = None
+    """How long its threads were ready to run but had no core, summed over them."""
+    throttled_s: float | None = None
+    """How long a CPU quota held its control group back."""
+    cores_s: float | None = None
+    """The time of all the cores that it may use, which the kernel counts in ticks of 10 ms."""
+    busy_s: float | None = None
+    """The part of that in which they worked for anyone."""
+    steal_s: float | None = None
+    """The part in which a hypervisor ran another guest."""
+
+
 class Window(Struct, frozen=True, kw_only=True):
     """One rank's part in one timed block."""
 
@@ -59,7 +74,7 @@ class Window(Struct, frozen=True, kw_only=True):
     operations: int = 0
     """Completed calls on the storage, such as one whole file read in many requests."""
     requests: dict[str, Tally] = {}
-    """Calls on the back end by kind: read, write, fsync, open, stat, list, remove, rename.
+    """Calls on the back end by kind: read, write, fsync, open, close, stat, and so on.
 
     An fsync on a mount that has none is `unsynced`.
     """
@@ -71,6 +86,10 @@ class Window(Struct, frozen=True, kw_only=True):
     payload_s: float = 0.0
     """Time spent making and checking data, summed over streams."""
     cpu_s: float = 0.0
+    contention: Contention | None = None
+    """None in a record of 0.1.0, like the next."""
+    barrier_s: float | None = None
+    """How long the block's own thread waited for other ranks."""
     streams: int = 1
     cache: CacheEvidence | None = None
     """None when nothing was read."""
@@ -95,6 +114,8 @@ class Host(Struct, frozen=True, kw_only=True):
     operating_system: str = ""
     compiled_loops: bool | None = None
     """Whether storebench's inner loops were compiled there, which takes less CPU time."""
+    surroundings: dict[str, str] = {}
+    """Its settings that bear on the storage's speed. Empty where they were not recorded."""
 
     @property
     def usable_cores(self) -> float:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from storebench.results.histogram import Histogram, Percentiles
 from storebench.results.metrics import Metric
-from storebench.results.records import CacheEvidence, Host, StorageFacts, Unmetered
+from storebench.results.records import CacheEvidence, Contention, Host, StorageFacts, Unmetered
 from storebench.results.spec import Spec
 
 Status = Literal["passed", "failed"]
@@ -22,8 +22,23 @@ SHARED_AXES = "shared_axes"
 """The fact that names the axes of a sweep along which a phase was not run again."""
 UNUSED_AXES = "unused_axes"
 """The fact that names those along which it was, although it does not depend on them."""
+PAIR_NUMBER = "pair"
+"""The fact that says to which pair of runs a phase belongs, from 1."""
+PAIR_BASELINE = "pair_baseline"
+"""The fact that marks the side which ran on the storage of `--sb-against`."""
 UNFINISHED = "The phase has not finished: pytest was killed, or is still running."
 CountedBy = Literal["storage", "process", "not measured"]
+
+
+class CoreWait(Struct, frozen=True, kw_only=True):
+    """How far the slowest rank of a window was kept from its cores."""
+
+    host: str
+    share: float
+    """Of its threads' time."""
+    others_share: float | None = None
+    """Of its cores' time, for work that was not the ranks'. None in too short a window."""
+    contention: Contention
 
 
 class JobWindow(Struct, frozen=True, kw_only=True):
@@ -38,6 +53,8 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     """The slowest rank's time."""
     rank_durations_s: tuple[float | None, ...] = ()
     """Each rank's time, in rank order."""
+    rank_barriers_s: tuple[float, ...] = ()
+    """The part of each in which it waited for the others. Empty if none did."""
     read_bytes: int | None = None
     written_bytes: int | None = None
     operations: int | None = None
@@ -50,6 +67,9 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     verified_bytes: int | None = None
     cpu_s: float | None = None
     payload_s: float | None = None
+    spent_s: dict[str, float] = {}
+    """The slowest rank's time: by kind of request, then `data` and `other`."""
+    core_wait: CoreWait | None = None
     client_limit: str | None = None
     """Why the client's CPU was the limit, if it was."""
     cache: CacheEvidence | None = None
@@ -152,6 +172,8 @@ class Run(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None = None
     hosts: tuple[Host, ...] = ()
     storage: StorageFacts | None = None
+    labels: dict[str, str] = {}
+    """The user's own facts, from `--sb-label`."""
     phases: tuple[PhaseRecord, ...] = ()
     problems: tuple[str, ...] = ()
     """Files of the run that are missing or unreadable, each named."""

@@ -47,6 +47,7 @@ class RunWriter:
         self.spec, self._workload = spec, workload
         self.hosts: tuple[Host, ...] = ()
         self.storage: StorageFacts | None = None
+        self.labels: dict[str, str] = {}
         self.phases: list[PhaseLog] = []
         self._command = command or "run"
         self._invoked_at = invoked_at
@@ -87,6 +88,7 @@ class RunWriter:
             ended_at=phases[-1].ended_at if phases else None,
             hosts=self.hosts,
             storage=self.storage,
+            labels=self.labels,
             phases=phases,
         )
 
@@ -104,6 +106,7 @@ class RunWriter:
             ended_at=run.ended_at,
             hosts=run.hosts,
             storage=run.storage,
+            labels=run.labels,
         )
         self._write(files.SUMMARY, _beside(summary, job_keys(run) | self._workload.summary(run)))
         self._write(

@@ -106,12 +106,15 @@ class Reader(_MeteredFile):
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
+        start_ns = perf_counter_ns()
         try:
             self._source.close()
         except OSError as failure:
             if kind is None:
                 raise refused("close", self.path, failure) from failure
         if kind is None:
+            if not self._defers:
+                self._meter.record("close", perf_counter_ns() - start_ns)
             self._meter.record_operation(self.payload_ns, self.verified_bytes)
 
     def _clip(self, offset: int, size_bytes: int | None) -> int:
@@ -180,9 +183,12 @@ class Writer(_MeteredFile):
         if kind is not None:
             self._sink.abandon()
             return
+        start_ns = perf_counter_ns()
         try:
             self._sink.close()
         except OSError as failure:
             self._sink.abandon()
             raise refused("write", self.path, failure) from failure
+        if not self._defers:
+            self._meter.record("close", perf_counter_ns() - start_ns)
         self._meter.record_operation(self.payload_ns)

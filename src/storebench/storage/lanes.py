@@ -50,13 +50,23 @@ def stand_in(lane: Lane | None) -> None:
 
 
 @cache
-def follow_threads() -> None:
+def follow_threads(on_end: Callable[[], None] = lambda: None) -> None:
     """Python keeps no record of who started a thread or submitted a task, so ranks add one."""
     start, submit = threading.Thread.start, ThreadPoolExecutor.submit
     own()
 
     def start_in_lane(thread: threading.Thread) -> None:
         setattr(thread, _ATTRIBUTE, Lane(own()))
+        run = thread.run
+
+        def run_to_end() -> None:
+            try:
+                run()
+            finally:
+                del thread.run  # Or the thread would hold itself.
+                on_end()
+
+        thread.run = run_to_end  # type: ignore[method-assign]
         start(thread)
 
     def submit_in_lane(pool: Any, task: Any, /, *arguments: Any, **options: Any) -> Future[Any]:

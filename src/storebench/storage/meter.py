@@ -40,6 +40,7 @@ class Counts(Struct, frozen=True, kw_only=True):
     device_read_bytes: int | None = 0
     cpu_s: float = 0.0
     """Like `device_read_bytes`, only what the rank's own process does not show."""
+    run_queue_s: float = 0.0
 
 
 class Meter:
@@ -51,7 +52,7 @@ class Meter:
         """The sheet that all threads count on, if there is one. It spares them the search."""
         self._earlier: Counter[str] = Counter()
         self._evicted: Eviction | None = None
-        self.absorbed_cpu_s = 0.0
+        self.absorbed_cpu_s = self.absorbed_run_queue_s = 0.0
         """What other processes have spent for this one since the meter was made."""
 
     def record(self, kind: str, elapsed_ns: int, size_bytes: int = 0) -> None:
@@ -126,6 +127,7 @@ class Meter:
                 sheet.requests.setdefault(kind, Pairs()).absorb(tally)
             sheet.operations.absorb(counts.operations)
             self.absorbed_cpu_s += counts.cpu_s
+            self.absorbed_run_queue_s += counts.run_queue_s
             if sheet.device_start_bytes is None or counts.device_read_bytes is None:
                 sheet.device_start_bytes = None
             else:

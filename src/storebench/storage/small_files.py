@@ -71,11 +71,14 @@ class SmallFiles:
             check_name(file[0])
         asked_bytes = sum(file[1] + 1 for file in files) if ledger.is_kept() else 0
         ledger.reads.begun_bytes += asked_bytes
-        opens, reads, found, error = self._compiled.read_files(self._buffer, self._root, files)
+        opens, reads, closes, found, error = self._compiled.read_files(
+            self._buffer, self._root, files
+        )
         if asked_bytes:
             ledger.reads.settle(asked_bytes, sum(reads[1::2]))
         self._meter.record_many("open", opens)
         self._meter.record_many("read", reads)
+        self._meter.record_many("close", closes)
         return found, error
 
     def _read_one(self, name: str, size_bytes: int, key: int, split: int, seal: int) -> Sums:
@@ -107,7 +110,10 @@ class SmallFiles:
                 if not count or filled >= size_bytes:
                     return filled
         finally:
+            start_ns = perf_counter_ns()
             source.close()
+            if not self._defers:
+                record("close", perf_counter_ns() - start_ns)
 
     def _wrong_size(self, name: str, filled: int, size_bytes: int) -> Exception:
         name = self._full(name)

@@ -82,6 +82,12 @@ class Attempt(Struct, frozen=True, kw_only=True):
     def passed(self) -> tuple[PhaseRecord, ...]:
         return tuple(part.phase for part in self.parts if part.phase.status == "passed")
 
+    @property
+    def counted(self) -> tuple[Part, ...]:
+        """The parts behind the scores: not a warm-up's, say. All of them if none is measured."""
+        parts = (p for p in self.parts if self.run_roles.get(p.run.path, MEASURED) == MEASURED)
+        return tuple(parts) or self.parts
+
     def phases(self, name: str) -> tuple[PhaseRecord, ...]:
         return tuple(part.phase for part in self.parts if part.phase.name == name)
 

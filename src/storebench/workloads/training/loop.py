@@ -18,6 +18,7 @@ from storebench.workloads.training.saving import Saver
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
+READING = ("open", "read", "close")
 OVERLAP_S = 300e-6
 OVERLAP_SHARE = 0.1
 """The barrier starts this early, so that its own cost and wake-up jitter are not idle time."""
@@ -149,7 +150,7 @@ def _split(effort: Effort, window: Window) -> dict[str, float]:
     """The loader's busy time, inside and outside storage requests. Unseen time has no value."""
     storage_s = effort.storage_s
     if storage_s is None:
-        storage_s = sum(t.busy_s for kind, t in window.requests.items() if kind in ("open", "read"))
+        storage_s = sum(t.busy_s for kind, t in window.requests.items() if kind in READING)
     if effort.busy_s is None:
         return {"storage_s": storage_s} if storage_s else {}
     return {"storage_s": storage_s, "client_s": max(effort.busy_s - storage_s, 0.0)}

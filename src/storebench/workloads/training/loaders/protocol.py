@@ -28,7 +28,7 @@ class Effort(Struct, frozen=True, kw_only=True):
     busy_s: float | None
     """Time at work, without waits for room to prefetch. None if it cannot be seen."""
     storage_s: float | None = None
-    """The part of it inside storage requests. By default, that of the metered opens and reads."""
+    """The part of it inside storage requests. By default, that of the opens, reads and closes."""
 
 
 class Loader(Protocol):

@@ -13,8 +13,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.errors import RankError, StorebenchError
+from storebench.ranks.contention import run_queue_s
 from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
 from storebench.storage.backends import open_backend
@@ -76,6 +78,7 @@ class _Worker:
         """Batch sizes, not tensors: a step uses no data. The last one is short, and reports."""
         self._meter.begin()
         self._cpu_s, self._busy_s = time.process_time(), 0.0
+        self._waited_s = run_queue_s() or 0
         resumed_s = reported_s = time.perf_counter()
         for samples in frameworks.in_batches(self._read(plan), plan.batch):
             now_s = time.perf_counter()
@@ -96,7 +99,9 @@ class _Worker:
     def _report(self) -> _Report:
         before_s, self._cpu_s = self._cpu_s, time.process_time()
         busy_s, self._busy_s = self._busy_s, 0.0
-        return _Report(self._meter.hand_over(self._cpu_s - before_s), busy_s)
+        waited_s, self._waited_s = self._waited_s, run_queue_s() or 0
+        counts = self._meter.hand_over(self._cpu_s - before_s)
+        return _Report(replace(counts, run_queue_s=self._waited_s - waited_s), busy_s)
 
 
 @contextmanager
