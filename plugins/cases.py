@@ -1,6 +1,7 @@
 """From the options to the cases that a workload's tests are parametrized with."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
@@ -19,6 +20,8 @@ from storebench.workloads.draft import PASSED_ON, Request
 from storebench.workloads.workload import Workload, define_workload
 
 Series = tuple[str, str, str, int]
+PAIRS = 20
+"""By default. docs/gate.md has the rates of error that this gives."""
 
 
 class Case(Struct, frozen=True, eq=False):
@@ -30,10 +33,12 @@ class Case(Struct, frozen=True, eq=False):
     """Which of several runs this is, from 0."""
     hosts: tuple[Host, ...] = ()
     """Where its ranks are expected to run."""
+    is_pair_baseline: bool = False
+    """It runs on the storage of `--sb-against`."""
 
     @property
     def series(self) -> Series:
-        """Shared by the repeats of a case."""
+        """Shared by the repeats of a case, and by both sides of its pairs."""
         return self.workload.origin, self.workload.name, self.spec.name, self.point
 
     @property
@@ -46,7 +51,8 @@ class Case(Struct, frozen=True, eq=False):
         name = self.spec.name if self.spec.ranks else ""  # A refused case has no ranks.
         # With a key in it, `-k write` would select the read at checkpoint.write_streams=4.
         name += f"-point{self.point}" * bool(self.point)
-        return f"{name}-run{self.repeat + 1}" if self.repeat else name
+        name += f"-run{self.repeat + 1}" * bool(self.repeat)
+        return f"{name}-against" if self.is_pair_baseline else name
 
     def __repr__(self) -> str:
         return self.id
@@ -74,6 +80,15 @@ def resolve_cases(
     """The cases in the order that they run, and the points that a sweep has to leave out."""
     _check_search(workload, choices)
     workload.metrics  # noqa: B018 (a faulty file is refused before anything runs)
+    cases, left_out = _distinct(workload, choices, survey)
+    if choices.against:
+        others, _ = _distinct(workload, replace(choices, storage=choices.against), survey)
+        return _in_pairs(cases, others, choices.runs or PAIRS), left_out
+    by_rule = choices.division and not choices.find_max
+    return _repeated(cases, choices.runs or (workload.official.runs if by_rule else 1)), left_out
+
+
+def _distinct(workload: Workload, choices: Choices, survey: Survey) -> tuple[list[Case], list[str]]:
     models = choices.models
     if workload.presets.traces:
         models = (*filter(None, models), *choices.traces) or workload.presets.names
@@ -103,9 +118,7 @@ def resolve_cases(
                 raise InputError(
                     f"Two of the cases are both called {spec.name}. Rename one's file."
                 )
-    by_rule = choices.division and not choices.find_max
-    runs = choices.runs or (workload.official.runs if by_rule else 1)
-    return _repeated(distinct.values(), runs), grid.left_out
+    return list(distinct.values()), grid.left_out
 
 
 def _resolve(
@@ -133,6 +146,21 @@ def _repeated(cases: Iterable[Case], runs: int) -> list[Case]:
         turns = [replace(c, siblings=siblings, repeat=n) for c in group for n in range(runs)]
         repeated += sorted(turns, key=lambda case: case.repeat) if group[0].point else turns
     return repeated
+
+
+def _in_pairs(cases: list[Case], others: list[Case], pairs: int) -> list[Case]:
+    """Each side leads in half of the pairs, so that neither gains by its place."""
+    if [case.series for case in cases] != [case.series for case in others]:
+        raise InputError("The two storages get different cases. Choose one with --sb-ranks.")
+    chance = random.SystemRandom()  # A test file may have seeded the shared generator.
+    leads = [bool(number % 2) for number in range(pairs + 1)][chance.getrandbits(1) :][:pairs]
+    ordered = []
+    for case, other in zip(_repeated(cases, pairs), _repeated(others, pairs), strict=True):
+        if not case.repeat:
+            chance.shuffle(leads)
+        pair = [case, replace(other, is_pair_baseline=True)]
+        ordered += pair[::-1] if leads[case.repeat] else pair
+    return ordered
 
 
 def _check_search(workload: Workload, choices: Choices) -> None:

@@ -11,10 +11,11 @@ from msgspec import Struct
 
 from storebench.errors import InputError, unknown
 from storebench.inputs.credentials import refuse_credentials
+from storebench.inputs.labels import parse_label
 from storebench.inputs.names import yaml_path
 from storebench.inputs.typed import Number, parse_bool, parse_float, parse_int, positive_option
 from storebench.plugins.axes import Axes, count_points, read_axes, refuse_large_grid
-from storebench.plugins.options import BY_NAME, Given, all_given
+from storebench.plugins.options import BARE, BY_NAME, Given, all_given
 from storebench.ranks.allocation import allocated_hosts
 from storebench.ranks.hosts import check_slots, parse_hosts
 from storebench.ranks.launchers import Placement, parse_launcher
@@ -46,9 +47,12 @@ class Choices(Struct, frozen=True, kw_only=True):
     find_max: bool
     save_trace: bool
     system: str
+    labels: dict[str, str]
     timeout_s: float
     baseline: str | None
+    against: str | None
     gate: str | None
+    """The gate's file, or BARE for a gate without one."""
     allow: tuple[str, ...]
     gate_summary: str | None
     plan: bool
@@ -92,9 +96,11 @@ def read_choices(config: pytest.Config) -> Choices:
         find_max=find_max,
         save_trace=one("save_trace", _switch, False),
         system=one("system", lambda given: given.text, socket.gethostname()),
+        labels=dict(parse_label(given.text, given.origin) for given in _repeated(config, "label")),
         timeout_s=one("timeout", _timeout, DEFAULT_TIMEOUT_S),
         baseline=one("baseline", _path, None),
-        gate=one("gate", _path, None),
+        against=one("against", _against, None),
+        gate=one("gate", lambda given: BARE if given.text == BARE else _path(given), None),
         allow=tuple(filter(None, several("allow", lambda given: given.text))),
         gate_summary=one("gate_summary", _path, None),
         plan=one("plan", _switch, False),
@@ -169,6 +175,11 @@ def _location(given: Given) -> str:
 
 def _storage(given: Given) -> str:
     _refuse_list(given, f"To compare several, use --sb-sweep=storage={given.text}")
+    return _location(given)
+
+
+def _against(given: Given) -> str:
+    _refuse_list(given, "Name one")
     return _location(given)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from storebench.errors import StorebenchError
 from storebench.reports.brief import render_brief
-from storebench.reports.formats import render
+from storebench.reports.formats.table import render_table
 from storebench.reports.recent import closing_report
 from storebench.reports.save import save_report
 from storebench.results.run import ADVICE
@@ -41,7 +41,9 @@ class Closing:
         ours = report.about(self._run_paths)
         is_verbose |= any(run.spec.division for result in ours.results for run in result.runs[-1:])
         if ours.results or any(run.spec.sweep for run in ours.unstarted):
-            self._lines.append(render(ours, "table") if is_verbose else render_brief(ours))
+            self._lines.append(
+                render_table(ours, with_pairs=False) if is_verbose else render_brief(ours)
+            )
         runs = {
             r.path: r for result in ours.results for r in result.runs if r.path in self._run_paths
         }

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from storebench.errors import InputError, StorebenchError
 from storebench.plugins.cases import Case, Series
 from storebench.plugins.choices import Choices
+from storebench.plugins.options import BARE
 from storebench.plugins.phase import ActivePhase
 from storebench.reports.gate.baseline import precheck, problem
 from storebench.reports.gate.checks import Check, Comparison
 from storebench.reports.gate.compare import compare
 from storebench.reports.gate.observations import GATE_FAILED
-from storebench.reports.gate.policy import Policy, read_policy
+from storebench.reports.gate.omissions import left_out
+from storebench.reports.gate.policy import ONLY_COMPARES, Policy, read_policy
 from storebench.reports.gate.render import render_comparison
 from storebench.reports.recent import closing_report
 from storebench.reports.report import Report, Result, build_report, report_on
@@ -25,7 +27,7 @@ from storebench.results.spec import Spec
 from storebench.results.writer import RunWriter
 from storebench.workloads.workload import Workload
 
-SAVED_NAME = "gate.md"
+NOTHING_PAIRED = "No phase that repeats ran to its end. One that runs only once is not compared."
 NOTHING = (
     "The gate judged nothing: no phase with a gated metric ran to its end. "
     "Select one, or add --sb-allow=not-measured."
@@ -43,12 +45,14 @@ class GatePlugin:
         self._writers: dict[Series, dict[Path, RunWriter]] = {}
         self._waiting: dict[tuple[Series, str], None] = {}
         self._early: list[Check] = []
-        self._checks: list[Check] = []
+        self._found = Comparison(is_gate=bool(choices.gate or choices.baseline))
         self._lines: list[str] = []
 
     @cached_property
     def _policy(self) -> Policy:
-        path = self._choices.gate
+        if not self._found.is_gate:
+            return ONLY_COMPARES
+        path = None if self._choices.gate == BARE else self._choices.gate
         return read_policy(Path(path) if path else None, self._choices.allow, self._workloads)
 
     @cached_property
@@ -71,7 +75,7 @@ class GatePlugin:
         for phase in running:
             self._expected[case.series, phase] = case.spec
             if baseline and (check := precheck(baseline, case.spec, phase, policy)):
-                self._refuse_if_failed(self._placed(check))
+                self._refuse_if_failed(self._placed(check, baseline))
 
     def excuse(self, case: Case, phase: str) -> None:
         """Another point of a sweep ran the phase for this one."""
@@ -85,6 +89,8 @@ class GatePlugin:
         if phase.case.workload.phase(phase.log.name).once and not self._results([case]):
             return  # It found its data in place, and so had nothing to do.
         self._waiting[case, phase.log.name] = None
+        if self._choices.against:
+            return  # Pairs are judged at the end, as the last test may be the baseline's.
         if last_repeat and (found := self._compare(case, phase.log.name, phase)).failed:
             raise StorebenchError(render_comparison(found, "table").rstrip())
 
@@ -94,9 +100,9 @@ class GatePlugin:
         outcome = yield
         if self._choices.plan or self._config.getoption("collectonly"):
             return outcome
-        before = len(self._checks)
+        before = len(self._found.checks)
         self._conclude(has_failures=bool(session.testsfailed))
-        late = Comparison(tuple(self._checks[before:]))
+        late = replace(self._found, checks=self._found.checks[before:])
         if late.failed:
             session.testscollected += 1
             _report_failure(self._config, render_comparison(late, "table").rstrip())
@@ -108,11 +114,13 @@ class GatePlugin:
         codes = pytest.ExitCode
         ended = session.exitstatus in (codes.OK, codes.TESTS_FAILED)
         try:
-            if not (ended or self._checks or any(check.failed for check in self._early)):
+            if not (ended or self._found.checks or any(check.failed for check in self._early)):
                 return
-            comparison = Comparison((*self._early, *self._checks))
+            comparison = Comparison(tuple(self._early)) + self._found
+            if self._baseline:
+                comparison += left_out(self._baseline, "the baseline")
             self._lines.append(render_comparison(comparison, "table").rstrip())
-            self._publish(render_comparison(comparison, "md"))
+            self._publish(comparison)
             failed = comparison.failed
         except StorebenchError as error:
             self._lines.append(f"FAILED: {error}")
@@ -123,17 +131,18 @@ class GatePlugin:
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._lines:
-            terminalreporter.section("storebench gate")
+            terminalreporter.section(f"storebench {'gate' if self._found.is_gate else 'pairs'}")
             terminalreporter.write_line("\n".join(self._lines))
 
     def _benchmarks_off(self, flag: str) -> bool:
         session = getattr(self._config, "_benchmarksession", None)
         return bool(getattr(session, "disabled" if flag == "disable" else flag, False))
 
-    def _placed(self, check: Check) -> Check:
+    def _placed(self, check: Check, baseline: Report) -> Check:
         path = self._choices.baseline
         if path is None or Path(path).is_dir():
-            return check
+            unread = left_out(baseline, "the baseline").notes
+            return replace(check, message=" ".join([check.message, *unread[-1:]]))
         return replace(check, message=f"The baseline {path} is not a folder. Record one there.")
 
     def _refuse_if_failed(self, check: Check) -> None:
@@ -159,7 +168,7 @@ class GatePlugin:
         else:
             results = self._results([case])
         comparison = compare(self._baseline, results, self._policy, name)
-        self._checks += comparison.checks
+        self._found += comparison
         if comparison.failed:  # Or a retry would be compared with it, and pass.
             for writer in self._writers[case].values():
                 for log in writer.phases:
@@ -174,24 +183,34 @@ class GatePlugin:
         failed = self._policy.fails("not-measured")
         if self._writers and self._policy.limits:
             whole = compare(None, self._results(self._writers), self._policy).checks
-            self._checks += [replace(c, failed=failed) for c in whole if c.metric and not c.phase]
+            self._add(replace(c, failed=failed) for c in whole if c.metric and not c.phase)
         if self._early and self._benchmarks_off("skip"):
             return
-        if not self._checks:
-            self._checks.append(Check(outcome="not-measured", failed=failed, message=NOTHING))
+        if not self._found.checks:
+            message = NOTHING if self._found.is_gate else NOTHING_PAIRED
+            self._add([Check(outcome="not-measured", failed=failed, message=message)])
         elif not has_failures:
-            self._checks += [
+            self._add(
                 problem("not-measured", "The phase was skipped.", spec, name, self._policy)
                 for (_, name), spec in self._expected.items()
-            ]
+            )
 
-    def _publish(self, markdown: str) -> None:
-        path = Path(self._choices.results, SAVED_NAME)
+    def _add(self, checks: Iterable[Check]) -> None:
+        self._found += Comparison(tuple(checks))
+
+    def _publish(self, comparison: Comparison) -> None:
+        markdown = render_comparison(comparison, "md")
+        path = Path(self._choices.results)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_file() and b"storebench" not in path.read_bytes():
-                keep_copy(path)
-            write_atomically(path, markdown.encode(errors="backslashreplace"))
+            path.mkdir(parents=True, exist_ok=True)
+            for form, text in {
+                "json": render_comparison(comparison, "json"),
+                "md": markdown,
+            }.items():
+                path = Path(self._choices.results, f"gate.{form}")
+                if path.is_file() and b"storebench" not in path.read_bytes():
+                    keep_copy(path)
+                write_atomically(path, text.encode(errors="backslashreplace"))
             self._lines.append(f"Gate:   {path}")
             if self._choices.gate_summary:
                 path = Path(self._choices.gate_summary)

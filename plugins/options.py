@@ -11,7 +11,7 @@ class Option(NamedTuple):
     name: str
     metavar: str
     help: str
-    kind: Literal["text", "switch", "repeated"] = "text"
+    kind: Literal["text", "switch", "repeated", "optional"] = "text"
 
     @property
     def flag(self) -> str:
@@ -46,17 +46,21 @@ OPTIONS = (
     ),
     Option("resume", "", "leave out the runs that the same sweep has already made", "switch"),
     Option("direct", "", "use O_DIRECT, or fail where there is none", "switch"),
-    Option("runs", "N", "repeat the measured phases (default: 1, or what a division needs)"),
+    Option("runs", "N", "repeat the measured phases (default: 1, a division's, or the pairs')"),
     Option("find_max", "", "search for the highest load that meets the target", "switch"),
     Option("system", "NAME", "the system's name in reports (default: the host's name)"),
+    Option("label", "KEY=VALUE", "record a fact, such as firmware; can be repeated", "repeated"),
     Option("timeout", "SECONDS", "fail when a rank or the storage stalls this long (default: 600)"),
     Option("baseline", "RESULTS", "fail if a phase is worse than in these earlier results"),
-    Option("gate", "FILE", "a YAML file of tolerances, floors and ceilings"),
+    Option("against", "WHERE", "also run on this storage, in pairs, and compare with it"),
+    Option("gate", "FILE", "tolerances, floors and ceilings in YAML; alone, 10%%", "optional"),
     Option("allow", "LIST", "gate outcomes that do not fail, such as no-baseline"),
     Option("gate_summary", "FILE", "append the gate's table to this file, as Markdown"),
     Option("save_trace", "", "save each phase's storage calls as a trace", "switch"),
     Option("plan", "", "print sizes, files, memory and rule findings, and run nothing", "switch"),
 )
+BARE = "(no value)"
+"""What an option stands for when it is given without its optional value."""
 BY_NAME = {option.name: option for option in OPTIONS}
 
 
@@ -81,6 +85,7 @@ def add_options(parser: pytest.Parser) -> None:
                 dest=option.key,
                 action="append",
                 metavar=option.metavar,
+                **({"nargs": "?", "const": BARE} if option.kind == "optional" else {}),
                 help=option.help,
             )
         kind: Literal["args", "string"] = "args" if option.kind == "repeated" else "string"

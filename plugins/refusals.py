@@ -8,10 +8,19 @@ import pytest
 
 from storebench.errors import InputError, StorebenchError
 from storebench.plugins.choices import Choices
+from storebench.plugins.options import BARE, BY_NAME
 
 
 def refuse_senseless_mix(choices: Choices, in_parallel: bool) -> None:
-    if (choices.allow or choices.gate_summary) and not (choices.baseline or choices.gate):
+    if choices.against:
+        _refuse_beside_pairs(choices)
+    elif choices.gate == BARE and not choices.baseline:
+        raise InputError(
+            "--sb-gate has nothing to judge by. "
+            "Give it a file, or add --sb-against or --sb-baseline."
+        )
+    is_gate = choices.baseline or choices.gate
+    if (choices.allow or (choices.gate_summary and not choices.against)) and not is_gate:
         raise InputError("There is no gate to allow or summarise. Add --sb-baseline or --sb-gate.")
     if choices.resume and not choices.axes:
         raise InputError("There is no sweep to resume. Give its --sb-sweep options again.")
@@ -30,12 +39,31 @@ def refuse_senseless_mix(choices: Choices, in_parallel: bool) -> None:
         return
     if choices.plan:
         raise InputError("--sb-plan runs nothing, so it takes no -n. Leave out -n.")
-    for name in ("division", "gate", "baseline", "find_max", "sweep"):
+    for name in ("division", "gate", "baseline", "against", "find_max", "sweep"):
         if getattr(choices, "axes" if name == "sweep" else name):
             raise InputError(
                 f"-n cannot be used with --sb-{name.replace('_', '-')}: parallel cases compete for "
                 "the client and the storage, so their figures cannot be judged. Leave out -n."
             )
+
+
+def _refuse_beside_pairs(choices: Choices) -> None:
+    reasons = {
+        "baseline": "its storage is the baseline",
+        "sweep": "it compares one case at a time",
+        "find_max": "a search chooses its own runs",
+        "division": "a division needs its runs in a row",
+    }
+    for name, reason in reasons.items():
+        if getattr(choices, "axes" if name == "sweep" else name):
+            raise InputError(
+                f"--sb-against takes no {BY_NAME[name].flag}, since {reason}. Leave one out."
+            )
+    if choices.against == choices.storage:
+        raise InputError(
+            f"--sb-against and --sb-storage both name {choices.storage}. "
+            "To compare a storage with itself, give each side a folder of its own."
+        )
 
 
 def refuse_many_controllers() -> None:

@@ -33,7 +33,7 @@ from storebench.plugins.timings import (
     select_as_benchmark,
 )
 from storebench.plugins.turns import IN_PLACE, Turns, require_an_effect, shared_axes, unused_axes
-from storebench.results.run import SHARED_AXES, UNUSED_AXES, Run
+from storebench.results.run import PAIR_BASELINE, PAIR_NUMBER, SHARED_AXES, UNUSED_AXES, Run
 from storebench.results.spec import NULL_STORAGE, Spec
 from storebench.results.writer import RunWriter, save_refusal
 from storebench.workloads.doctor.survey import Survey
@@ -101,7 +101,7 @@ class Session:
 
     @cached_property
     def _gate(self) -> "GatePlugin | None":
-        if not (self.choices.baseline or self.choices.gate):
+        if not (self.choices.baseline or self.choices.against or self.choices.gate):
             return None
         from storebench.plugins.gate import GatePlugin
 
@@ -144,6 +144,8 @@ class Session:
             UNUSED_AXES: unused_axes(case, name),
         }
         phase.log.facts |= {fact: found for fact, found in axes.items() if found}
+        if self.choices.against:
+            phase.log.facts |= {PAIR_NUMBER: case.repeat + 1, PAIR_BASELINE: case.is_pair_baseline}
         phase.site.occupy()
         phase.writer.storage = phase.site.facts()
         if lacks := phase.writer.storage.lacks:
@@ -286,8 +288,8 @@ class Session:
         return ["Next:   To run only what failed or is left, add --sb-resume to the same command."]
 
     def _access_to(self, case: Case) -> Access:
-        """Each swept storage has its own: one that is stuck would keep the others' locks."""
-        key = case.spec.storage if "storage" in self.choices.axes else ""
+        """Each storage has its own: one that is stuck would keep the others' locks."""
+        key = case.spec.storage if case.is_pair_baseline or "storage" in self.choices.axes else ""
         if key not in self._accesses:
             self._accesses[key] = Access(self.choices.timeout_s)
         return self._accesses[key]
@@ -317,6 +319,7 @@ class Session:
         key = (case, command, spec.ranks)
         if key not in self._writers:
             self._writers[key] = RunWriter(spec, case.workload, self._invoked_at, command)
+            self._writers[key].labels = self.choices.labels
         return self._writers[key]
 
     def _next_probe(self, item: pytest.Item, phase: ActivePhase, search: Bisection) -> bool:

@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from msgspec.structs import replace
 
 from storebench.reports import tables
+from storebench.reports.breakdown import breakdown
 from storebench.reports.figures import figure, headline
 from storebench.reports.formats.table import curve_lines
 from storebench.reports.report import NOTICE, Report, Result
@@ -13,6 +14,7 @@ from storebench.reports.sweeps.gather import sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.reports.text import packed, wrapped
 from storebench.results.case import case_key
+from storebench.results.run import PAIR_NUMBER
 from storebench.results.spec import NULL_STORAGE
 from storebench.rules.rule import Finding
 from storebench.units import count_of
@@ -29,12 +31,15 @@ def render_brief(report: Report) -> str:
     for result in report.results:
         if not (result.superseded or result.settings.sweep):
             cases.setdefault((case_key(result.spec), result.verdict), []).append(result)
-    blocks = [_case_lines(repeats) for repeats in cases.values()]
+    places = {repeats[-1].spec.storage for repeats in cases.values()}
+    blocks = [_case_lines(repeats, len(places) > 1) for repeats in cases.values()]
     blocks += [sweep_lines(sweep, whole=False) for sweep in sweeps_of(report)]
     shown = [repeats[-1] for repeats in cases.values()]
     closing = [x for text in tables.unlike_scales(shown) for x in wrapped(text, "Mind:   ")]
     if any(result.verdict in ("CLOSED", "OPEN") for result in shown):
         closing += wrapped(NOTICE)
+    elif any(run.fact(PAIR_NUMBER) for result in shown for run in result.runs):
+        pass  # Their comparison follows.
     elif all(result.verdict == "TRIAL" for result in shown) and shown:
         closing += wrapped(_after_a_trial(shown), "Next:   ")
     return "\n".join(["\n\n".join(map("\n".join, blocks)), *closing])
@@ -46,7 +51,7 @@ def _after_a_trial(results: Sequence[Result]) -> str:
     return "--sb-sweep=KEY=V1,V2 tunes, --sb-scale=1 is full size, -v lists checks."
 
 
-def _case_lines(repeats: Sequence[Result]) -> list[str]:
+def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     result = repeats[-1]
     lead = f"{result.verdict}   "
     indent, runs = " " * len(lead), f", {len(repeats)} runs" * (len(repeats) > 1)
@@ -54,7 +59,7 @@ def _case_lines(repeats: Sequence[Result]) -> list[str]:
     if len(scores) > SCORE_LINES:
         scores[SCORE_LINES - 1 :] = [f"{indent}and more scores in the report"]
     lines = [
-        *wrapped(tables.title(result) + runs),
+        *wrapped(tables.title(result) + runs + f", {result.spec.storage}" * names_storage),
         *scores,
         *wrapped("; ".join([*tables.remarks(result), result.reason]), indent, 3),
     ]
@@ -80,7 +85,8 @@ def _case_lines(repeats: Sequence[Result]) -> list[str]:
         for rule, text in _PROOFS.items()
         if rule in findings and findings[rule].outcome == "pass"
     ]
-    for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:]):
+    times = wrapped("; ".join(spent.sentence(0.1) for spent in breakdown(result)), "  Time   ", 2)
+    for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:], times):
         lines += spare if len(lines) + len(spare) <= CASE_LINES else []
     return lines
 

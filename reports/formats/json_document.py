@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from storebench.inputs.utf8 import readable_json
+from storebench.reports.breakdown import breakdown
+from storebench.reports.gate.compare import compare_pairs
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.sweeps.curves import is_clear, slices
 from storebench.reports.sweeps.gather import PointReading, Sweep, sweeps_of
@@ -12,11 +14,13 @@ SCHEMA = "storebench-report/1"
 
 
 def render_json(report: Report) -> str:
+    pairs = compare_pairs(report.results)
     document = {
         "schema": SCHEMA,
         "notice": NOTICE,
         "results": [_entry(result) for result in report.results],
         "curves": [curve for sweep in sweeps_of(report) for curve in _curves(sweep)],
+        "pairs": pairs and {"checks": pairs.checks, "differences": pairs.differences},
         "notes": report.notes,
     }
     return readable_json(document, indent=2) + "\n"
@@ -50,6 +54,8 @@ def _entry(result: Result) -> dict[str, Any]:
         "samples": {name: score.samples for name, score in result.scores.items() if score.samples},
         "remarks": {name: score.remark for name, score in result.scores.items() if score.remark},
         "curve": result.curve.points if result.curve else (),
+        "breakdown": breakdown(result),
+        "labels": result.runs[-1].labels,
         "findings": result.findings,
     }
 

@@ -1,25 +1,22 @@
 """The report as GitHub-flavoured Markdown."""
 
-import re
-
 from storebench.reports import tables
+from storebench.reports.breakdown import breakdown_table
 from storebench.reports.figures import figure, headline
+from storebench.reports.gate.compare import compare_pairs
+from storebench.reports.gate.render import render_comparison
+from storebench.reports.markup import inert, markdown_table
 from storebench.reports.report import Report, Result
 from storebench.reports.sweeps import advice, grids
 from storebench.reports.sweeps.gather import Sweep, sweeps_of
-from storebench.reports.text import printable
-
-# Markup, mentions, and what makes a bare address a link. An underscore inside a word is inert.
-_ACTIVE = re.compile(
-    r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)",
-    re.I,
-)
 
 
 def render_markdown(report: Report) -> str:
     results = tables.newest_first(report)
     blocks = ["# storebench report"]
     blocks += [block for sweep in reversed(sweeps_of(report)) for block in _sweep(sweep)]
+    if pairs := compare_pairs(report.results):
+        blocks.append(render_comparison(pairs, "md").rstrip())
     if len(results) > 1:
         blocks += _table("## Results", tables.overview(results))
         blocks += map(inert, tables.unlike_scales(report.results))
@@ -55,17 +52,10 @@ def _result(index: int, result: Result) -> list[str]:
         *map(inert, (result.reason, *tables.remarks(result), f"On {tables.place(result)}")),
         *_table("### Checklist", tables.checklist(result)),
         *_table("### Figures", tables.figures(result)),
+        *_table("### Where the time went", breakdown_table(result)),
         *(_table("### Search", tables.search(result.curve)) if result.curve else ()),
     ]
 
 
 def _table(heading: str, table: tables.Table) -> list[str]:
-    if not table.rows:
-        return []
-    lines = [f"| {' | '.join(map(inert, row))} |" for row in (table.headings, *table.rows)]
-    lines.insert(1, "|" + " --- |" * len(table.headings))
-    return [heading, "\n".join(lines)]
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(r"\\\g<0>", printable(text).strip())
+    return [heading, markdown_table(table)] if table.rows else []

@@ -5,16 +5,21 @@ from itertools import zip_longest
 from tabulate import tabulate
 
 from storebench.reports import tables
+from storebench.reports.breakdown import breakdown
 from storebench.reports.figures import figure, overrides, stamps
+from storebench.reports.gate.compare import compare_pairs
+from storebench.reports.gate.render import render_comparison
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.sweeps.gather import sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.reports.text import WIDTH, case_title, finding_lines, packed, printable, wrapped
 
 
-def render_table(report: Report) -> str:
+def render_table(report: Report, with_pairs: bool = True) -> str:
     blocks = [_result_lines(result) for result in report.results if not result.superseded]
     blocks += map(sweep_lines, sweeps_of(report))
+    if with_pairs and (pairs := compare_pairs(report.results)):
+        blocks.append(render_comparison(pairs, "table").splitlines())
     blocks += map(wrapped, tables.unlike_scales(report.results))
     replaced = [result for result in report.results if result.superseded]
     if replaced:
@@ -45,6 +50,7 @@ def _result_lines(result: Result) -> list[str]:
         *wrapped(place, "  On    "),
         *wrapped(overrides(result), "  With  "),
         *wrapped(stamps(result), "  Runs  "),
+        *(line for spent in breakdown(result) for line in wrapped(spent.sentence(), "  Time  ")),
         *_score_lines(result),
         *curve_lines(result),
         *finding_lines("Evidence", result.evidence),

@@ -50,6 +50,12 @@ def problem(outcome: GateOutcome, message: str, spec: Spec, phase: str, policy: 
     )
 
 
+def about(
+    seen: Observation, outcome: GateOutcome, message: str, policy: Policy, metric: str | None = None
+) -> Check:
+    return replace(problem(outcome, message, seen.spec, seen.phase, policy), metric=metric)
+
+
 def is_gated(name: str, metric: Metric, workload: str, policy: Policy) -> bool:
     """Whether the metric is compared with the baseline."""
     limits = policy.limits.get(workload, {}).get(name)
@@ -83,6 +89,7 @@ def matching(
         o
         for o in earlier
         if (o.spec.origin, o.spec.workload, o.spec.model, o.phase, o.search) == kind
+        if not o.is_pair_baseline
     ]
     sound = [seen for seen in alike if not seen.attempt_failed]
     if not sound:

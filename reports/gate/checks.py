@@ -1,6 +1,6 @@
 """What the gate answers."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -21,6 +21,14 @@ GateOutcome = Literal[
 ]
 OUTCOMES: tuple[GateOutcome, ...] = get_args(GateOutcome)
 PASSING = ("unchanged", "improved", "within-limits")
+Request = Literal["fsync", "open", "read", "write", "close"]
+CauseKind = Literal[Request, "one-rank", "one-host", "client-cpu", "cache", "unknown"]
+
+
+class Cause(Struct, frozen=True):
+    kind: CauseKind
+    message: str
+    evidence: dict[str, Any] = {}
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -40,10 +48,37 @@ class Check(Struct, frozen=True, kw_only=True):
     tolerance: float | None = None
     baseline_runs: int = 0
     runs: int = 0
+    cause: Cause | None = None
+    ratio: float | None = None
+    """New over old."""
+    ratio_interval: tuple[float, float] | None = None
+    pairs: int = 0
+    """How many pairs of runs it rests on, if they ran in pairs."""
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    """A setting or a label that the two sides do not share. None where a side lacks it."""
+
+    case: str
+    key: str
+    baseline: str | None
+    value: str | None
 
 
 class Comparison(Struct, frozen=True):
     checks: tuple[Check, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    notes: tuple[str, ...] = ()
+    is_gate: bool = True
+    """False for pairs that are only compared, where nothing fails."""
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        return Comparison(
+            self.checks + other.checks,
+            tuple(dict.fromkeys(self.differences + other.differences)),
+            tuple(dict.fromkeys(self.notes + other.notes)),
+            self.is_gate and other.is_gate,
+        )
 
     @property
     def failed(self) -> bool:

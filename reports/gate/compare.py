@@ -1,58 +1,87 @@
 """Judge new results against a baseline and the gate's fixed limits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from statistics import fmean
 
 from msgspec.structs import replace
 
 from storebench.errors import unknown
 from storebench.reports.figures import quantity
-from storebench.reports.gate.baseline import SHARED, is_gated, matching, problem, settings
+from storebench.reports.gate.baseline import SHARED, about, settings
 from storebench.reports.gate.checks import Check, Comparison, GateOutcome
-from storebench.reports.gate.decision import decide
 from storebench.reports.gate.observations import Observation, measured, observe
-from storebench.reports.gate.policy import Bounds, Policy
+from storebench.reports.gate.policy import ONLY_COMPARES, Bounds, Policy
+from storebench.reports.gate.relative import against_earlier, against_pairs
 from storebench.reports.report import Report, Result
 from storebench.reports.text import case_title
+from storebench.results.run import PAIR_NUMBER
 from storebench.results.spec import Spec
 from storebench.units import plain
-
-BASELINE_RUNS = 20
-"""Only this many of the newest matching runs count."""
+from storebench.workloads.registry import definition_of
 
 
 def compare(
     baseline: Report | None, results: Sequence[Result], policy: Policy, phase: str | None = None
 ) -> Comparison:
-    """With `phase`, only what that phase measures, which may be nothing that is gated."""
-    seen = observe(results)
-    groups = _newest([one for one in seen if phase in (None, one.phase)])
+    """With `phase`, only what that phase measures, which may be nothing that is gated.
+
+    With no baseline, runs that were made in pairs are compared with their partners.
+    """
+    seen = [one for one in observe(results) if phase in (None, one.phase)]
+    groups = _newest([one for one in seen if not one.is_pair_baseline])
     earlier = None if baseline is None else observe(baseline.results)
-    checks: list[Check] = []
+    found = Comparison()
     for new, title in zip(groups, _titles([new[-1] for new in groups]), strict=True):
-        judged = _judge(earlier, new, policy)
-        checks += [replace(check, case=title) for check in judged]
+        judged = _relative(earlier, seen, new, policy) + Comparison(tuple(_fixed(new, policy)))
+        found += replace(
+            judged,
+            checks=tuple(replace(check, case=title) for check in judged.checks),
+            differences=tuple(replace(each, case=title) for each in judged.differences),
+        )
     if phase is None:
-        checks += _never_run(results, groups, policy)
-    if not checks and (phase is None or not groups):
+        found += Comparison(tuple(_never_run(results, groups, policy)))
+    if not found.checks and (phase is None or not groups):
         message = "No metric could be compared. Give a baseline, or a floor or ceiling, for a run."
         failed = policy.fails("not-measured")
-        checks.append(Check(outcome="not-measured", failed=failed, message=message, phase=phase))
-    return Comparison(tuple(checks))
+        found += Comparison(
+            (Check(outcome="not-measured", failed=failed, message=message, phase=phase),)
+        )
+    return found
 
 
-def _judge(
-    earlier: Sequence[Observation] | None, new: Sequence[Observation], policy: Policy
-) -> Iterator[Check]:
+def compare_pairs(results: Sequence[Result]) -> Comparison | None:
+    """The newest runs in pairs of each case, if there are any. Nothing fails."""
+    paired = [result for result in results if any(run.fact(PAIR_NUMBER) for run in result.runs)]
+    return replace(compare(None, paired, ONLY_COMPARES), is_gate=False) if paired else None
+
+
+def _relative(
+    earlier: Sequence[Observation] | None,
+    seen: Sequence[Observation],
+    new: Sequence[Observation],
+    policy: Policy,
+) -> Comparison:
     lead = new[-1]
     if errors := [one.error for one in new if one.error]:
-        yield _about(lead, "not-measured", f"The phase failed: {errors[0]}", policy)
-    elif earlier is not None:
-        yield from _against_baseline(earlier, new, policy)
-    elif lead.spec.shared_client:
-        yield _about(lead, "shared-client", f"The run {SHARED}", policy)
-    for name, limits in policy.limits.get(lead.spec.workload, {}).items():
-        if limits.fixed and name in lead.scores:
+        return Comparison((about(lead, "not-measured", f"The phase failed: {errors[0]}", policy),))
+    if earlier is not None:
+        return against_earlier(earlier, new, policy)
+    if lead.spec.shared_client:
+        return Comparison((about(lead, "shared-client", f"The run {SHARED}", policy),))
+    if lead.pair and not definition_of(lead.spec).phase(lead.phase).once:
+        partners = [one for one in seen if one.is_pair_baseline and _case(one) == _case(lead)]
+        return against_pairs(partners, new, policy)
+    return Comparison()
+
+
+def _case(seen: Observation) -> Hashable:
+    """Among those of all commands."""
+    return seen.command, seen.spec.definition, seen.spec.name, seen.phase
+
+
+def _fixed(new: Sequence[Observation], policy: Policy) -> Iterator[Check]:
+    for name, limits in policy.limits.get(new[-1].spec.workload, {}).items():
+        if limits.fixed and name in new[-1].scores:
             yield _against_limits(new, name, limits, policy)
 
 
@@ -89,66 +118,11 @@ def _newest(seen: Sequence[Observation]) -> list[list[Observation]]:
     return [[one for one in runs if one.command == runs[-1].command] for runs in cases.values()]
 
 
-def _about(
-    seen: Observation, outcome: GateOutcome, message: str, policy: Policy, metric: str | None = None
-) -> Check:
-    return replace(problem(outcome, message, seen.spec, seen.phase, policy), metric=metric)
-
-
-def _gated(runs: Sequence[Observation], policy: Policy) -> list[str]:
-    """A search's other figures are taken at the count that it found, so they do not compare."""
-    names = (
-        name
-        for run in runs
-        for name, score in run.scores.items()
-        if is_gated(name, score.metric, run.spec.workload, policy)
-        if score.value is not None or name in policy.limits.get(run.spec.workload, {})
-        if not (run.search and score.samples)
-    )
-    return list(dict.fromkeys(names))
-
-
-def _against_baseline(
-    earlier: Sequence[Observation], new: Sequence[Observation], policy: Policy
-) -> Iterator[Check]:
-    lead = new[-1]
-    own, commands = {one.identity for one in new}, {one.command for one in new}
-    others = [one for one in earlier if one.identity not in own and one.command not in commands]
-    found = matching(others, lead.spec, lead.phase, policy, lead.search)
-    if isinstance(found, Check):
-        if found.outcome == "no-baseline" and any(one.identity in own for one in earlier):
-            found = replace(found, message=f"No run is compared with itself. {found.message}")
-        if _gated(new, policy):
-            yield found
-        return
-    states = {one.cache for one in new}
-    old = [o for o in found if not {"cold", "cached"} <= states | {o.cache}][-BASELINE_RUNS:]
-    names = _gated([*new, *old], policy)
-    if names and not old:
-        message = (
-            f"This run's reads were {' and '.join(sorted(states))}, and the baseline's were "
-            f"{found[-1].cache}. Make both cold (--sb-direct), or record a new baseline."
-        )
-        yield _about(lead, "cache-mismatch", message, policy)
-        return
-    for name in names:
-        was, now = measured(old, name), measured(new, name)
-        if not now or (was and not any(score.value for score in (*was, *now))):
-            yield _about(lead, "not-measured", f"This run did not measure {name}.", policy, name)
-        elif not was:
-            yield _about(lead, "no-baseline", f"The baseline did not measure {name}.", policy, name)
-        else:
-            check = decide(was, now, policy.tolerance_of(lead.spec.workload, name), len(names))
-            about = _about(lead, check.outcome, check.message, policy)
-            place = {"case": about.case, "workload": about.workload, "phase": about.phase}
-            yield replace(check, failed=check.failed and about.failed, metric=name, **place)
-
-
 def _against_limits(new: Sequence[Observation], name: str, limits: Bounds, policy: Policy) -> Check:
     scores = measured(new, name)
     if not scores:
         message = f"{limits.where} limits {name}, which this run did not measure."
-        return replace(_about(new[-1], "not-measured", message, policy, name), failed=True)
+        return replace(about(new[-1], "not-measured", message, policy, name), failed=True)
     value, metric = fmean(score.value or 0 for score in scores), scores[0].metric
     outcome: GateOutcome = "outside-limits"
     if limits.floor is not None and not value >= limits.floor:
@@ -158,7 +132,7 @@ def _against_limits(new: Sequence[Observation], name: str, limits: Bounds, polic
     else:
         outcome, words = "within-limits", "within its limits"
     amount = quantity(value, metric.unit)
-    check = _about(new[-1], outcome, f"{metric.label} is {amount}, {words}.", policy, name)
+    check = about(new[-1], outcome, f"{metric.label} is {amount}, {words}.", policy, name)
     return replace(check, value=value, unit=metric.unit, runs=len(scores))
 
 
@@ -179,5 +153,5 @@ def _never_run(
                 message = f"{limits.where} limits {name}, whose phase did not run."
                 if name not in known:
                     message = str(unknown(f"{workload} metric", name, known, limits.where))
-                check = _about(leads[-1], "not-measured", message, policy, name)
+                check = about(leads[-1], "not-measured", message, policy, name)
                 yield replace(check, phase=None, failed=True)

@@ -1,6 +1,7 @@
 """The change between two sets of runs: a moderated t interval on trimmed means of logarithms."""
 
 import math
+import operator
 from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
@@ -57,6 +58,20 @@ def estimate(
     return Estimate(fmean(centres[0]), fmean(centres[1]), margin)
 
 
+def estimate_pairs(
+    old: Sequence[Sequence[float]], new: Sequence[Sequence[float]], metrics: int = 1
+) -> Estimate:
+    """The runs of the two sides are pairs, in order. A lone pair shows no spread of its own."""
+    if len(old) < 2:
+        return estimate(old, new, metrics)
+    was, now = ([_centre(samples)[0] for samples in side] for side in (old, new))
+    cut = int(len(old) * TRIM)
+    shift, variance = _trimmed(sorted(map(operator.sub, now, was)), cut)
+    margin = t_quantile(1 - ERROR_RATE / metrics, len(old) - 2 * cut - 1) * math.sqrt(variance)
+    base, _ = _trimmed(sorted(was), cut)
+    return Estimate(base, base + shift, margin)
+
+
 def _centre(samples: Sequence[float]) -> tuple[float, float]:
     """The trimmed mean and its variance (Yuen), less the first sample if it can be spared."""
     logs = sorted(map(logarithm, samples[1:] if len(samples) > 3 else samples))
@@ -64,9 +79,13 @@ def _centre(samples: Sequence[float]) -> tuple[float, float]:
     if count == 1:
         return logs[0], SAMPLE_SPREAD**2
     cut = max(int(count * TRIM), int(count > 2))
-    kept = logs[cut : count - cut]
-    if len(kept) == 1:  # The median of three, whose spread is taken from its nearer neighbour.
-        return kept[0], min(logs[1] - logs[0], logs[2] - logs[1]) ** 2
+    if count == 3:  # The median, whose spread is taken from its nearer neighbour.
+        return logs[1], min(logs[1] - logs[0], logs[2] - logs[1]) ** 2
+    return _trimmed(logs, cut)
+
+
+def _trimmed(ordered: list[float], cut: int) -> tuple[float, float]:
+    kept = ordered[cut : len(ordered) - cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
     return fmean(kept), _squares(winsorized) / (len(kept) * (len(kept) - 1))
 
@@ -77,7 +96,11 @@ def _squares(values: Sequence[float]) -> float:
 
 
 def t_quantile(probability: float, degrees: int) -> float:
-    """Student's t by Fisher's expansion (Abramowitz and Stegun 26.7.5), for 6 degrees or more."""
+    """Student's t by Fisher's expansion (Abramowitz and Stegun 26.7.5), or exactly for few."""
+    if degrees == 1:
+        return math.tan(math.pi * (probability - 0.5))
+    if degrees == 2:
+        return (2 * probability - 1) / math.sqrt(2 * probability * (1 - probability))
     z = NormalDist().inv_cdf(probability)
     terms = (
         z,

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.reports.report import Result
-from storebench.results.run import PhaseRecord, Score
+from storebench.results.run import PAIR_BASELINE, PAIR_NUMBER, PhaseRecord, Run, Score
 from storebench.results.scoring.attempt import MEASURED, Part
 from storebench.results.spec import Spec
 from storebench.workloads.registry import definition_of
@@ -29,7 +29,17 @@ class Observation(Struct, frozen=True, kw_only=True):
     error: str | None
     attempt_failed: bool
     search: bool
+    run: Run
     record: PhaseRecord
+
+    @property
+    def pair(self) -> int | None:
+        return self.record.facts.get(PAIR_NUMBER)
+
+    @property
+    def is_pair_baseline(self) -> bool:
+        """It ran on the storage of `--sb-against`, and is of use only to its own pair."""
+        return bool(self.record.facts.get(PAIR_BASELINE))
 
 
 def observe(results: Iterable[Result]) -> list[Observation]:
@@ -49,9 +59,11 @@ def _observations(result: Result) -> Iterator[Observation]:
             yield _observation(result, parts, result.scores)
             continue
         for part in parts:
-            if attempt.run_roles.get(part.run.path) == MEASURED:
+            # A warm-up counts in a pair, since both of its sides are warm-ups.
+            if attempt.run_roles.get(part.run.path) == MEASURED or PAIR_NUMBER in part.phase.facts:
                 # A series is scored as a whole, which hides the spread between its runs.
                 alone = replace(attempt, runs=(part.run,), parts=(part,), subject=part.run)
+                alone = replace(alone, run_roles=attempt.run_roles | {part.run.path: MEASURED})
                 whole = result if result.curve else definition_of(result.spec).measured(alone)
                 yield _observation(result, [part], whole.scores)
 
@@ -72,6 +84,7 @@ def _observation(result: Result, parts: list[Part], scores: dict[str, Score]) ->
         error=(phase.error or "no cause was recorded") if phase.status == "failed" else None,
         attempt_failed=bool(result.attempt.failures or phase.facts.get(GATE_FAILED)),
         search=result.curve is not None,
+        run=run,
         record=phase,
     )
 

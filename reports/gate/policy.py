@@ -50,6 +50,9 @@ class Policy(Struct, frozen=True, kw_only=True):
         return outcome not in PASSING and outcome not in self.allowed
 
 
+ONLY_COMPARES = Policy(allowed=frozenset(OUTCOMES))
+
+
 def read_policy(
     path: Path | None,
     allowed: Iterable[str] = (),

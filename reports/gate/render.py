@@ -1,16 +1,20 @@
 """A comparison for a terminal, a CI job's summary or a program."""
 
+from collections.abc import Iterator
+
 from tabulate import tabulate
 
 from storebench.inputs.utf8 import readable_json
 from storebench.reports.figures import number
-from storebench.reports.formats.markdown import inert
-from storebench.reports.gate.checks import PASSING, Check, Comparison
+from storebench.reports.gate.checks import PASSING, Check, Comparison, Difference
+from storebench.reports.markup import inert, markdown_table
+from storebench.reports.tables import Table
 from storebench.reports.text import printable, wrapped
-from storebench.units import fitting_unit
+from storebench.units import count_of, fitting_unit
 
 SCHEMA = "storebench-comparison/1"
 HEADINGS = ("Metric", "Old", "New", "Change", "Interval", "Outcome")
+PAIR_HEADINGS = ("Metric", "Old", "New", "Ratio", "Interval", "Outcome")
 
 
 def render_comparison(comparison: Comparison, form: str) -> str:
@@ -18,28 +22,51 @@ def render_comparison(comparison: Comparison, form: str) -> str:
     return forms[form](comparison) + "\n"
 
 
+def case_blocks(comparison: Comparison) -> Iterator[tuple[str, Table, list[str]]]:
+    """Each case's title, its checks, and what there is to say of them."""
+    for case, checks in _by_case(comparison).items():
+        headings = PAIR_HEADINGS if any(check.pairs for check in checks) else HEADINGS
+        rows = [_row(check, headings is PAIR_HEADINGS) for check in checks]
+        apart = [each for each in comparison.differences if each.case == case]
+        yield case, Table(headings, rows), [*_notes(checks), *map(_differing, apart)]
+
+
+def verdict(comparison: Comparison) -> str:
+    if not comparison.is_gate:
+        pairs = count_of(max((check.pairs for check in comparison.checks), default=0), "pair")
+        return f"Compared in {pairs} of runs. With --sb-gate, a regression would fail."
+    failed, total = sum(check.failed for check in comparison.checks), len(comparison.checks)
+    return f"The gate {'failed' if failed else 'passed'}: {failed} of {total} checks failed."
+
+
 def _table(comparison: Comparison) -> str:
     blocks = []
-    for case, checks in _by_case(comparison).items():
-        rows = [[printable(cell) for cell in _row(check)] for check in checks]
-        table = tabulate(rows, HEADINGS, "plain", disable_numparse=True)
-        notes = [line for note in _notes(checks) for line in wrapped(note, "  - ")]
+    for case, checks, said in case_blocks(comparison):
+        rows = [list(map(printable, row)) for row in checks.rows]
+        table = tabulate(rows, checks.headings, "plain", disable_numparse=True)
+        notes = [line for note in said for line in wrapped(note, "  - ")]
         blocks.append("\n".join([*wrapped(case), table, *notes]))
-    return "\n\n".join([*blocks, _verdict(comparison)])
+    closing = [line for note in comparison.notes for line in wrapped(note)]
+    return "\n\n".join([*blocks, "\n".join([*closing, verdict(comparison)])])
 
 
 def _markdown(comparison: Comparison) -> str:
-    blocks = ["## storebench gate", f"**{_verdict(comparison)}**"]
-    for case, checks in _by_case(comparison).items():
-        lines = [f"| {' | '.join(map(inert, row))} |" for row in (HEADINGS, *map(_row, checks))]
-        lines.insert(1, "|" + " --- |" * len(HEADINGS))
-        notes = "\n".join(f"- {inert(note)}" for note in _notes(checks))
-        blocks += [case and f"### {inert(case)}", "\n".join(lines), notes]
+    title = "## storebench gate" if comparison.is_gate else "## storebench pairs"
+    blocks = [title, f"**{verdict(comparison)}**", *map(inert, comparison.notes)]
+    for case, checks, said in case_blocks(comparison):
+        notes = "\n".join(f"- {inert(note)}" for note in said)
+        blocks += [case and f"### {inert(case)}", markdown_table(checks), notes]
     return "\n\n".join(filter(None, blocks))
 
 
 def _json(comparison: Comparison) -> str:
-    document = {"schema": SCHEMA, "failed": comparison.failed, "checks": comparison.checks}
+    document = {
+        "schema": SCHEMA,
+        "failed": comparison.failed,
+        "checks": comparison.checks,
+        "differences": comparison.differences,
+        "notes": comparison.notes,
+    }
     return readable_json(document, indent=2)
 
 
@@ -50,14 +77,14 @@ def _by_case(comparison: Comparison) -> dict[str, list[Check]]:
     return cases
 
 
-def _row(check: Check) -> tuple[str, ...]:
-    return (
-        check.metric or check.phase or "-",
-        *_figures(check),
-        "-" if check.change is None else f"{check.change:+.1%}",
-        "{:+.0%} to {:+.0%}".format(*check.interval) if check.interval else "-",
-        f"FAIL {check.outcome}" if check.failed else check.outcome,
-    )
+def _row(check: Check, as_ratio: bool) -> tuple[str, ...]:
+    change = ["-", "-"]
+    if check.ratio_interval and as_ratio:
+        change = [f"{check.ratio:.2f}", "{:.2f} to {:.2f}".format(*check.ratio_interval)]
+    elif check.interval:
+        change = [f"{check.change:+.1%}", "{:+.0%} to {:+.0%}".format(*check.interval)]
+    outcome = f"FAIL {check.outcome}" if check.failed else check.outcome
+    return (check.metric or check.phase or "-", *_figures(check), *change, outcome)
 
 
 def _figures(check: Check) -> list[str]:
@@ -70,9 +97,9 @@ def _figures(check: Check) -> list[str]:
 
 
 def _notes(checks: list[Check]) -> list[str]:
-    return list(dict.fromkeys(check.message for check in checks if check.outcome not in PASSING))
+    return list(dict.fromkeys(c.message for c in checks if c.cause or c.outcome not in PASSING))
 
 
-def _verdict(comparison: Comparison) -> str:
-    failed, total = sum(check.failed for check in comparison.checks), len(comparison.checks)
-    return f"The gate {'failed' if failed else 'passed'}: {failed} of {total} checks failed."
+def _differing(apart: Difference) -> str:
+    was, now = ("not set" if text is None else text for text in (apart.baseline, apart.value))
+    return f"Differs: {apart.key} is {now}, was {was}."

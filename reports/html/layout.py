@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 from storebench.reports import tables
 from storebench.reports.figures import figure, headline
+from storebench.reports.gate.compare import compare_pairs
+from storebench.reports.gate.render import case_blocks, verdict
 from storebench.reports.html import sections
 from storebench.reports.html.activity import host_activity
 from storebench.reports.html.page import Card, Section, Tile, render_page
@@ -20,6 +22,7 @@ SECTIONS: list[Callable[[Result], Section]] = [
     sections.throughput,
     sections.search,
     timeline,
+    sections.time_spent,
     sections.latency,
     sections.spread,
     sections.checklist,
@@ -36,6 +39,11 @@ def report_page(report: Report) -> str:
     if older := [f"{advice.title(sweep)} ({sweep.point.id})" for sweep in sweeps[DETAILED:]]:
         subtitle = "They are not drawn. The other formats of storebench report have their curves."
         cards.append(Card(title="Older sweeps", text=older, subtitle=subtitle))
+    if pairs := compare_pairs(report.results):
+        compared = [Section(case, said, tables=[table]) for case, table, said in case_blocks(pairs)]
+        cards.append(
+            Card(title="Paired runs", subtitle=verdict(pairs), text=pairs.notes, sections=compared)
+        )
     cards += [_overview(results, len(detailed))] if len(results) > 1 else []
     cards += [_result(result, f"#{index} " * (len(results) > 1)) for index, result in detailed]
     if report.notes:

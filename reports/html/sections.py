@@ -7,6 +7,7 @@ from statistics import fmean, median
 from msgspec.structs import astuple, replace
 
 from storebench.reports import tables
+from storebench.reports.breakdown import breakdown, breakdown_table
 from storebench.reports.figures import headline, number
 from storebench.reports.html.canvas import Chart
 from storebench.reports.html.charts import bars, lines
@@ -16,7 +17,6 @@ from storebench.reports.tables import Table
 from storebench.results.histogram import Histogram, merge, percentiles
 from storebench.results.metrics import Metric
 from storebench.results.run import JobWindow, PhaseRecord
-from storebench.results.scoring.attempt import MEASURED
 from storebench.units import fitting_unit, shown
 from storebench.workloads.registry import definition_of
 
@@ -114,7 +114,7 @@ def spread(result: Result) -> Section:
         rows.append((name, str(len(times_s)), *map(number, range_s), named or "none"))
     text = (
         f"A straggler, in red, took over {STRAGGLER_RATIO:g} times as long as the median rank. "
-        "Recorded waits at step barriers are left out."
+        "Recorded waits at barriers are left out."
         if rows
         else "The times of two or more ranks are not on record."
     )
@@ -128,11 +128,22 @@ def _own_times_s(windows: Sequence[JobWindow]) -> dict[str, float]:
     """Barriers make all ranks end together, which would hide the one that the rest waited for."""
     by_rank: dict[int, list[float]] = {}
     for window in windows:
-        waits_s = dict(enumerate(window.values.get("barrier_s", ())))
+        waits_s = dict(enumerate(window.values.get("barrier_s") or window.rank_barriers_s))
         for rank, duration_s in enumerate(window.rank_durations_s):
             if duration_s is not None:
                 by_rank.setdefault(rank, []).append(duration_s - waits_s.get(rank, 0.0))
     return {str(rank): fmean(times_s) for rank, times_s in sorted(by_rank.items())}
+
+
+def time_spent(result: Result) -> Section:
+    table = breakdown_table(result)
+    text = "The time of each window's slowest rank." if table.rows else "It is not on record."
+    charts = [
+        bars(f"{spent.window}: time by use", shares, "Spent in", "Share of the time (%)")
+        for spent in breakdown(result)[:MAX_WINDOW_NAMES]
+        for shares in [[(kind, 100 * s / spent.time_s) for kind, s in spent.spent_s.items()]]
+    ]
+    return Section("Where the time went", [text], charts, [table])
 
 
 def latency(result: Result) -> Section:
@@ -176,7 +187,4 @@ def _as_json(value: object) -> str:
 
 
 def _counted(result: Result) -> list[PhaseRecord]:
-    """The phases behind the scores: not a warm-up's, say. All of them if none is measured."""
-    attempt = result.attempt
-    parts = [p for p in attempt.parts if attempt.run_roles.get(p.run.path, MEASURED) == MEASURED]
-    return [part.phase for part in parts or attempt.parts]
+    return [part.phase for part in result.attempt.counted]

@@ -1,0 +1,80 @@
+"""Where the time of one result went, in the terms in which the gate names a cause."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from storebench.reports.report import Result
+from storebench.reports.tables import Table
+from storebench.results import spending
+from storebench.results.rank_records import read_blocks
+from storebench.results.run import JobWindow
+from storebench.results.scoring.attempt import Part
+from storebench.units import format_seconds
+
+NAMES = {spending.DATA: "making and checking data", spending.OTHER: "other"}
+
+
+class Spent(Struct, frozen=True):
+    """In the timed blocks of one name, by the slowest rank of each."""
+
+    window: str
+    time_s: float
+    spent_s: dict[str, float]
+    """Largest first."""
+    core_wait_share: float | None
+    """It lies within the parts, as a thread can lose its core anywhere."""
+
+    def shares(self, least: float = 0.005) -> dict[str, float]:
+        shares = {NAMES.get(kind, kind): s / self.time_s for kind, s in self.spent_s.items()}
+        return {name: share for name, share in shares.items() if share >= least}
+
+    def sentence(self, least: float = 0.005) -> str:
+        parts = ", ".join(f"{share:.0%} {name}" for name, share in self.shares(least).items())
+        waited = self.core_wait_share or 0
+        return f"{self.window}: {parts}" + f" ({waited:.0%} without a core)" * (waited >= 0.1)
+
+
+def breakdown(result: Result) -> list[Spent]:
+    totals: dict[str, Counter[str]] = {}
+    waits_s: dict[str, float] = {}
+    for part in result.attempt.counted:
+        for window, spent_s in _spent(part):
+            totals.setdefault(window.name, Counter()).update(spent_s)
+            if window.core_wait:
+                waited_s = window.core_wait.share * sum(spent_s.values())
+                waits_s[window.name] = waits_s.get(window.name, 0) + waited_s
+    return [
+        Spent(
+            name,
+            time_s,
+            dict(parts.most_common()),
+            waits_s[name] / time_s if name in waits_s else None,
+        )
+        for name, parts in totals.items()
+        if (time_s := parts.total())
+    ]
+
+
+def breakdown_table(result: Result) -> Table:
+    rows = []
+    for spent in breakdown(result):
+        shares = spent.shares()
+        if spent.core_wait_share is not None:
+            shares["(within these) waiting for a CPU core"] = spent.core_wait_share
+        rows += [
+            (spent.window, name, format_seconds(share * spent.time_s), f"{share:.0%}")
+            for name, share in shares.items()
+        ]
+    return Table(("Window", "Spent in", "Time", "Share"), rows)
+
+
+def _spent(part: Part) -> Iterator[tuple[JobWindow, dict[str, float]]]:
+    """A summary of 0.1.0 lacks the parts, but its ranks' records have them."""
+    windows = part.phase.windows
+    if part.run.tool != "storebench" or all(window.spent_s for window in windows):
+        yield from ((window, window.spent_s) for window in windows)
+        return
+    for window, block in zip(windows, read_blocks(part.run, part.phase), strict=False):
+        yield window, spending.spent_s(max(block.values(), key=spending.own_s))
