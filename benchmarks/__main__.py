@@ -10,6 +10,7 @@ import psutil
 from benchmarks import (
     bystander,
     capture,
+    causes,
     checkpoint,
     closing,
     datagen,
@@ -56,6 +57,8 @@ COMPARISONS: dict[str, Callable[[Options], Iterator[Row]]] = {
     "report-ranks": reports.many_ranks,
     "closing-report": closing.many_runs,
     "gate": gate.rates,
+    "gate-pairs": gate.paired_rates,
+    "gate-causes": causes.rates,
     "trace-import": traces.importing,
     "trace-capture": capture.slowdown,
 }

@@ -1,22 +1,14 @@
 """How often the gate fails real unchanged runs, and how often it catches real slowed ones."""
 
-import os
-import sys
+import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from msgspec.structs import replace
+from benchmarks.gated_runs import CHECKPOINTS, TRIALS, gate_each, record
+from benchmarks.harness import Options, Row, scratch
+from storebench.results.run import Run
 
-from benchmarks.harness import Options, Row, run, scratch
-from storebench.reports.gate.compare import compare
-from storebench.reports.gate.policy import Policy
-from storebench.reports.report import report_on
-from storebench.results.reader import read_results
-from storebench.results.run import Collection, Run
-
-SUPPORT = Path(__file__).resolve().parents[1] / "tests" / "support"
-RUNS = 20
 MIB_PER_S = 8
 
 
@@ -25,36 +17,50 @@ def rates(options: Options) -> Iterator[Row]:
         with ThreadPoolExecutor() as pool:  # Throttled runs mostly sleep.
             full, slow = pool.map(_runs, (folder / "full", folder / "slow"), (1, 0.75))
         plain = _runs(folder / "plain", None)
-    yield from _rows("throttled, unchanged", full, full)
-    yield from _rows("throttled to 75%", full, slow)
-    yield from _rows("tmpfs, unchanged", plain, plain)
+        yield from _rows("throttled, unchanged", full, full)
+        yield from _rows("throttled to 75%", full, slow)
+        yield from _rows("tmpfs, unchanged", plain, plain)
+
+
+def paired_rates(options: Options) -> Iterator[Row]:
+    """Each trial is a command with the default number of pairs, while bursts take the cores."""
+    from busy_cores import busy_cores
+
+    trials: dict[float, list[list[dict]]] = {0: [], 1 / 3: []}
+    with busy_cores(in_bursts=True):
+        for _ in range(TRIALS):
+            for stretch, found in trials.items():
+                found.append(_paired_checks(options, stretch))
+    for name, found in zip(("unchanged", "slowed by 25%"), trials.values(), strict=True):
+        ratios = [check["ratio"] for checks in found for check in checks]
+        if name == "unchanged":
+            alarms = sum(any(check["outcome"] == "regressed" for check in c) for c in found)
+            yield Row(f"{name}: false alarms of {TRIALS}", [alarms], at_most=1)
+        else:
+            for place, check in enumerate(found[0]):
+                caught = sum(checks[place]["outcome"] == "regressed" for checks in found)
+                yield Row(f"{name}: {check['metric']} caught of {TRIALS}", [caught], at_least=19)
+        yield Row(f"{name}: ratio", ratios)
+
+
+def _paired_checks(options: Options, stretch: float) -> list[dict]:
+    with scratch(options.tmpfs) as folder:
+        new, old = (f"throttled://{folder}/{side}" for side in ("new", "old"))
+        sides = (f"--sb-storage={new}?stretch={stretch}", f"--sb-against={old}")
+        record(folder, *CHECKPOINTS, "--sb-ranks=1", "--sb-scale=0.0005", *sides)
+        return json.loads((folder / "results" / "gate.json").read_text())["checks"]
 
 
 def _runs(folder: Path, speed: float | None) -> list[Run]:
-    folder.mkdir()
     data = f"{folder}/data"
     storage = f"throttled://{data}?mib_per_s={MIB_PER_S * speed}" if speed else data
-    command = [sys.executable, "-m", "pytest", "--pyargs", "storebench.suites.checkpointing"]
-    command += ["--sb-ranks=1", "--sb-scale=0.00002", f"--sb-storage={storage}"]
-    command += [f"--sb-param=checkpoint.num_checkpoints_{verb}=5" for verb in ("write", "read")]
-    path = os.pathsep.join(filter(None, [str(SUPPORT), os.environ.get("PYTHONPATH")]))
-    run([*command, f"--sb-runs={RUNS}"], folder, os.environ | {"PYTHONPATH": path})
-    # The gate never compares one command's repeats, so each stands as a command of its own.
-    found = read_results([folder / "storebench-results"]).runs
-    return [replace(one, invoked_at=None) for one in found]
+    size = ("--sb-ranks=1", "--sb-scale=0.00002", f"--sb-runs={TRIALS}")
+    return record(folder, *CHECKPOINTS, *size, f"--sb-storage={storage}")
 
 
 def _rows(name: str, old: Sequence[Run], new: Sequence[Run]) -> Iterator[Row]:
-    """Each new run is gated alone, against the runs before it in a ring."""
     for size in (1, 5):
-        gated = [
-            compare(
-                report_on(Collection(tuple(old[n - back] for back in range(1, size + 1)))),
-                report_on(Collection((one,))).results,
-                Policy(),
-            )
-            for n, one in enumerate(new)
-        ]
+        gated = gate_each(old, new, size)
         changes = [check.change for comparison in gated for check in comparison.checks]
         assert None not in changes, gated  # A mismatch must not count as a slowdown caught.
         failed = [float(sum(comparison.failed for comparison in gated))]

@@ -20,7 +20,7 @@ from storebench.workloads.draft import PASSED_ON, Request
 from storebench.workloads.workload import Workload, define_workload
 
 Series = tuple[str, str, str, int]
-PAIRS = 20
+PAIRS = 40
 """By default. docs/gate.md has the rates of error that this gives."""
 
 

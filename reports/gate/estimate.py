@@ -20,6 +20,8 @@ SAMPLE_SPREAD = 0.04
 PRIOR_DEGREES = 6
 """How many degrees of freedom those assumptions weigh."""
 TRIM = 0.2
+PAIR_TRIM = 0.3
+"""Bursts of other work that hit one run of a pair make long tails on both sides."""
 _LEAST = 1e-9  # Zero has no logarithm.
 
 
@@ -65,7 +67,7 @@ def estimate_pairs(
     if len(old) < 2:
         return estimate(old, new, metrics)
     was, now = ([_centre(samples)[0] for samples in side] for side in (old, new))
-    cut = int(len(old) * TRIM)
+    cut = int(len(old) * PAIR_TRIM) if len(old) >= 10 else len(old) // 5
     shift, variance = _trimmed(sorted(map(operator.sub, now, was)), cut)
     margin = t_quantile(1 - ERROR_RATE / metrics, len(old) - 2 * cut - 1) * math.sqrt(variance)
     base, _ = _trimmed(sorted(was), cut)

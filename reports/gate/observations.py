@@ -42,9 +42,15 @@ class Observation(Struct, frozen=True, kw_only=True):
         return bool(self.record.facts.get(PAIR_BASELINE))
 
 
+def lacks_settings(run: Run) -> bool:
+    """Its metadata is lost, so nothing says which case it is."""
+    return run.tool == "storebench" and bool(run.problems) and not run.tool_version
+
+
 def observe(results: Iterable[Result]) -> list[Observation]:
     """Oldest first. A write that several results share counts once."""
-    found = {seen.identity: seen for result in results for seen in _observations(result)}
+    every = (seen for result in results for seen in _observations(result))
+    found = {seen.identity: seen for seen in every if not lacks_settings(seen.run)}
     return sorted(found.values(), key=lambda seen: seen.began_s)
 
 

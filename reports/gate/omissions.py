@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from storebench.reports.gate.checks import Check, Comparison
+from storebench.reports.gate.observations import lacks_settings
 from storebench.reports.gate.policy import Policy
 from storebench.reports.report import Report
 from storebench.results.files import stamp_time
+from storebench.results.run import Run
 
 MOST_NAMED = 5
 
@@ -38,22 +40,30 @@ def lost_newest(report: Report, policy: Policy) -> Comparison:
 
 def _lost(report: Report) -> dict[str, str]:
     unstarted = {run.path for run in report.unstarted}
-    return {
-        n.path: n.message for n in report.notes if n.kind == "unreadable" or n.path in unstarted
-    }
+    notes = (n for n in report.notes if n.kind == "unreadable" or n.path in unstarted)
+    broken = {run.path: run.problems[0] for run in _runs(report) if lacks_settings(run)}
+    return {note.path: note.message for note in notes} | broken
+
+
+def _runs(report: Report) -> list[Run]:
+    return list({run.path: run for result in report.results for run in result.runs}.values())
 
 
 def _newest_by_folder(report: Report) -> dict[Path, str]:
-    paths = sorted(Path(run.path) for result in report.results for run in result.runs)
+    paths = sorted(Path(run.path) for run in _runs(report) if not lacks_settings(run))
     return {path.parent: path.name for path in paths}
 
 
 def _omissions(report: Report) -> Iterator[str]:
-    lost, last = _lost(report), max(_newest_by_folder(report).values(), default="")
-    for note in report.notes:
-        name = Path(note.path).name
-        if note.path in lost or (note.kind == "refused" and stamp_time(name) and name > last):
-            yield f"{note.path} is left out: {note.message.rstrip('.')}."
-    damaged = {run.path: run.problems for r in report.results for run in r.runs if run.problems}
-    for path, problems in damaged.items():
-        yield f"{path} is damaged, and counts only as far as it was read: {problems[0]}."
+    last = max(_newest_by_folder(report).values(), default="")
+    refused = {
+        note.path: note.message
+        for note in report.notes
+        if note.kind == "refused" and stamp_time(name := Path(note.path).name) and name > last
+    }
+    for path, reason in (_lost(report) | refused).items():
+        yield f"{path} is left out: {reason.rstrip('.')}."
+    for run in _runs(report):
+        if run.problems and not lacks_settings(run):
+            problem = run.problems[0].rstrip(".")
+            yield f"{run.path} is damaged, and counts only as far as it was read: {problem}."

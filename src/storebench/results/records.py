@@ -91,6 +91,8 @@ class Window(Struct, frozen=True, kw_only=True):
     barrier_s: float | None = None
     """How long the block's own thread waited for other ranks."""
     streams: int = 1
+    mean_streams: float | None = None
+    """Over the time of its transfers, since a small file has fewer. None if it is not known."""
     cache: CacheEvidence | None = None
     """None when nothing was read."""
     unmetered: Unmetered | None = None

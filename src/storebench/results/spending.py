@@ -25,7 +25,7 @@ def spent_s(window: Window) -> dict[str, float]:
     The streams of a transfer share one file, which a single thread opens, syncs and closes.
     Those of a training loader each have files of their own.
     """
-    is_loader, streams = "storage_s" in window.values, max(window.streams, 1)
+    is_loader, streams = "storage_s" in window.values, _streams(window)
     parts = {
         kind: time_s / streams if is_loader or kind in _STREAMED else time_s
         for kind, time_s in busy_s(window).items()
@@ -47,4 +47,8 @@ def core_wait_s(window: Window) -> float | None:
 def threads(window: Window) -> float:
     """How many were at work at a time. A workload's own pool shows only in their times."""
     work_s = max(sum(busy_s(window).values()), window.cpu_s + (core_wait_s(window) or 0))
-    return max(window.streams, 1, work_s / window.duration_s if window.duration_s else 0)
+    return max(_streams(window), work_s / window.duration_s if window.duration_s else 0)
+
+
+def _streams(window: Window) -> float:
+    return window.mean_streams or max(window.streams, 1)

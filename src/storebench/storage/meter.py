@@ -28,6 +28,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     verified_bytes: int
     payload_s: float
     streams: int
+    mean_streams: float | None
     cache: CacheEvidence | None
 
 
@@ -97,11 +98,11 @@ class Meter:
         with self._lock:
             (self._sole or self._find()).values[name] += amount
 
-    def record_streams(self, streams: int) -> None:
-        sheet = self._sole or self._find()
-        if streams > sheet.streams:
-            with self._lock:
-                sheet.streams = max(sheet.streams, streams)
+    def record_streams(self, streams: int, elapsed_ns: int = 0) -> None:
+        with self._lock:
+            sheet = self._sole or self._find()
+            sheet.streams = max(sheet.streams, streams)
+            sheet.transfers_ns[streams] += elapsed_ns
 
     def record_eviction(self, eviction: Eviction) -> None:
         with self._lock:
@@ -176,6 +177,7 @@ class Meter:
             sheet = sheet or self._outside
             requests, timings, operations = self._leave(sheet)
             values, streams, sheet.streams = dict(sheet.values), sheet.streams, 1
+            mean_streams = sheet.take_mean_streams()
             earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
             read_bytes = requests.get("read", Tally()).size_bytes
             evicted = self.evicted
@@ -195,6 +197,7 @@ class Meter:
             verified_bytes=operations.size_bytes,
             payload_s=operations.busy_s,
             streams=streams,
+            mean_streams=mean_streams,
             cache=_judge(backend, seen, read_bytes, others_bytes) if read_bytes else None,
         )
 

@@ -57,6 +57,8 @@ class Sheet:
         self.operations = Pairs(has_histogram=False)
         self.values: defaultdict[str, float] = defaultdict(float)
         self.streams = 1
+        self.transfers_ns: Counter[int] = Counter()
+        """By their number of streams."""
         self.device_start_bytes = device_read_bytes()
 
     def totals(self) -> Counter[str]:
@@ -69,6 +71,13 @@ class Sheet:
             events=sum(series.count for series in everything),
             moved=sum(series.size_bytes for series in requests.values()),
             read=requests["read"].size_bytes if "read" in requests else 0,
+        )
+
+    def take_mean_streams(self) -> float | None:
+        times_ns, self.transfers_ns = self.transfers_ns, Counter()
+        whole_ns = times_ns.total()
+        return (
+            sum(streams * ns for streams, ns in times_ns.items()) / whole_ns if whole_ns else None
         )
 
     def drain(self) -> tuple[dict[str, Tally], dict[str, Tally], Tally]:

@@ -105,12 +105,13 @@ class Storage:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
         with self.writer(name, size_bytes) as file:
+            start_ns = perf_counter_ns()
             used = transfer.write_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes
             )
+            self._meter.record_streams(used, perf_counter_ns() - start_ns)
             if sync:
                 file.sync()
-        self._meter.record_streams(used)
 
     def read_payload(
         self,
@@ -127,10 +128,11 @@ class Storage:
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
         with self.reader(name) as file:
+            start_ns = perf_counter_ns()
             used = transfer.read_payload(
                 file, _file_seed(seed, name), size_bytes, streams, request_bytes, verify
             )
-        self._meter.record_streams(used)
+            self._meter.record_streams(used, perf_counter_ns() - start_ns)
 
     def warm_up(self, *, streams: int = 4, request_bytes: int = DEFAULT_REQUEST_BYTES) -> None:
         """Load the code, start the threads and touch the buffers for payloads. Does no I/O."""

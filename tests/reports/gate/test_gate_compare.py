@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -119,3 +120,15 @@ def test_the_command_never_compares_a_run_with_itself(checkpoint_results, capsys
     checks = json.loads(capsys.readouterr().out)["checks"]
     assert [check["outcome"] for check in checks] == ["no-baseline"] * 2
     assert main([*command, "--allow=no-baseline"]) == 0
+
+
+@pytest.mark.parametrize("side", ["OLD", "NEW"])
+def test_the_command_names_a_run_that_it_cannot_read(checkpoint_results, tmp_path, capsys, side):
+    folders = {"OLD": checkpoint_results, "NEW": checkpoint_results, side: tmp_path / "copy"}
+    shutil.copytree(checkpoint_results, folders[side])
+    broken = max(folders[side].rglob("*_metadata.json"))
+    broken.write_text("{")
+    main(["compare", *map(str, folders.values()), "--format=json", "--allow=no-baseline"])
+    found = json.loads(capsys.readouterr().out)
+    assert any(f"In {side}, {broken.parent} is left out" in note for note in found["notes"])
+    assert found["failed"] == (side == "NEW")

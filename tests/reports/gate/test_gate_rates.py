@@ -77,3 +77,10 @@ def test_noise_does_not_excuse_a_large_loss():
 def test_quantiles_agree_with_the_tables():
     assert t_quantile(0.975, 6) == pytest.approx(2.447, abs=0.002)
     assert t_quantile(0.995, 10) == pytest.approx(3.169, abs=0.002)
+
+
+@pytest.mark.parametrize("tolerance", [0.1, 0.5, 0.95])
+@pytest.mark.parametrize("spread", [1, 3])
+def test_a_large_gain_is_never_unchanged(tolerance, spread):
+    old, new = ([score(x / spread, x * spread)] for x in (1, 1.85))
+    assert decide(old, new, tolerance, 2).outcome == ("inconclusive" if spread > 1 else "improved")

@@ -3,6 +3,7 @@
 import socket
 import zlib
 from collections.abc import Iterator
+from time import perf_counter_ns
 
 import msgspec
 
@@ -73,7 +74,9 @@ def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
                 with storage.open(shard.name) as file:
                     header = read_known(file, shard.header, shard.size_bytes)
                     for span, _ in _spans(spec, shard, header, part, unit_bytes):
-                        rank._meter.record_streams(read_span(file, shard, span, seed, settings))
+                        start_ns = perf_counter_ns()
+                        used = read_span(file, shard, span, seed, settings)
+                        rank._meter.record_streams(used, perf_counter_ns() - start_ns)
 
 
 def _spans(

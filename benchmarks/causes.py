@@ -1,0 +1,108 @@
+"""How often the gate names the fault that was injected. docs/causes.md describes the cases."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from benchmarks.gated_runs import CHECKPOINTS, TRIALS, gate_each, record
+from benchmarks.harness import MissingPeerError, Options, Row, scratch
+from storebench.results.run import Run
+
+SIZE = ("--sb-ranks=2", "--sb-scale=0.00002", f"--sb-runs={TRIALS}")
+FAULTS = {
+    "fsync": "slow=fsync&ms=7",
+    "open": "slow=open&ms=7",
+    "read": "slow=read&ms=7",
+    "write": "slow=write&ms=7",
+    "close": "slow=close&ms=7",
+    "one-rank": "slow=write&ms=7&rank=1",
+}
+LOOKUP = """
+import os
+
+def look_up(rank):
+    for _ in range(5):
+        if os.environ["COLD"]:
+            rank.storage.evict("items")
+        with rank.timed("lookup"):
+            rank.storage.read("items")
+
+def test_lookup(ranks, storage):
+    storage.write("items", os.urandom(8 << 20))
+    ranks.run(look_up)
+"""
+
+
+def rates(options: Options) -> Iterator[Row]:
+    with scratch(options.tmpfs) as folder:
+        old = _throttled(folder / "old")
+        yield _unchanged("throttled", old)
+        for kind, fault in FAULTS.items():
+            yield from _rows(kind, old, _throttled(folder / kind, fault))
+        yield from _client(folder)
+    with scratch(options.disk) as folder:
+        yield from _cache(folder)
+    with scratch(options.disk) as folder:
+        yield from _host(folder)
+
+
+def _throttled(folder: Path, fault: str = "", *more: str, **how: Any) -> list[Run]:
+    storage = f"--sb-storage=throttled://{folder}/data?mib_per_s=8&{fault}"
+    return record(folder, *CHECKPOINTS, *SIZE, storage, *more, **how)
+
+
+def _client(folder: Path) -> Iterator[Row]:
+    from busy_cores import busy_cores
+
+    sides = []
+    for name, load in {"idle": nullcontext(), "busy": busy_cores()}.items():
+        with load:
+            place = (f"--sb-storage={folder}/{name}/data", "--sb-scale=0.002")
+            sides.append(record(folder / name, *CHECKPOINTS, *SIZE, *place))
+    yield _unchanged("tmpfs", sides[0])
+    yield from _rows("client-cpu", *sides)
+
+
+def _cache(folder: Path) -> Iterator[Row]:
+    (test := folder / "test_lookup.py").write_text(LOOKUP)
+    options = (str(test), "--sb-ranks=1", f"--sb-runs={TRIALS}")
+    warm, cold = (record(folder / f"run{cold}", *options, COLD=cold) for cold in ("", "1"))
+    yield _unchanged("disk", cold)
+    yield from _rows("cache", warm, cold)
+
+
+def _host(folder: Path) -> Iterator[Row]:
+    from cluster import Cluster
+
+    if os.geteuid():
+        raise MissingPeerError("two hosts in namespaces need root.")
+    cluster = Cluster(folder)
+    try:
+        cluster.boot()
+        more = ("--sb-hosts=alpha:2,beta:2", "--sb-ranks=4")
+        launch = {k: v for k, v in cluster.product.env.items() if k.startswith(("HYDRA", "OMPI"))}
+        old, new = (
+            _throttled(cluster.storage / name, fault, *more, prefix=cluster.prefix(), **launch)
+            for name, fault in {"old": "", "new": "slow=write&ms=7&host=beta"}.items()
+        )
+    finally:
+        cluster.halt()
+    yield from _rows("one-host", old, new)
+
+
+def _unchanged(name: str, runs: Sequence[Run]) -> Row:
+    """The client's CPU does vary from run to run, so that cause is no mistake."""
+    gated = gate_each(runs, runs, 1)
+    kinds = [{check.cause.kind for check in each.checks if check.cause} for each in gated]
+    blamed = sum(bool(found - {"unknown", "client-cpu"}) for found in kinds)
+    return Row(f"{name}, unchanged: storage blamed, of {len(runs)}", [blamed], at_most=0)
+
+
+def _rows(kind: str, old: Sequence[Run], new: Sequence[Run]) -> Iterator[Row]:
+    failed = [[check for check in each.checks if check.cause] for each in gate_each(old, new, 1)]
+    right = sum({check.cause.kind for check in checks} == {kind} for checks in failed)
+    yield Row(f"{kind}: named, of {len(new)}", [right], at_least=19)
+    if changes := [100 * c.change for checks in failed for c in checks if c.change is not None]:
+        yield Row(f"{kind}: change, %", changes)
