@@ -16,6 +16,7 @@ from storebench.reports.text import packed, wrapped
 from storebench.results.case import case_key
 from storebench.results.run import PAIR_NUMBER
 from storebench.results.spec import NULL_STORAGE
+from storebench.rules.evidence import request_share
 from storebench.rules.rule import Finding
 from storebench.units import count_of
 
@@ -68,7 +69,7 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     if not result.attempt.failures:
         flaws = (flaw for each in repeats for flaw in tables.flaws(each))
         findings |= {flaw.rule: flaw for flaw in flaws if flaw.message not in result.reason}
-        lines += wrapped(_limit(findings), "  Limit  ", 3)
+        lines += wrapped(_limit(result, findings), "  Limit  ", 3)
     doubts = [
         _said(finding)
         for finding in sorted(findings.values(), key=lambda f: tables.URGENCY.index(f.outcome))
@@ -100,7 +101,7 @@ def _scores(repeats: Sequence[Result]) -> Iterator[str]:
             yield f"{score.metric.label} {figure(replace(score, value=mean))}{spread}"
 
 
-def _limit(findings: dict[str, Finding]) -> str:
+def _limit(result: Result, findings: dict[str, Finding]) -> str:
     found = [findings[rule] for rule in _ABOUT_LIMITS if rule in findings]
     telling = next((f for f in found if f.outcome == "warn"), found[0] if found else None)
     if telling is None:
@@ -109,6 +110,12 @@ def _limit(findings: dict[str, Finding]) -> str:
         return _said(telling)
     if (cache := findings.get("cache-state")) and cache.outcome == "warn":
         return "not the client's CPU; cached reads may hide the storage's own limit"
+    if result.spec.storage == NULL_STORAGE:
+        return "the client, or the load that it offers, as null:// does no I/O"
+    if not (share := request_share(result.attempt.windows())):
+        return "unknown: not the client's CPU, and no request was timed"
+    if share <= 0.5:
+        return f"unknown: not the client's CPU, and requests took {share:.0%} of the time"
     return "the storage, or the load offered to it; not the client's CPU"
 
 

@@ -1,11 +1,14 @@
 """storebench's own checks on every workload: whether its figures can be believed."""
 
+from collections.abc import Iterable
+
 from storebench.results.client_limit import starvation
 from storebench.results.records import CacheEvidence
 from storebench.results.run import SHARED_AXES, JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
 from storebench.results.spec import NULL_STORAGE, Spec
+from storebench.results.spending import DATA, OTHER
 from storebench.rules.mounts import mount_fsync, mount_rename
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
 from storebench.units import count_of, format_size, plain
@@ -111,6 +114,13 @@ def cache_state(attempt: Attempt) -> Finding | None:
     if cache.state == "cached":
         return warned(message, "The read rate may be that of the client's memory.")
     return passed(message) if cache.state == "cold" else unchecked(message)
+
+
+def request_share(windows: Iterable[JobWindow]) -> float | None:
+    """Of the slowest ranks' time, the part inside storage requests. None if not on record."""
+    parts = [part for window in windows for part in window.spent_s.items()]
+    whole_s = sum(time_s for _, time_s in parts)
+    return sum(s for kind, s in parts if kind not in (DATA, OTHER)) / whole_s if whole_s else None
 
 
 @rule("client-cpu")

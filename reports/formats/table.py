@@ -38,7 +38,7 @@ def _result_lines(result: Result) -> list[str]:
     spec = result.spec
     headline = [s for s in result.scores.values() if s.metric.headline and s.value is not None]
     scores = [f"{score.metric.label} {figure(score)}" for score in headline]
-    remarks = [score.remark for score in result.scores.values() if score.remark]
+    remarks = tables.remarks(result)
     place = ", ".join(filter(None, [spec.system, spec.storage, "direct I/O" * result.is_direct]))
     lead = f"{result.verdict}   "
     return [

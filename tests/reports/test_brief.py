@@ -1,9 +1,11 @@
 import pytest
 
+from edited_runs import at_full_size, report_of, with_windows
 from product import TINY, counts
 from storebench.reports.brief import CASE_LINES, render_brief
 from storebench.reports.figures import quantity
 from storebench.reports.report import build_report
+from storebench.results.reader import read_results
 
 
 def test_a_trial_prints_a_few_lines_and_keeps_the_checklist_for_who_asks(product):
@@ -28,6 +30,22 @@ def test_repeats_are_one_block_and_doubts_about_evidence_stay(in_memory):
     assert "read was verified. Damage" in " ".join(text.split())
     assert "Proof" not in text
     assert len(text.splitlines()) <= CASE_LINES + 1
+
+
+@pytest.mark.parametrize(
+    ("spent_s", "words"),
+    [
+        ({"write": 9.0, "other": 1.0}, "the storage"),
+        ({"write": 1.0, "other": 9.0}, "unknown"),
+        ({}, "unknown"),
+    ],
+)
+def test_the_storage_is_the_limit_only_if_requests_took_most_of_the_time(
+    checkpoint_results, spent_s, words
+):
+    runs = at_full_size(read_results([checkpoint_results]).runs)
+    text = render_brief(report_of(*(with_windows(run, spent_s=spent_s) for run in runs)))
+    assert f"Limit  {words}" in text
 
 
 def test_a_users_own_benchmarks_keep_their_table(product):

@@ -1,10 +1,19 @@
 import json
+import re
 from statistics import fmean
 
 import pytest
 
 from edited_runs import failing, renamed, report_of, result_of, with_phase, with_spec
-from edited_training import as_probes, at_au, at_full_size, in_turn, with_epochs, with_facts
+from edited_training import (
+    as_probes,
+    at_au,
+    at_full_size,
+    in_turn,
+    with_epochs,
+    with_facts,
+    with_real_samples,
+)
 from storebench.reports.formats import render
 from storebench.results.reader import read_results
 from storebench.workloads.training.definition import WORKLOAD
@@ -147,7 +156,7 @@ def test_other_settings_or_other_data_make_another_result(real):
     ],
 )
 def test_a_search_is_one_result_with_a_curve(real, au_by_ranks, most, words):
-    report = report_of(real[0], *as_probes(real[1], au_by_ranks))
+    report = report_of(real[0], *as_probes(with_real_samples(real[1]), au_by_ranks))
     (entry,) = json.loads(render(report, "json"))["results"]
     assert (entry["metrics"]["max_accelerators"], entry["ranks"]) == (most, most or 1)
     assert entry["metrics"]["au_percent"] == pytest.approx(au_by_ranks[most or 1])
@@ -157,6 +166,27 @@ def test_a_search_is_one_result_with_a_curve(real, au_by_ranks, most, words):
     table = render(report, "table")
     assert "Holds floor" in table
     assert max(len(line) for line in table.splitlines() if real[1].spec.storage not in line) <= 80
+
+
+@pytest.mark.parametrize("form", ["table", "md", "html", "csv", "json"])
+def test_a_search_on_shrunken_samples_states_no_count(real, form):
+    report = report_of(*as_probes(real[1], {1: 99, 2: 98, 4: 70, 3: 92}))
+    score = report.results[0].scores["max_accelerators"]
+    assert score.value is None
+    assert "--sb-param=dataset.record_length_bytes=146600628" in score.remark
+    assert not re.search(r"\d accelerators? (held|idled|fell)|Accelerators", render(report, form))
+
+
+def test_a_single_run_on_shrunken_samples_says_so_of_its_au(real):
+    assert "not for real accelerators" in result_of(real[1]).scores["au_percent"].remark
+    assert not result_of(with_real_samples(real[1])).scores["au_percent"].remark
+
+
+def test_a_search_that_read_its_epochs_in_step_1_states_no_count(real):
+    (probe,) = as_probes(with_real_samples(real[1]), {1: 99})
+    values = probe.windows("epoch")[0].values | {"first_step_s": (300,)}
+    score = result_of(with_epochs(probe, rank_durations_s=(401,), values=values)).scores
+    assert (score["au_percent"].value > 99, score["max_accelerators"].value) == (True, None)
 
 
 def test_an_interrupted_search_claims_no_maximum(real):

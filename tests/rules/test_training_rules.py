@@ -4,6 +4,8 @@ from msgspec.structs import replace
 from edited_runs import failing, finding_of, report_of, result_of, timed, with_phase, with_spec
 from edited_training import as_official, as_probes, at_au, at_full_size, with_epochs, with_facts
 from storebench.results.reader import read_results
+from storebench.results.records import CacheEvidence, Contention
+from storebench.results.run import CoreWait
 from storebench.results.spec import EDITIONS
 from storebench.rules.judge import barring, judge_plan
 from storebench.workloads.training.models import preset_parameters
@@ -189,10 +191,14 @@ def test_five_official_runs_are_a_whole_2_0_set(real, au_percent, outcome):
     ("au_percent", "counters", "limit", "outcome", "words"),
     [
         (99.9, {}, None, "pass", "no stalls"),
-        (50, {}, None, "pass", "the storage caused"),
-        (50, {"wait_s": 50, "barrier_s": 50}, None, "pass", "90% of that on storage"),
+        (95, {}, None, "pass", "the storage caused"),
+        (17, {}, None, "warn", "the storage caused"),
+        (50, {"wait_s": 50, "barrier_s": 50}, None, "warn", "90% on storage requests"),
+        (17, {"wait_s": 0}, None, "warn", "the cause of the stalls is unknown"),
+        (17, {"wait_s": 0, "checkpoint_s": 488}, None, "warn", "saving checkpoints caused"),
+        (50, {"wait_s": 0, "compute_s": 201}, None, "warn", "100% on waking late"),
         (50, {"storage_s": 10, "client_s": 90}, None, "warn", "90% on the loader's own work"),
-        (50, {"wait_s": 1, "barrier_s": 99}, None, "warn", "98% on scheduling"),
+        (50, {"wait_s": 1, "barrier_s": 99}, None, "warn", "98% on the barrier"),
         (50, {}, "all cores were busy", "warn", "the client caused the stalls (all cores"),
         (50, {"client_s": None}, None, "unchecked", "does not show"),
     ],
@@ -202,6 +208,28 @@ def test_the_cause_of_stalls_is_named(real, au_percent, counters, limit, outcome
     finding = finding_of(result_of(run), "stalls")
     assert finding.outcome == outcome
     assert words in finding.message
+
+
+def stalls_of(run, **changes):
+    return finding_of(result_of(with_epochs(run, **changes)), "stalls").message
+
+
+def test_a_wait_for_another_ranks_first_batch_is_no_step_wait(real):
+    run = at_au(real[1], 17)
+    values = run.windows("epoch")[0].values | {"first_step_s": (3, 491), "wait_s": (488, 0)}
+    assert stalls_of(run, values=values).startswith("the ranks mostly waited for each other")
+
+
+def test_taking_ready_batches_does_not_explain_the_barrier_of_many_ranks(real):
+    run = at_au(with_spec(real[1], ranks=2000), 95, wait_s=0.004, barrier_s=5.26)
+    assert stalls_of(run).startswith("the ranks mostly waited for each other")
+
+
+def test_cached_reads_and_a_starved_client_clear_the_storage(real):
+    run = at_au(real[1], 50)
+    assert "client's memory" in stalls_of(run, cache=CacheEvidence(state="cached"))
+    wait = CoreWait(host="a", share=0.5, others_share=0.9, contention=Contention())
+    assert stalls_of(run, core_wait=wait).startswith("a starved client")
 
 
 def test_foreign_data_is_said_to_be_unverified(real):

@@ -118,6 +118,20 @@ def test_doubtful_evidence_is_flagged_and_loses_to_a_sound_run(train, edit, kind
     assert reads(4, point(train, 8, 99), doubtful, system="other").measured.ranks == 16
 
 
+def test_shrunken_samples_give_no_count(train):
+    parameters = train.spec.parameters | {"dataset.record_length_bytes": 4096}
+    answer = reads(4, point(with_spec(train, scale=0.01, parameters=parameters), 8, 99))
+    measured = answer.measured
+    assert measured.accelerators_fed is measured.headroom_percent is measured.client_hosts is None
+    assert answer.arithmetic["Feeds"].startswith("not known")
+    assert "--sb-scale=1" in measured.next_run
+
+
+def test_a_wait_at_the_barrier_says_nothing_against_the_storage(train):
+    measured = reads(8, point(train, 4, 99), point(train, 8, 50, wait_s=0, barrier_s=100)).measured
+    assert (measured.limit, measured.at_least) == ("unknown", True)
+
+
 def test_an_unknown_cache_state_is_flagged(train):
     assert kinds(reads(4, with_epochs(point(train, 8, 99), cache=None))) == ["unknown-cache"]
 
@@ -167,6 +181,16 @@ def test_a_measured_save_gives_the_goodput_headroom_and_hours_lost(saves):
         ClusterJob(mtbf_s=11_135_000 / n, restart_s=600).goodput(60) for n in (fed, fed + 1)
     )
     assert most >= 0.9 > more
+
+
+def test_a_trials_save_gives_no_count(saves):
+    measured = writes(report_of(*(with_spec(run, scale=0.01) for run in saves(60)))).measured
+    assert measured.accelerators_fed is measured.headroom_percent is measured.client_hosts is None
+
+
+def test_a_save_that_spent_its_time_outside_requests_does_not_blame_the_storage(saves):
+    runs = (with_windows(run, spent_s={"write": 1.0, "other": 9.0}) for run in saves(60))
+    assert writes(report_of(*runs)).measured.limit == "unknown"
 
 
 def test_the_newest_repeat_counts_and_not_the_fastest(saves):

@@ -75,6 +75,7 @@ def at_full_size(real_runs, *, gap_s=10, write_s=300, hosts=1, parameters=None, 
         for run in real_runs
     )
     write = with_windows(write, written_bytes=size_bytes, client_limit=None, core_wait=None)
+    write = with_windows(write, spent_s={"write": 9.0, "other": 1.0})
     read = with_windows(
         read,
         read_bytes=size_bytes,

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from edited_runs import renamed, timed, with_phase
+from edited_runs import renamed, timed, with_phase, with_spec
 from storebench.results.records import CacheEvidence
 from storebench.workloads.draft import Request
 from storebench.workloads.training.definition import WORKLOAD as TRAINING
@@ -91,6 +91,12 @@ def as_probes(run, au_by_ranks, limit=16):
         probes.append(with_facts(at_au(probe, au_percent), search="s1", search_limit=limit))
     probes[-1] = with_facts(probes[-1], search_done=True)
     return in_turn(probes, label="probe")
+
+
+def with_real_samples(run):
+    """As if the trial's samples were the model's own size."""
+    size_bytes = run.spec.parameters["dataset.record_length_bytes"]
+    return with_spec(run, parameters=run.spec.parameters | {"sizing.record_bytes": size_bytes})
 
 
 def as_official(run, au_percent):

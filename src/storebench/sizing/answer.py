@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 SCHEMA = "storebench-size/1"
 
@@ -58,6 +59,17 @@ class Measured(Struct, frozen=True, kw_only=True):
     client_hosts: int | None
     beyond_measured_range: bool
     next_run: str | None
+
+    def without_counts(self) -> "Measured":
+        """For a run on shrunken data, which says nothing of real accelerators."""
+        return replace(
+            self,
+            accelerators_fed=None,
+            fell_short_at=None,
+            headroom_percent=None,
+            client_hosts=None,
+            beyond_measured_range=True,
+        )
 
 
 class Answer(Struct, frozen=True, kw_only=True):

@@ -23,6 +23,7 @@ _DOUBTS = (
 )
 _TUNING = ("_threads", "_streams", ".prefetch_size", ".transfer_size", ".request_bytes")
 _NAMED_PLACES = 3
+NO_COUNT = "not known, as the run was on too little data. The run below gives a count."
 
 
 def usable(report: Report, question: Question, spec: Spec, ranks: int, *rates: str) -> list[Result]:
@@ -52,7 +53,7 @@ def caveats(result: Result, attempt: Attempt, spec: Spec, keys: Iterable[str]) -
     if ran.scale < 1:
         said["trial"] = (
             f"The run was a TRIAL at {plain(ran.scale)} of full size. So little data fits in "
-            "the storage's caches, and its files are not the real ones. Do not buy from it."
+            "the storage's caches. Do not buy from it."
         )
     elif ran.shared_client:
         said["trial"] = "The run was a TRIAL: other cases shared its client and its storage."

@@ -11,7 +11,6 @@ from storebench.reports.report import Report, Result
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.spec import Role, Spec
-from storebench.rules.rule import Finding
 from storebench.sizing import evidence
 from storebench.sizing.answer import Answer, Caveat, Limit, Measured
 from storebench.sizing.question import Question
@@ -20,7 +19,8 @@ from storebench.sizing.wording import amount, percent, rate, several
 from storebench.workloads.training.definition import WORKLOAD as TRAINING
 from storebench.workloads.training.epochs import floor_percent
 from storebench.workloads.training.plan import FILES_KEY
-from storebench.workloads.training.rules.stalls import stalls
+from storebench.workloads.training.rules.stalls import stall_cause
+from storebench.workloads.training.scoring import doubt_of
 from storebench.workloads.training.series import probes, runs_in
 from storebench.workloads.training.settings import TrainingSettings
 
@@ -43,6 +43,8 @@ class _Point(Struct, frozen=True, kw_only=True):
     opens_per_s: float
     held: bool
     is_same_load: bool
+    is_real: bool
+    """Its ranks asked of the storage what accelerators would."""
     by_rate: float
     """How many of the accelerators in question both its bytes and its opens would keep busy."""
     caveats: list[Caveat]
@@ -83,6 +85,7 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
         warnings = [c for c in warnings if c.kind != "invalid" or c in best.caveats]
     is_settled = (
         all(evidence.trust(warnings))
+        and best.is_real
         and not is_beyond
         and (count <= best.feeds or (limit == "storage" and count >= largest))
     )
@@ -111,6 +114,10 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
         "Limit": why,
         "Client hosts": _hosts(measured, count, per_host),
     }
+    if not best.is_real:
+        measured = measured.without_counts()
+        lines["Feeds"] = evidence.NO_COUNT
+        del lines["Headroom"], lines["Client hosts"]
     return replace(
         answer,
         measured=measured,
@@ -141,6 +148,7 @@ def _points(result: Result, spec: Spec, need: tuple[float, float]) -> Iterator[_
             opens_per_s=opens_per_s,
             held=au_percent >= floor_percent(attempt.lead),
             is_same_load=all(ran.parameters.get(k) == spec.parameters[k] for k in _LOAD_KEYS),
+            is_real=not any(map(doubt_of, runs)),
             by_rate=min(gib_per_s / need[0], opens_per_s / need[1]),
             caveats=evidence.caveats(result, attempt, spec, _LOAD_KEYS),
         )
@@ -155,7 +163,7 @@ def _best_bracket(points: Iterable[_Point]) -> tuple[_Point, _Point | None]:
         curve[size] = max(point, curve.get(size, point), key=lambda each: each.trust)
     return max(
         (_bracket(list(curve.values())) for curve in curves.values()),
-        key=lambda ends: (ends[0].trust, ends[0].feeds, ends[0].by_rate),
+        key=lambda ends: (ends[0].trust, ends[0].is_real, ends[0].feeds, ends[0].by_rate),
     )
 
 
@@ -188,18 +196,16 @@ def _limit(short: _Point | None) -> tuple[Limit, str]:
         return "not reached", (
             "not reached. The emulated compute capped the rate, so it is only a lower bound."
         )
-    finding = stalls.check(short.attempt) or Finding(outcome="unchecked", message="no records")
-    if finding.outcome == "pass":
-        return "storage", f"the storage, or the path to it: {finding.message.partition('; ')[2]}"
-    if finding.outcome == "warn":
-        return "client", f"{finding.message}. {finding.advice}"
-    return "unknown", f"the storage or the client: {finding.message}"
+    cause = stall_cause(short.attempt)
+    lead = {"storage": "the storage, or the path to it: ", "unknown": "the storage or the client: "}
+    return cause.culprit, f"{lead.get(cause.culprit, '')}{cause.finding}"
 
 
 def _described(point: _Point) -> str:
     floor = percent(floor_percent(point.attempt.lead) / 100)
     return (
-        f"{point.ranks:,} {'held' if point.held else 'missed'} the floor of {floor} at "
+        f"{point.ranks:,}{' on too little data' * (not point.is_real)} "
+        f"{'held' if point.held else 'missed'} the floor of {floor} at "
         f"{point.au_percent:.1f}% AU, with {rate(point.gib_per_s)} and "
         f"{amount(point.opens_per_s)} opens a second"
     )

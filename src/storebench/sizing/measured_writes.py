@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from storebench.reports.report import Report, Result
 from storebench.results.case import case_key
 from storebench.results.spec import NULL_STORAGE, Spec
+from storebench.rules.evidence import request_share
 from storebench.rules.mounts import unsynced
 from storebench.sizing import evidence
 from storebench.sizing.answer import Answer, Caveat, Limit, Lines, Measured
@@ -69,6 +70,9 @@ def size_from_writes(question: Question, spec: Spec, report: Report) -> Answer:
         beyond_measured_range=is_beyond,
         next_run=None if is_settled else evidence.command(question, spec, to_run, ran),
     )
+    supply = _supply(measured, question, needed)
+    if ran.scale < 1:
+        measured, supply = measured.without_counts(), {"Feeds": evidence.NO_COUNT}
     size = format_size(size_gib * GIB)
     lines = {
         "Result": evidence.provenance(result, result.attempt, len(results)),
@@ -85,7 +89,7 @@ def size_from_writes(question: Question, spec: Spec, report: Report) -> Answer:
             *_contradictions(answer, job, write_s, read_s),
             *evidence.other_places(results),
         ],
-        arithmetic=answer.arithmetic | lines | _supply(measured, question, needed) | {"Limit": why},
+        arithmetic=answer.arithmetic | lines | supply | {"Limit": why},
     )
 
 
@@ -122,12 +126,15 @@ def _limit(result: Result) -> tuple[Limit, str]:
         return "client", "the client, as null:// does no I/O"
     if limit := next((window.client_limit for window in writes if window.client_limit), None):
         return "client", f"the client: {limit}"
-    if any(window.cpu_s is not None for window in writes):
-        return "storage", (
-            "the storage, or the path to it, as the client had CPU time to spare. "
-            "More streams or hosts may draw more."
-        )
-    return "unknown", "the storage or the client: the records hold no CPU times"
+    if (share := request_share(writes)) is None:
+        return "unknown", "the storage or the client: the records do not say where the time went"
+    took = f"requests took {share:.0%} of the time"
+    if share <= 0.5:
+        return "unknown", f"the storage or the client: {took}"
+    return "storage", (
+        f"the storage, or the path to it: {took}, and the client had CPU time to spare. "
+        "More streams or hosts may draw more."
+    )
 
 
 def _most_accelerators(job: ClusterJob, count: int, save_s: float, goodput: float) -> int:

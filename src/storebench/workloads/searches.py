@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from storebench.results.metrics import Metric
 from storebench.results.run import Curve, Run, Score
-from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt
+from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt, Measurement
+from storebench.rules.rule import is_judged_when_whole
 
 POINT = "search_point"
 """The fact that holds a probe's ranks, its headline figures and whether it held."""
@@ -32,6 +33,16 @@ def is_done(tried: Iterable[Run]) -> bool:
     return any(run.fact("search_done") for run in tried)
 
 
+def withheld(attempt: Attempt, found: float | None, why: str, ran: Metric) -> Measurement:
+    """For a limit that was found on shrunken data, and so is not that of the real load.
+
+    A result of 0.1.0 keeps the figures that its release gave, so there it is shown as `ran`.
+    """
+    if is_judged_when_whole(attempt):
+        return Measurement(found, remark=why, metric=ran)
+    return Measurement(remark=why)
+
+
 def _best(probes: Sequence[Attempt]) -> Attempt:
     tried = [probe.lead for probe in probes]
     lead = chosen(tried, lambda run: (run.fact(POINT) or {}).get("holds"))
@@ -54,6 +65,8 @@ def scores(attempt: Attempt) -> dict[str, Score]:
     remark = "no count of ranks held" if most is None else ""
     if most == done[0].facts["search_limit"]:
         remark = "the search reached its limit there, so the storage may serve more"
+    if most and attempt.spec.scale < 1:
+        remark = "; ".join(filter(None, (remark, "only --sb-scale=1 gives the full job's count")))
     return {"max_ranks": Score(metric, most, remark=remark)}
 
 

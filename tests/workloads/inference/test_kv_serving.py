@@ -6,9 +6,13 @@ from msgspec.structs import replace
 from edited_runs import finding_of, result_of, with_spec, with_windows
 from storebench.errors import StorageError
 from storebench.results.reader import read_results
+from storebench.results.run import JobWindow, PhaseRecord, Run
+from storebench.results.scoring.attempt import Attempt
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
 from storebench.units import GIB, MIB
+from storebench.workloads.draft import Request
+from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
 from storebench.workloads.inference.kv.policy import Step
 from storebench.workloads.inference.kv.settings import KvSettings
 from storebench.workloads.inference.kv.tier import Tier
@@ -122,3 +126,18 @@ def test_the_search_reports_its_curve_and_serves_at_the_rate_found(product):
     assert found in rates
     assert found < max(rates)
     assert result["metrics"]["kv_offered_per_s"] == pytest.approx(found)
+
+
+def test_a_search_on_shrunken_blocks_states_no_rate():
+    counters = {"requests": (40,), "schedule_s": (2,), "target_ms": (50,)}
+    probe = JobWindow(name="probe", values=counters)
+
+    def highest_rate(**parameters):
+        spec = INFERENCE.resolve(Request(storage="/mnt/s", parameters=parameters))
+        phase = PhaseRecord(name="serve", status="passed", windows=(probe,))
+        run = Run(path="run", stamp="1", spec=spec, phases=(phase,))
+        return INFERENCE.measured(Attempt.of([run])).scores["kv_max_requests_per_s"]
+
+    assert highest_rate().value is None
+    assert "--sb-param=kv.block_bytes=33554432" in highest_rate().remark
+    assert highest_rate(**{"kv.block_bytes": "33554432"}).value == 20

@@ -17,6 +17,7 @@ from storebench.workloads.training.columns import row_bytes
 from storebench.workloads.training.definition import WORKLOAD as TRAINING
 from storebench.workloads.training.models import PRESETS, preset_parameters, trained_model
 from storebench.workloads.training.settings import TrainingSettings, shape_of, steps_per_epoch
+from storebench.workloads.training.trial import shrunken
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/training.md").read_text()
@@ -54,6 +55,31 @@ def test_the_default_case_is_a_small_unet3d():
     assert spec.sources[RECORD] == spec.sources[FILES] == "derived"
     assert msgspec.json.decode(msgspec.json.encode(spec), type=Spec) == spec
     assert resolve(given=frozenset({"find_max"})).ranks == 16
+
+
+@pytest.mark.parametrize(
+    ("options", "is_real"),
+    [
+        ({"ranks": 2}, True),
+        ({"model": "cosmoflow"}, True),
+        ({"model": "retinanet"}, True),
+        ({"model": "resnet50"}, True),
+        ({"model": "flux"}, True),
+        ({"model": "dlrm"}, True),
+        ({}, False),
+        ({"model": "resnet50", "scale": 1e-6}, False),
+    ],
+)
+def test_a_search_keeps_real_samples_where_they_fit_and_else_says_how_to(options, is_real):
+    search = {"given": frozenset({"find_max"})} | options
+    spec = resolve(**search)
+    assert spec.settings(TrainingSettings).dataset_bytes <= 8 * GIB
+    assert (shrunken(spec) is None) == is_real
+    if not is_real:
+        advised = re.search(rf"{RECORD}=(\S+)", shrunken(spec))[1]
+        assert resolve({RECORD: advised}, **search).parameters[RECORD] == pytest.approx(
+            spec.parameters["sizing.record_bytes"]
+        )
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@ from collections.abc import Collection
 from math import gcd
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, parameters_in, parameters_of
 from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.results.spec import BUILT_IN, OWN_EDITION, Role, Spec
 from storebench.units import MIB, count_of, format_size
+from storebench.workloads import searches
 from storebench.workloads.draft import Draft, check_buffers
 from storebench.workloads.hooks import RANK_BASE_BYTES, Phase, Plan, Search
 from storebench.workloads.inference.coldstart import layout
@@ -16,7 +19,7 @@ from storebench.workloads.inference.coldstart import scoring as load_scoring
 from storebench.workloads.inference.coldstart.settings import LoadSettings, shape_of
 from storebench.workloads.inference.kv import scoring as kv_scoring
 from storebench.workloads.inference.kv.settings import KvSettings
-from storebench.workloads.inference.kv.sizing import fit_kv, plan_kv
+from storebench.workloads.inference.kv.sizing import fit_kv, plan_kv, shrunken_blocks
 from storebench.workloads.inference.models import KV_KEY, PRESETS, dimensions_of
 from storebench.workloads.inference.rules import RULES
 from storebench.workloads.join import join_phases
@@ -96,6 +99,14 @@ def _shapeless(spec: Spec) -> str | None:
 def _measure(attempt: Attempt) -> dict[str, Measurement]:
     """The metrics of the phases that ran."""
     measured = load_scoring.measure(attempt.passed) | kv_scoring.measure(attempt.passed)
+    served = (part.run.spec for part in attempt.parts if part.phase.name == "serve")
+    if why := next(map(shrunken_blocks, served), None):
+        rate, most = "kv_requests_per_s", "kv_max_requests_per_s"
+        remark = f"no rate of real requests: {why}"
+        measured[rate] = replace(measured[rate], remark=remark)
+        if (found := measured[most].value) is not None:
+            ran = replace(WORKLOAD.metrics[most], label="Highest rate on shrunken blocks")
+            measured[most] = searches.withheld(attempt, found, remark, ran)
     return {n: m for n, m in measured.items() if attempt.phases(WORKLOAD.metrics[n].phase or "")}
 
 

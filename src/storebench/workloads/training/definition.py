@@ -57,8 +57,9 @@ def _fit(draft: Draft) -> None:
     minimum, is_sized = _minimum(request, ranks, full), asked.sources[_KEYS["files"]] == "default"
     full = structs.replace(full, files=minimum.files) if is_sized else full
     _check(model.name, ranks, full)
+    shrink = trial.for_search if "find_max" in request.given and not draft.scale else trial.shrink
     draft.scale = draft.scale or trial.default_scale(full, ranks)
-    settings = trial.shrink(full, ranks, draft.scale, kept) if draft.scale < 1 else full
+    settings = shrink(full, ranks, draft.scale, kept) if draft.scale < 1 else full
     if settings.files > MAX_FILES:
         raise InputError(
             f"{model.name} would need {settings.files:,} files, and the limit is {MAX_FILES:,}. "

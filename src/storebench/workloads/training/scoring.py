@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from storebench.results.metrics import Metric
 from storebench.results.run import Curve, JobWindow, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
@@ -10,9 +13,13 @@ from storebench.workloads import searches
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
 from storebench.workloads.training.series import DATAGEN, probes, runs_in
+from storebench.workloads.training.trial import shrunken
 
 CURVE_METRICS = ("au_percent", "samples_per_s", "read_gib_per_s", "needed_gib_per_s")
-CURVE_LABELS = ("Accelerators", "AU %", "Samples/s", "GiB/s", "Each needs GiB/s", "Holds floor")
+CURVE_LABELS = ("AU %", "Samples/s", "GiB/s", "Each needs GiB/s", "Holds floor")
+LEAST_WHOLE_SHARE = 2 / 3
+"""Of the floor, for an AU that includes step 1. Below it, reading ahead hid the storage's pace."""
+_SHRUNKEN_RANKS = Metric(label="Most ranks on shrunken data", better="higher", phase="train")
 
 
 def measure(attempt: Attempt) -> dict[str, Measurement]:
@@ -27,9 +34,11 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
             measured[f"{kind}_{field}"] = measures.latency_ms(phases, "epoch", kind, field)
     made = [w for run in runs_in(attempt, DATAGEN) if not run.failed for w in run.windows(DATAGEN)]
     size_bytes = attempt.lead.fact("dataset_bytes")
-    most, why = _max_accelerators(attempt)
+    if shrunken(attempt.spec) and runs and not probes(attempt):
+        remark = "the AU is for shrunken data, not for real accelerators"
+        measured["au_percent"] = replace(measured["au_percent"], remark=remark)
     measured |= _counts(runs) | {
-        "max_accelerators": Measurement(most, remark=why),
+        "max_accelerators": _max_accelerators(attempt),
         "measured_runs": Measurement(len(runs)),
         "dataset_gib": Measurement(None if size_bytes is None else size_bytes / GIB),
         "datagen_gib_per_s": measures.gib_per_s(made, "write"),
@@ -86,20 +95,37 @@ def _left_over(run: Run, epoch: JobWindow) -> float | None:
     return None if None in (files, each, delivered) else float(files * each - delivered)
 
 
-def _max_accelerators(attempt: Attempt) -> tuple[int | None, str]:
+def _max_accelerators(attempt: Attempt) -> Measurement:
     """What a search found, and the same in words."""
     tried, best = probes(attempt), attempt.lead
     if not tried:
-        return None, ""
+        return Measurement()
     if attempt.failures or not searches.is_done(tried):
-        return None, "the search did not finish"
+        return Measurement(remark="the search did not finish")
     ranks, floor = best.spec.ranks, f"the AU floor of {floor_percent(best):g}%"
+    if why := doubt_of(best):
+        found = ranks if holds_floor(best) else None
+        return searches.withheld(
+            attempt, found, f"no count of accelerators: {why}", _SHRUNKEN_RANKS
+        )
+    who = count_of(ranks, "accelerator")
     if not holds_floor(best):
-        return None, f"no count held {floor}, not even {count_of(ranks, 'accelerator')}"
-    held = f"{count_of(ranks, 'accelerator')} held {floor}"
+        return Measurement(remark=f"no count held {floor}, not even {who}")
+    end = "; the search reached its limit there, so more may hold it"
     if above := [run.spec.ranks for run in tried if run.spec.ranks > ranks]:
-        return ranks, f"{held}, and {above[0]} did not"
-    return ranks, f"{held}; the search reached its limit there, so the storage may feed more"
+        end = f", and {above[0]} did not"
+    return Measurement(ranks, remark=f"{who} held {floor}{end}")
+
+
+def doubt_of(run: Run) -> str | None:
+    """Why its ranks' holding the floor would not show that as many accelerators are fed."""
+    if why := shrunken(run.spec):
+        return why
+    ranks = [rank for epoch in run.windows("epoch") for rank in epochs.rank_epochs(epoch)]
+    least_s = LEAST_WHOLE_SHARE * floor_percent(run) / 100 * sum(r.duration_s for r in ranks)
+    if holds_floor(run) and sum(rank.nominal_compute_s for rank in ranks) < least_s:
+        return "step 1, which AU leaves out, did much of the reading (raise --sb-scale)"
+    return None
 
 
 def curve(attempt: Attempt) -> Curve | None:
@@ -108,4 +134,5 @@ def curve(attempt: Attempt) -> Curve | None:
         figures = _run_figures(run)
         values = {name: figures[name].value for name in CURVE_METRICS}
         points.append({"accelerators": run.spec.ranks, **values, "holds_floor": holds_floor(run)})
-    return Curve(CURVE_LABELS, tuple(points)) if points else None
+    counted = "Ranks" if shrunken(attempt.spec) else "Accelerators"
+    return Curve((counted, *CURVE_LABELS), tuple(points)) if points else None

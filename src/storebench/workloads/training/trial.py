@@ -6,13 +6,16 @@ from typing import Any
 
 from msgspec import structs
 
-from storebench.units import KIB, MIB
+from storebench.results.spec import Spec
+from storebench.units import GIB, KIB, MIB, plain
 from storebench.workloads.training import columns
 from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
 from storebench.workloads.training.sizing import MIN_STEPS
 from storebench.workloads.trials import one_digit
 
 TRIAL_BYTES = 256 * MIB
+SEARCH_BYTES = 8 * GIB
+"""What a search may take, unasked, to keep the samples at their real size."""
 TRIAL_FILES = 4096
 TRIAL_COMPUTE_S = 6.0
 FEWEST_STEPS = 4
@@ -33,10 +36,35 @@ def default_scale(full: TrainingSettings, ranks: int) -> float:
     )
 
 
-def shrink(
+def for_search(
     full: TrainingSettings, ranks: int, scale: float, kept: Collection[str]
 ) -> TrainingSettings:
-    """The job at about `scale` of its size. The attributes in `kept` do not change."""
+    """Few samples of the real size, if they fit: only those can give a count of accelerators."""
+    real = shrink(full, ranks, scale, {*kept, "record_bytes"}, SEARCH_BYTES)
+    return real if real.dataset_bytes <= SEARCH_BYTES else shrink(full, ranks, scale, kept)
+
+
+def shrunken(spec: Spec) -> str | None:
+    """What a trial made lighter in each step, and how to run the real thing."""
+    key, ran = "dataset.record_length_bytes", spec.parameters
+    real_bytes = ran.get("sizing.record_bytes")
+    if spec.scale == 1:
+        return None
+    if real_bytes and ran[key] < real_bytes:
+        return f"the samples were shrunk (--sb-param={key}={plain(real_bytes, 12)} keeps them)"
+    saves = ran.get("workflow.checkpoint") and ran.get("checkpoint.steps_between_checkpoints")
+    if saves and spec.sources.get("model.model_size_bytes") == "derived":
+        return "the checkpoints were shrunk (--sb-scale=1 keeps them)"
+    return None
+
+
+def shrink(
+    full: TrainingSettings, ranks: int, scale: float, kept: Collection[str], room_bytes: int = 0
+) -> TrainingSettings:
+    """The job at about `scale` of its size. The attributes in `kept` do not change.
+
+    Short steps may take up to `room_bytes` to be many enough, whatever the scale.
+    """
 
     def change(settings: TrainingSettings, **values: Any) -> TrainingSettings:
         return structs.replace(settings, **{k: v for k, v in values.items() if k not in kept})
@@ -46,7 +74,8 @@ def shrink(
     step_samples = full.batch * ranks
     full_steps = full.files * full.samples_per_file // step_samples
     wanted = min(_STEPS_WHEN_SHORT, math.ceil(_EPOCH_S / max(full.compute_s, 1e-9)))
-    fewest = max(FEWEST_STEPS, min(wanted, int(budget_bytes / (smallest_bytes * step_samples))))
+    fitting = int(max(budget_bytes, room_bytes) / (smallest_bytes * step_samples))
+    fewest = max(FEWEST_STEPS, min(wanted, fitting))
     samples = min(full_steps, max(fewest, int(scale * full_steps))) * step_samples
 
     # Whole files for each rank, and one for each of its readers where files can be made smaller.

@@ -10,6 +10,7 @@ from storebench.workloads.draft import Draft, check_buffers
 from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
 from storebench.workloads.inference.kv import policy, schedule
 from storebench.workloads.inference.kv.settings import PAGE_BYTES, KvSettings
+from storebench.workloads.inference.models import KV_KEY
 
 FULL_PER_S = 2.0
 TRIAL_PER_S = 20.0
@@ -36,12 +37,24 @@ def fit_kv(draft: Draft, kv_bytes_per_token: int) -> None:
         facts["kv.find_max"] = True
     block_bytes = asked.block_bytes
     if sources["kv.block_bytes"] == "default":
-        pages = round(block_tokens * kv_bytes_per_token * scale / PAGE_BYTES)
-        block_bytes = max(pages, 1) * PAGE_BYTES
+        block_bytes = _whole_pages(block_tokens * kv_bytes_per_token * scale)
     sized = _sized(asked, block_bytes, block_tokens * kv_bytes_per_token, scale)
     draft.derive({k: v for k, v in sized.items() if sources[k] == "default"}, "The model")
     draft.derive(facts, "kv")
     _check(draft.settings(KvSettings), draft.ranks)
+
+
+def shrunken_blocks(spec: Spec) -> str | None:
+    """That a trial shrank them, and how to run the real ones."""
+    key, ran = "kv.block_bytes", spec.parameters
+    real_bytes = _whole_pages(ran["kv.block_tokens"] * ran[KV_KEY])
+    if spec.sources.get(key) != "derived" or ran[key] >= real_bytes:
+        return None
+    return f"the KV blocks were shrunk (--sb-param={key}={real_bytes} keeps them)"
+
+
+def _whole_pages(size_bytes: float) -> int:
+    return max(round(size_bytes / PAGE_BYTES), 1) * PAGE_BYTES
 
 
 def _trace_facts(asked: KvSettings) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from storebench.rules.rule import Finding, checked, failed, mendable, passed, ru
 from storebench.units import count_of, decimals, plain
 from storebench.workloads.training.epochs import floor_percent, judged_au_percent
 from storebench.workloads.training.rules.limits import limits_of
+from storebench.workloads.training.scoring import doubt_of
 from storebench.workloads.training.series import (
     MEASURED_RUNS,
     SERIES_RUNS,
@@ -39,9 +40,8 @@ def au_floor(attempt: Attempt) -> Finding:
     stamp = runs[figures.index(lowest)].stamp
     which = f"run {stamp}, the lowest," if runs[1:] or (is_final and spared) else "the run"
     message = f"{which} has an AU of {lowest:.2f}%; the floor is {plain(floor)}%"
-    finding = checked(
-        lowest >= floor, message, "Lower --sb-ranks=; --sb-find-max finds the most that hold it."
-    )
+    advice = "Lower --sb-ranks=; --sb-find-max finds the most that hold it."
+    finding = checked(lowest >= floor, message, advice if attempt.spec.ranks > 1 else "")
     return finding if is_final else mendable(finding, attempt)
 
 
@@ -102,6 +102,8 @@ def replication(attempt: Attempt) -> Finding | None:
 def largest_count(attempt: Attempt) -> Finding:
     """The count is the largest that holds the AU floor; only a search can show that."""
     above = [run for run in probes(attempt) if run.spec.ranks > attempt.spec.ranks]
+    if above and (why := doubt_of(attempt.lead)):
+        return unchecked(why)
     if above and not attempt.failures:
         return passed(f"{above[0].spec.ranks} accelerators fell below the floor")
     return unchecked("no larger count was tried", "--sb-find-max searches for the largest.")

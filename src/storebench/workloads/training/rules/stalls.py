@@ -1,48 +1,67 @@
-"""Whether the storage or the client kept the accelerators waiting."""
+"""What kept the accelerators waiting, as far as the records show."""
+
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
+from storebench.results.client_limit import starvation
 from storebench.results.run import JobWindow, Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
 from storebench.results.spec import NULL_STORAGE
 from storebench.rules.rule import Finding, passed, rule, unchecked, warned
 from storebench.units import count_of
-from storebench.workloads.training.epochs import rank_epochs, total
+from storebench.workloads.training.epochs import holds_floor, rank_epochs, total
 from storebench.workloads.training.series import probes, runs_in
+from storebench.workloads.training.trial import shrunken
 
 NEGLIGIBLE_SHARE = 0.01
+HAND_OVER_S = 50e-6
+"""Taking a batch that is ready costs up to this, which is no wait for data."""
+
+_STORAGE, _LOADER, _BATCHES = "storage requests", "the loader's own work", "waits for a batch"
+_BARRIER, _FIRST = "the barrier", "another rank's first batch"
+_SAVES, _LATE = "checkpoints", "waking late"
+_MORE_CORES = "The storage may be faster than this. Use more cores or hosts."
+
+Culprit = Literal["storage", "client", "unknown"]
 
 
-class _Times(Struct, frozen=True):
-    """Seconds, summed over ranks."""
-
-    scored_s: float
-    idle_s: float
-    storage_s: float
-    """The part of the idle time that the storage caused."""
-    loader_s: float
-    """The part that the loader's own work caused."""
+class StallCause(Struct, frozen=True):
+    culprit: Culprit
+    finding: Finding
 
 
-def _times(epoch: JobWindow) -> _Times | None:
+def _idle_s(epoch: JobWindow) -> dict[str, float]:
+    """The idle time that the counters explain, summed over ranks, by what it went on."""
     ranks = rank_epochs(epoch)
-    if not ranks:
-        return None
     wait_s, barrier_s, save_s, storage_s, client_s = (
         total(epoch, counter) or 0.0
         for counter in ("wait_s", "barrier_s", "checkpoint_s", "storage_s", "client_s")
     )
+    # The counter includes step 1's barrier, where a rank that has its batch waits for the last.
+    last_s = max(rank.first_step_s for rank in ranks)
+    first_s = min(wait_s, sum(last_s - rank.first_step_s for rank in ranks))
+    wait_s = max(wait_s - first_s - HAND_OVER_S * sum(rank.steps for rank in ranks), 0)
+    late_s = sum(rank.slept_s - rank.credited_s for rank in ranks)
+    # A rank that is held up holds the others at the barrier. Data gets what lateness leaves.
+    others = len(ranks) - 1
+    held_s = min(max(barrier_s - late_s * others, 0), wait_s * others)
+    parts = {_BARRIER: barrier_s - held_s, _FIRST: first_s, _SAVES: save_s, _LATE: late_s}
+    wait_s += held_s
+    if "client_s" not in epoch.values:
+        return parts | {_BATCHES: wait_s}
     on_storage = storage_s / (storage_s + client_s) if storage_s else 0.0
-    # A rank that is held up holds the others at the barrier. Further barrier time is the client's.
-    held_s = wait_s + min(barrier_s, wait_s * (len(ranks) - 1))
-    scored_s = sum(rank.scored_s for rank in ranks)
-    return _Times(
-        scored_s=scored_s,
-        idle_s=scored_s - sum(rank.credited_s for rank in ranks),
-        storage_s=held_s * on_storage + save_s,
-        loader_s=held_s * (1 - on_storage),
-    )
+    return parts | {_STORAGE: wait_s * on_storage, _LOADER: wait_s * (1 - on_storage)}
+
+
+def _shares(epochs: Sequence[JobWindow], idle_s: float) -> dict[str, float]:
+    """Of the idle time, largest first."""
+    each = [_idle_s(epoch) for epoch in epochs]
+    sums = {name: sum(parts.get(name, 0) for parts in each) for name in each[0]}
+    whole_s = max(idle_s, sum(sums.values()))
+    return {name: sums[name] / whole_s for name in sorted(sums, key=lambda name: -sums[name])}
 
 
 def _telling_runs(attempt: Attempt) -> tuple[Run, ...]:
@@ -51,43 +70,60 @@ def _telling_runs(attempt: Attempt) -> tuple[Run, ...]:
     return (above[0],) if above else runs_in(attempt, MEASURED)
 
 
+def _blame(epochs: Sequence[JobWindow], shares: dict[str, float]) -> tuple[Culprit, str, str]:
+    """Who it was, the same in words, and advice."""
+
+    def most(*names: str) -> bool:
+        return sum(shares.get(name, 0) for name in names) > 0.5
+
+    # Without a core to spare, time inside a request may be a wait for one.
+    if starved := starvation(epochs):
+        said = f"a starved client may have caused the stalls ({starved})"
+        return "client", said, "Run on an idle client with no CPU quota."
+    limits = known(epoch.client_limit for epoch in epochs)
+    if 2 * len(limits) > len(epochs):
+        return "client", f"the client caused the stalls ({limits[0]})", _MORE_CORES
+    if most(_LOADER, _LATE):
+        return "client", "the client caused the stalls", _MORE_CORES
+    if most(_BARRIER, _FIRST):
+        return "unknown", "the ranks mostly waited for each other", ""
+    if most(_SAVES):
+        return "unknown", "saving checkpoints caused the stalls", ""
+    if not most(_STORAGE):
+        return "unknown", "the cause of the stalls is unknown", ""
+    if 2 * sum(bool(e.cache and e.cache.state == "cached") for e in epochs) > len(epochs):
+        return "unknown", "the steps waited for reads that the client's memory served", ""
+    return "storage", "the storage caused the stalls", ""
+
+
+def stall_cause(attempt: Attempt) -> StallCause:
+    runs = _telling_runs(attempt)
+    epochs = [epoch for run in runs for epoch in run.windows("epoch") if rank_epochs(epoch)]
+    if not epochs:
+        return StallCause("unknown", unchecked("the records do not say where the steps waited"))
+    ranks, spec = [rank for epoch in epochs for rank in rank_epochs(epoch)], runs[0].spec
+    idle_s = sum(rank.scored_s - rank.credited_s for rank in ranks)
+    idle = idle_s / sum(rank.scored_s for rank in ranks)
+    who = count_of(spec.ranks, "rank" if shrunken(spec) else "accelerator")
+    story = f"{who} idled {idle:.1%} of the time"
+    if idle < NEGLIGIBLE_SHARE:
+        return StallCause("unknown", passed(f"no stalls to speak of: {story}"))
+    shares = _shares(epochs, idle_s)
+    if parts := [f"{share:.0%} on {name}" for name, share in shares.items() if share >= 0.05]:
+        story += f": {', '.join(parts)}"
+    culprit, said, advice = _blame(epochs, shares)
+    if spec.storage == NULL_STORAGE:
+        culprit, said, advice = "client", "the client caused the stalls, as null:// does no I/O", ""
+    elif culprit == "unknown" and shares.get(_BATCHES, 0) > 0.5:
+        message = f"{story}, but this loader does not show whether it waited for the storage"
+        return StallCause(culprit, unchecked(message, "reader.data_loader=builtin does."))
+    if culprit == "storage" and all(map(holds_floor, runs)):
+        return StallCause(culprit, passed(f"{said}; {story}"))
+    return StallCause(culprit, warned(f"{said}; {story}", advice))
+
+
 @rule("stalls", is_evidence=True)
 def stalls(attempt: Attempt) -> Finding | None:
-    """Training: names the cause of the accelerators' idle time; the client draws a warning."""
-    runs = _telling_runs(attempt)
-    epochs = [epoch for run in runs for epoch in run.windows("epoch")]
-    if not epochs:
-        return None
-    times = known(map(_times, epochs))
-    if not times:
-        return unchecked("the records do not say where the steps waited")
-    idle_s = sum(t.idle_s for t in times)
-    idle = idle_s / sum(t.scored_s for t in times)
-    who = count_of(runs[0].spec.ranks, "accelerator")
-    if idle < NEGLIGIBLE_SHARE:
-        return passed(f"no stalls to speak of: {who} idled {idle:.1%} of the time")
-    storage = min(sum(t.storage_s for t in times) / idle_s, 1)
-    loader = min(sum(t.loader_s for t in times) / idle_s, 1 - storage)
-    story = f"{who} idled {idle:.1%} of the time"
-    split = all("client_s" in epoch.values for epoch in epochs)
-    if split:
-        story += (
-            f": {storage:.0%} of that on storage requests, {loader:.0%} on the loader's own work, "
-            f"{1 - storage - loader:.0%} on scheduling and barriers"
-        )
-    limits = [epoch.client_limit for epoch in epochs if epoch.client_limit]
-    # With the CPU saturated, time inside a request is mostly a wait for a core.
-    saturated = 2 * len(limits) > len(epochs)
-    if attempt.spec.storage == NULL_STORAGE:
-        return warned(f"the client caused the stalls, as null:// does no I/O; {story}")
-    if not split and not saturated:
-        return unchecked(
-            f"{story}, but this loader does not show whether it waited for the storage",
-            "reader.data_loader=builtin does.",
-        )
-    if storage > 0.5 and not saturated:
-        return passed(f"the storage caused the stalls; {story}")
-    return warned(
-        f"the client caused the stalls{f' ({limits[0]})' if saturated else ''}; {story}",
-        "The storage may feed more than this. Use more cores or hosts.",
-    )
+    """Training: names the cause of idle time. Only the storage's, within the AU floor, passes."""
+    has_trained = any(run.windows("epoch") for run in _telling_runs(attempt))
+    return stall_cause(attempt).finding if has_trained else None
