@@ -57,7 +57,7 @@ class _Inquiry:
             return None
         was, now = self._in_order(*states)
         share = gap.share(gap.added["read"])
-        said = f"The reads are {now} and were {was}: {self._calls('read', gap.was, gap.now)}"
+        said = f"The reads are {now} and were {was}: {self._calls('read', gap.was_alike, gap.now)}"
         shares = self._pair("device_share", warm.device_share, cool.device_share)
         return self._explaining("cache", said, share, operation="read", **shares)
 
@@ -116,11 +116,11 @@ class _Inquiry:
             return None
         return self._explaining(
             cast(CauseKind, kind) if kind in get_args(Request) else "unknown",
-            self._calls(kind, gap.was, gap.now),
+            self._calls(kind, gap.was_alike, gap.now),
             gap.share(gap.added[kind]),
             operation=kind,
-            **self._pair("call_s", _call_s(gap.was, kind), _call_s(gap.now, kind)),
-            **self._pair("calls", gap.was.calls.get(kind), gap.now.calls.get(kind)),
+            **self._pair("call_s", _call_s(gap.was_alike, kind), _call_s(gap.now, kind)),
+            **self._pair("calls", gap.was_alike.calls.get(kind), gap.now.calls.get(kind)),
         )
 
     def _unknown(self) -> Cause:

@@ -40,6 +40,11 @@ class Gap:
     def share(self, added_s: float) -> float:
         return min(max(added_s / self.whole_s, 0), 1)
 
+    @cached_property
+    def was_alike(self) -> Spend:
+        """The ranks that are slowest now, as they were. Another rank may make other requests."""
+        return mean_spend([self.fast.by_rank.get(r, self.was) for r in self.slow.slowest_ranks])
+
     @property
     def is_newly_crowded(self) -> bool:
         return self.slow.is_crowded and not self.fast.is_crowded

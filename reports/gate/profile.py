@@ -49,6 +49,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     """Of each block."""
     typical: Spend
     """The mean of those."""
+    slowest_ranks: list[int]
     by_rank: dict[int, Spend]
     hosts: tuple[Host, ...]
     filesystem: str | None
@@ -125,7 +126,8 @@ def _profile(
     scaled.sort(key=lambda pair: max(map(_load_s, pair[0].values())))
     cut = max(int(len(scaled) * trim), int(trim > 0 and len(scaled) > 2))
     spends, kept = zip(*scaled[cut : len(scaled) - cut], strict=True)
-    slowest = [max(block.values(), key=_load_s) for block in spends]
+    ranks = [max(block.items(), key=lambda item: _load_s(item[1]))[0] for block in spends]
+    slowest = [block[rank] for block, rank in zip(spends, ranks, strict=True)]
     caches = [(w.cache, w.metered("read")) for block in kept for w in block.values() if w.cache]
     fetched = [cache.device_read_bytes for cache, _ in caches]
     read_bytes = 0 if None in fetched else sum(size for _, size in caches)
@@ -135,6 +137,7 @@ def _profile(
         blocks=list(spends),
         slowest=slowest,
         typical=mean_spend(slowest),
+        slowest_ranks=ranks,
         by_rank={rank: mean_spend([b[rank] for b in spends if rank in b]) for rank in spends[0]},
         hosts=run.hosts,
         filesystem=run.storage.filesystem if run.storage else None,
