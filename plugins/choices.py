@@ -10,8 +10,9 @@ import pytest
 from msgspec import Struct
 
 from storebench.errors import InputError, unknown
+from storebench.inputs.assignments import parse_assignment
 from storebench.inputs.credentials import refuse_credentials
-from storebench.inputs.labels import parse_label
+from storebench.inputs.labels import parse_labels
 from storebench.inputs.names import yaml_path
 from storebench.inputs.typed import Number, parse_bool, parse_float, parse_int, positive_option
 from storebench.plugins.axes import Axes, count_points, read_axes, refuse_large_grid
@@ -96,7 +97,7 @@ def read_choices(config: pytest.Config) -> Choices:
         find_max=find_max,
         save_trace=one("save_trace", _switch, False),
         system=one("system", lambda given: given.text, socket.gethostname()),
-        labels=dict(parse_label(given.text, given.origin) for given in _repeated(config, "label")),
+        labels=parse_labels((given.text, given.origin) for given in _repeated(config, "label")),
         timeout_s=one("timeout", _timeout, DEFAULT_TIMEOUT_S),
         baseline=one("baseline", _path, None),
         against=one("against", _against, None),
@@ -234,11 +235,5 @@ def _switch(given: Given) -> bool:
 
 
 def _parameter(given: Given) -> tuple[str, str]:
-    refuse_credentials(given.text, given.origin)
-    key, equals, value = given.text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(
-            f"{given.origin} must be KEY=VALUE, not {given.text!r}. "
-            "For example: --sb-param=checkpoint.num_checkpoints_write=3."
-        )
-    return key.strip(), value.strip()
+    example = "--sb-param=checkpoint.num_checkpoints_write=3"
+    return parse_assignment(given.text, given.origin, example)

@@ -51,6 +51,8 @@ def _own_options(config: pytest.Config, without: str) -> Iterator[str]:
         if option.kind == "switch":
             yield from [option.flag] * parse_bool(texts[-1].strip())
             continue
+        if option.name == "label":  # A flag may outrank a variable, but not another flag.
+            texts = list({text.partition("=")[0].strip(): text for text in texts}.values())
         for text in texts if option.kind == "repeated" else texts[-1:]:
             if text.replace(" ", "") != f"{without}=0":
                 yield f"{option.flag}={redact(text)}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from storebench.cli.output import deliver
 from storebench.cli.results_folders import require_folders
 from storebench.errors import InputError
-from storebench.inputs.credentials import refuse_credentials
+from storebench.inputs.assignments import parse_assignment
 from storebench.inputs.typed import parse_duration_s, parse_float, parse_int
 
 if TYPE_CHECKING:
@@ -163,11 +163,7 @@ def _refuse(options: argparse.Namespace, heading: str, why: str) -> None:
 
 
 def _parameter(text: str) -> tuple[str, str]:
-    refuse_credentials(text, "--param")
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"--param must be KEY=VALUE, such as reader.batch_size=8, not {text!r}.")
-    return key.strip(), value.strip()
+    return parse_assignment(text, "--param", "reader.batch_size=8")
 
 
 def _parse_size_bytes(text: str) -> int:
