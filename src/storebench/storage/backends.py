@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from storebench.errors import InputError, StorebenchError, unknown
 from storebench.inputs.credentials import redact, refuse_credentials
 from storebench.storage.backend import Backend
+from storebench.storage.s3.location import parse_location
 
 SCHEMES = {
     "file": "storebench.storage.posix:PosixBackend",
@@ -31,6 +32,8 @@ def normalise_location(text: str) -> str:
         return _absolute_folder(text)
     scheme, rest = url[1].lower(), url[2]
     _factory_name(scheme, where=text)
+    if scheme == "s3" and re.search(r"[?@]", rest):
+        parse_location(f"s3://{rest}")  # Before a result records what may be a secret.
     if scheme != "file":
         return f"{scheme}://{rest.rstrip('/')}"
     host, slash, path = rest.partition("/")

@@ -25,18 +25,26 @@ class Location(Struct, frozen=True):
 def parse_location(text: str) -> Location:
     path, _, query = text.removeprefix("s3://").partition("?")
     bucket, *folders = path.split("/")
+    # A user part or a query may hold a secret, so no message repeats either.
+    shown = f"s3://{path}"
+    if "@" in bucket:
+        raise InputError(
+            "The storage location has a user part, and results would record it. "
+            "Write it as s3://BUCKET/PREFIX, and give the keys in AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY."
+        )
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", bucket):
         raise InputError(
-            f"{text} names no bucket. Write it as s3://BUCKET/PREFIX, "
+            f"{shown} names no bucket. Write it as s3://BUCKET/PREFIX, "
             "and give a server's address in AWS_ENDPOINT_URL."
         )
     if ".." in folders:
-        raise InputError(f"{text} has '..' in its prefix. Write the prefix in full.")
+        raise InputError(f"{shown} has '..' in its prefix. Write the prefix in full.")
     listed, source = os.environ.get(ENDPOINTS_VARIABLE, ""), ENDPOINTS_VARIABLE
     for key, value in parse_qsl(query, keep_blank_values=True):
         if key != "endpoints":
-            raise unknown("setting", key, ["endpoints"], where=text)
-        listed, source = value if value.strip(", ") else "none", text
+            raise unknown("setting", key, ["endpoints"], where=shown)
+        listed, source = value if value.strip(", ") else "none", shown
     return Location(
         bucket,
         "".join(f"{folder}/" for folder in folders if folder not in ("", ".")),
