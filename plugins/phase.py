@@ -64,6 +64,7 @@ class ActivePhase:
         )
         self._saved_at_s = self._lock_checked_s = 0.0
         self._saved_windows = 0
+        self._surveyed: tuple[str, ...] | None = None
         self._trace = None
         if self.choices.save_trace:
             from storebench.plugins.own_trace import OwnTrace
@@ -135,6 +136,7 @@ class ActivePhase:
         arguments = functions.encode_arguments(function, values)
         if self._fault is not None:
             raise RankError("The ranks have already failed, so this test cannot use them again.")
+        folders = self.site.folders_in_use
         return protocol.Call(
             described,
             arguments,
@@ -143,6 +145,7 @@ class ActivePhase:
             self.spec.direct,
             self.choices.save_trace,
             self.site.writes_in_order,
+            None if folders == self._surveyed else folders,
         )
 
     @contextlib.contextmanager
@@ -218,6 +221,9 @@ class ActivePhase:
                 self._watch_lock()
             case protocol.Sampled():
                 self.writer.add_sample(event.host, event.sample)
+            case protocol.Surveyed():
+                self.writer.surroundings[event.host] = event.surroundings
+                self._surveyed = event.folders
             case protocol.Traced() if self._trace:
                 self._trace.add(event)
             case protocol.Timed():

@@ -108,6 +108,10 @@ class Site:
     def writes_in_order(self) -> bool:
         return RANDOM_WRITES in (self._access.lacks.get(self._spec.storage) or ())
 
+    @property
+    def folders_in_use(self) -> tuple[str, ...]:
+        return tuple(sorted({area.folder for area in self._areas}))
+
     def storage(self) -> Storage:
         seen = DeputyBackend(self._access.deputy, self._spec.storage, self.folder)
         return DeputyStorage(seen, folder=self.folder, in_order=self.writes_in_order)

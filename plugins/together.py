@@ -92,8 +92,8 @@ class _Race:
                     self._phase.hear(event)
                 case protocol.Beat():
                     self._phase.hear(replace(event, job=stage))
-                case protocol.Sampled() if stage == self._lead:  # Every job samples the same hosts.
-                    self._phase.hear(event)
+                case protocol.Sampled() | protocol.Surveyed() if stage == self._lead:
+                    self._phase.hear(event)  # Every job has the same hosts.
 
     def repeat(self, stage: str, job: Job, passes: Iterator[list[protocol.Call]]) -> None:
         try:

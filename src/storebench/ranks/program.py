@@ -19,8 +19,10 @@ from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
 from storebench.ranks.rank import Activity, Rank
+from storebench.results.records import Host
 from storebench.storage import lanes, ledger
 from storebench.storage.backends import open_backend
+from storebench.storage.surroundings.survey import survey
 
 
 def main() -> None:
@@ -55,7 +57,7 @@ def main() -> None:
         command = protocol.decode_command(data)
         if isinstance(command, protocol.Exit):
             break
-        outcome = _call(command, activity, monitor)
+        outcome = _call(command, activity, monitor, host)
         monitor.sample_host()
         monitor.send(activity.beat())
         monitor.send(outcome)
@@ -82,12 +84,17 @@ def _read_commands(commands: queue.SimpleQueue[bytes], monitor: Monitor) -> None
     monitor.hang_up()
 
 
-def _call(call: protocol.Call, activity: Activity, monitor: Monitor) -> protocol.Event:
+def _call(
+    call: protocol.Call, activity: Activity, monitor: Monitor, led: Host | None
+) -> protocol.Event:
+    """`led` is this rank's host, if it is the first rank there."""
     index = activity.world.rank
     try:
         import_path.adopt(call.function.import_path)  # A back end may lie there too.
         backend = open_backend(call.location, direct=call.direct, rank=index)
         monitor.on_stop = backend.abandon_all
+        if led and call.survey is not None:
+            monitor.send(protocol.Surveyed(led.name, call.survey, survey(backend, call.survey)))
         function = functions.load(call.function)
         arguments = functions.decode_arguments(function, call.arguments)
         is_users = not functions.is_builtin(call.function.module)

@@ -51,6 +51,8 @@ class Call(Struct, frozen=True, tag=True):
     traced: bool = False
     in_order: bool = False
     """Whether the mount was found to refuse random writes."""
+    survey: tuple[str, ...] | None = None
+    """The folders in use, if each host is first to report its surroundings."""
 
 
 class Exit(Struct, frozen=True, tag=True):
@@ -101,6 +103,12 @@ class Sampled(Struct, frozen=True, tag=True):
     sample: HostSample
 
 
+class Surveyed(Struct, frozen=True, tag=True):
+    host: str
+    folders: tuple[str, ...]
+    surroundings: dict[str, str]
+
+
 class Timed(Struct, frozen=True, tag=True):
     rank: int
     window: Window
@@ -126,7 +134,7 @@ class Raised(Struct, frozen=True, tag=True):
 
 
 Command = Call | Exit
-Event = Ack | Hello | Beat | Sampled | Timed | Traced | Returned | Raised
+Event = Ack | Hello | Beat | Sampled | Surveyed | Timed | Traced | Returned | Raised
 
 encode = msgspec.json.encode
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
@@ -46,6 +47,8 @@ class RunWriter:
         """`command` is the level that some workloads put between the model and the stamp."""
         self.spec, self._workload = spec, workload
         self.hosts: tuple[Host, ...] = ()
+        self.surroundings: dict[str, dict[str, str]] = {}
+        """By the name of the host."""
         self.storage: StorageFacts | None = None
         self.labels: dict[str, str] = {}
         self.phases: list[PhaseLog] = []
@@ -86,7 +89,10 @@ class RunWriter:
             invoked_at=self._invoked_at,
             started_at=self._started_at,
             ended_at=phases[-1].ended_at if phases else None,
-            hosts=self.hosts,
+            hosts=tuple(
+                replace(host, surroundings=self.surroundings.get(host.name, {}))
+                for host in self.hosts
+            ),
             storage=self.storage,
             labels=self.labels,
             phases=phases,

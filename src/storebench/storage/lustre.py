@@ -12,9 +12,14 @@ _STATE_BYTES = 16 + 4096
 _GET_STATE = 2 << 30 | _STATE_BYTES << 16 | ord("f") << 8 | 252  # LL_IOC_PCC_STATE
 
 
+def name_in(source: str) -> str:
+    """The file system's name, from a mount's source."""
+    return source.rpartition(":/")[2].partition("/")[0]
+
+
 def pcc_doubt(source: str, files: Iterable[str]) -> str | None:
     """Why PCC cannot be ruled out for the mount of this source, of which `files` were read."""
-    is_set_up = _is_set_up(source.rpartition(":/")[2].partition("/")[0])
+    is_set_up = _is_set_up(name_in(source))
     if is_set_up is not None:
         return "Lustre's client cache (PCC) is set up, and cannot be evicted" if is_set_up else None
     answers = {_holds(path) for path in files}

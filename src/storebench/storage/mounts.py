@@ -6,7 +6,10 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from storebench.inputs.credentials import redact
+
 _TABLE = "/proc/self/mounts"
+_FULL_TABLE = "/proc/self/mountinfo"
 
 
 class Mount(Struct, frozen=True):
@@ -16,6 +19,17 @@ class Mount(Struct, frozen=True):
     @property
     def is_fuse(self) -> bool:
         return (self.filesystem or "").partition(".")[0] in ("fuse", "fuseblk")
+
+
+class MountEntry(Struct, frozen=True):
+    """All that the kernel says of a mount. Its source and options may hold secrets."""
+
+    point: str
+    source: str
+    filesystem: str
+    device_number: str
+    own_options: list[str]
+    filesystem_options: list[str]
 
 
 def nearest_existing(path: str) -> str:
@@ -29,9 +43,15 @@ def nearest_existing(path: str) -> str:
 def mount_of(path: str, table: str = _TABLE) -> Mount:
     if not (row := _row_of(path, table)):
         return Mount()
-    # FUSE takes any bytes as part of the type, which goes into JSON.
-    filesystem = os.fsencode(row[2]).decode(errors="replace")
-    return Mount(filesystem, tuple(row[3].split(",")))
+    return Mount(_type(row[2]), tuple(row[3].split(",")))
+
+
+def entry_of(path: str) -> MountEntry | None:
+    if not (row := _row_of(path, _FULL_TABLE, point_column=4)):
+        return None
+    filesystem, source, options = row[row.index("-") + 1 :][:3]
+    lists = (row[5].split(","), options.rstrip().split(","))
+    return MountEntry(unescaped(row[4]), unescaped(source), _type(filesystem), row[2], *lists)
 
 
 def source_of(path: str) -> str:
@@ -64,7 +84,12 @@ def unescaped(field: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), field)
 
 
-def _row_of(path: str, table: str) -> list[str]:
+def _type(field: str) -> str:
+    """FUSE takes any bytes as part of the type, which goes into results and messages."""
+    return redact(os.fsencode(field).decode(errors="replace"))
+
+
+def _row_of(path: str, table: str, point_column: int = 1) -> list[str]:
     folder = os.path.join(os.path.realpath(path), "")
     try:
         with open(table, "rb") as lines:
@@ -73,7 +98,7 @@ def _row_of(path: str, table: str) -> list[str]:
         return []
     found, longest = [], 0
     for row in rows:
-        point = unescaped(row[1])
+        point = unescaped(row[point_column])
         # Of two mounts on one point, the later hides the earlier.
         if len(point) >= longest and folder.startswith(os.path.join(point, "")):
             found, longest = row, len(point)

@@ -38,13 +38,13 @@ class Account:
             endpoint = _endpoint(session, location, rank)
             if endpoint:
                 session.get_component("credential_provider").remove("iam-role")
-            self._region = (
+            self.region = (
                 os.environ.get("AWS_REGION") or session.get_config_variable("region") or "us-east-1"
             ).strip()
-            if not re.fullmatch(r"[\w.-]+", self._region, re.ASCII):
-                raise InputError(f"{self._region!r} is no region. Check AWS_REGION or the profile.")
+            if not re.fullmatch(r"[\w.-]+", self.region, re.ASCII):
+                raise InputError(f"{self.region!r} is no region. Check AWS_REGION or the profile.")
             self.ca_bundle: str | None = session.get_config_variable("ca_bundle")
-            self.bucket_url = _bucket_url(session, location.bucket, endpoint, self._region)
+            self.bucket_url = _bucket_url(session, location.bucket, endpoint, self.region)
             self._credentials = session.get_credentials()
         except ConfigParseError as error:
             raise InputError(f"{error}. Repair that file.") from None
@@ -69,7 +69,7 @@ class Account:
                 GIVE_KEYS,
             )
         request = AWSRequest(method, url, headers)
-        _Signer(keys, "s3", self._region).add_auth(request)
+        _Signer(keys, "s3", self.region).add_auth(request)
         return dict(request.headers.items())
 
 

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote, unquote_plus, urlsplit
 from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
@@ -19,9 +19,9 @@ from storebench.storage.s3.account import Account
 from storebench.storage.s3.client import Client
 from storebench.storage.s3.download import Download
 from storebench.storage.s3.lease import lease
-from storebench.storage.s3.location import parse_location
+from storebench.storage.s3.location import Location, parse_location
 from storebench.storage.s3.multipart import Multipart
-from storebench.storage.s3.parts import part_bytes_for
+from storebench.storage.s3.parts import PART_BYTES, part_bytes_for
 from storebench.storage.s3.replies import malformed
 from storebench.storage.s3.upload import Upload
 
@@ -41,7 +41,9 @@ class S3Backend:
                 f"--sb-direct bypasses the page cache, which {place.url} never uses. Leave it out."
             )
         self.location, self._prefix = place.url, place.prefix
-        self._client = Client(Account(place, rank), place.bucket)
+        account = Account(place, rank)
+        self._client = Client(account, place.bucket)
+        self.s3_settings = tuple(_settings(place, account))
         self._unfinished: set[Upload] = set()
 
     def count_retries(self, meter: Meter) -> None:
@@ -164,3 +166,16 @@ class S3Backend:
         except BaseException:
             multipart.abort()
             raise
+
+
+def _settings(place: Location, account: Account) -> Iterator[tuple[str, str]]:
+    """For a run's surroundings. Ranks take turns at the endpoints, so all of them are listed."""
+    own = urlsplit(account.bucket_url)
+    is_virtual = not own.path.endswith(f"/{place.bucket}")
+    if is_virtual:
+        own = own._replace(netloc=own.netloc.removeprefix(f"{place.bucket}."))
+    for url in [*map(urlsplit, place.endpoints)] or [own]:
+        yield "s3.endpoint", f"{url.scheme}://{url.netloc}"
+    yield "s3.region", account.region
+    yield "s3.addressing", "virtual" if is_virtual else "path"
+    yield "s3.part_bytes", str(PART_BYTES)

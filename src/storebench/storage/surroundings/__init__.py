@@ -1,0 +1,1 @@
+"""Reads a host's settings that bear on the speed of a storage."""
