@@ -61,6 +61,11 @@ class Result(Judgement, frozen=True, kw_only=True):
         return len(self.attempt.lead.hosts) or None
 
     @property
+    def labels(self) -> dict[str, str]:
+        """Those of its last run, which is also the one that comparisons take."""
+        return self.runs[-1].labels
+
+    @property
     def counted_by(self) -> str | None:
         return counted_by(self.attempt.windows())
 

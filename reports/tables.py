@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from msgspec import Struct
 from tabulate import tabulate
 
+from storebench.reports.differences import differences, differences_among
 from storebench.reports.figures import figure, headline, number, overrides, setting, stamps
 from storebench.reports.report import NOTICE, Report, Result
+from storebench.reports.surroundings import NOT_SET, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
-from storebench.results.run import Curve
+from storebench.results.run import Curve, Run
 from storebench.results.spec import BUILT_IN
 from storebench.rules.rule import Finding
 from storebench.units import fitting_unit, plain
@@ -139,13 +142,37 @@ def side_by_side(group: Sequence[Numbered], only: Collection[str] | None = None)
     settings = (
         (key, *(setting(spec.parameters.get(key, "-")) for spec in specs)) for key in chosen
     )
+    apart = differences_among([result.runs[-1] for result in results])
     rows = [
         ("Verdict", *(result.verdict for result in results)),
         ("Case", *map(title, results)),
         *(row for row in settings if len(set(row[1:])) > 1),
         *((label, *(figure(r.scores.get(n)) for r in results)) for n, label in labels.items()),
+        *((key, *map(_or_not_set, values)) for key, values in apart.items()),
     ]
     return Table(("Result", *(f"#{index} {result.spec.system}" for index, result in group)), rows)
+
+
+def changes(runs: Sequence[tuple[str, Run]]) -> Table:
+    """What differed in each of some named runs from the one before it."""
+    rows = [
+        (name, key, *map(_or_not_set, values))
+        for (_, old), (name, new) in pairwise(runs)
+        for key, values in differences(old, new).items()
+    ]
+    return Table(("Since", "What changed", "Was", "Is"), rows)
+
+
+def _or_not_set(value: str | None) -> str:
+    return NOT_SET if value is None else value
+
+
+def labels(result: Result) -> Table:
+    return Table(("Label", "Value"), list(result.labels.items()))
+
+
+def surroundings(result: Result) -> Table:
+    return Table(("Setting", "Value"), list(surroundings_text(result.runs[-1]).items()))
 
 
 def checklist(result: Result) -> Table:

@@ -18,7 +18,10 @@ def render_csv(report: Report) -> str:
     for row, spec in zip(rows, settings, strict=True):
         row["parameters"] = readable_json(spec.parameters, indent=0)
         row |= {name: setting(spec.parameters.get(key, "")) for name, key in chosen.items()}
-    return csv_text((*_BEFORE, *metrics, *_AFTER, "parameters", *chosen), rows)
+    labels = {f"labels.{key}": key for result in report.results for key in result.labels}
+    for row, result in zip(rows, report.results, strict=True):
+        row |= {name: result.labels.get(key, "") for name, key in labels.items()}
+    return csv_text((*_BEFORE, *metrics, *_AFTER, "parameters", *chosen, *labels), rows)
 
 
 def _row(result: Result) -> dict[str, str]:

@@ -7,6 +7,7 @@ from storebench.inputs.utf8 import readable_json
 from storebench.reports.breakdown import breakdown
 from storebench.reports.gate.compare import compare_pairs
 from storebench.reports.report import NOTICE, Report, Result
+from storebench.reports.surroundings import surroundings_text
 from storebench.reports.sweeps.curves import is_clear, slices
 from storebench.reports.sweeps.gather import PointReading, Sweep, sweeps_of
 
@@ -55,7 +56,8 @@ def _entry(result: Result) -> dict[str, Any]:
         "remarks": {name: score.remark for name, score in result.scores.items() if score.remark},
         "curve": result.curve.points if result.curve else (),
         "breakdown": breakdown(result),
-        "labels": result.runs[-1].labels,
+        "labels": result.labels,
+        "surroundings": surroundings_text(result.runs[-1]),
         "findings": result.findings,
     }
 

@@ -49,6 +49,7 @@ def _result_lines(result: Result) -> list[str]:
         "",
         *wrapped(place, "  On    "),
         *wrapped(overrides(result), "  With  "),
+        *packed([f"{key}={value}" for key, value in result.labels.items()], "  Label "),
         *wrapped(stamps(result), "  Runs  "),
         *(line for spent in breakdown(result) for line in wrapped(spent.sentence(), "  Time  ")),
         *_score_lines(result),

@@ -28,6 +28,7 @@ SECTIONS: list[Callable[[Result], Section]] = [
     sections.checklist,
     host_activity,
     sections.settings,
+    sections.surroundings,
 ]
 
 

@@ -182,6 +182,16 @@ def settings(result: Result) -> Section:
     )
 
 
+def surroundings(result: Result) -> Section:
+    table = tables.surroundings(result)
+    changes = tables.changes([(f"Run {run.stamp}", run) for run in result.runs])
+    return Section(
+        "Surroundings",
+        tables=[tables.labels(result), changes],
+        folded=[(f"All {len(table.rows)} settings of its hosts and storage", table)],
+    )
+
+
 def _as_json(value: object) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)
 

@@ -11,9 +11,10 @@ from storebench.reports.html.page import Section
 from storebench.reports.html.sections import axis_label
 from storebench.reports.report import Result
 from storebench.results.case import case_key
-from storebench.units import fitting_unit, plain
+from storebench.units import count_of, fitting_unit, plain
 
 MIN_RESULTS = 3
+SHOWN_CHANGES = 20
 
 
 def trends(results: Sequence[tables.Numbered]) -> list[Section]:
@@ -51,4 +52,12 @@ def _trend(group: Sequence[tables.Numbered]) -> Section:
         f"{len(group)} results at scale {plain(last.spec.scale)} with the same settings, "
         f"from {first.runs[-1].stamp} to {last.runs[-1].stamp}. {where}"
     )
-    return Section(f"Trend: {tables.title(last)}", [text], charts, folded=[("Each result", table)])
+    changes = tables.changes([(f"Result #{index}", r.runs[-1]) for index, r in group])
+    earlier = replace(changes, rows=changes.rows[:-SHOWN_CHANGES])
+    return Section(
+        f"Trend: {tables.title(last)}",
+        [text],
+        charts,
+        [replace(changes, rows=changes.rows[-SHOWN_CHANGES:])],
+        [(count_of(len(earlier.rows), "earlier change"), earlier), ("Each result", table)],
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from storebench.inputs.utf8 import readable_json
 from storebench.reports.report import Report
 from storebench.reports.runs_csv.schema import CORE, OWN, timestamp_text
 from storebench.results.reader import read_results
@@ -63,6 +64,7 @@ def _cells(run: Run, verdict: str, role: str | None, root: Path) -> dict[str, st
         "status": "fail" if run.failed or not run.phases else "pass",
         "wall_time_sec": figure_text(None if wall_s is None else round(wall_s, 6)),
         **_metrics(run, role),
+        **({"run_labels": readable_json(run.labels, indent=0)} if run.labels else {}),
         "workload": run.spec.workload,
         "devices_emulated": "true",
         "verdict": verdict,

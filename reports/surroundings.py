@@ -1,0 +1,69 @@
+"""A run's surroundings, with the hosts that agree taken together."""
+
+from fractions import Fraction
+
+from msgspec import Struct
+
+from storebench.results.records import Host
+from storebench.results.run import Run
+from storebench.units import count_of, plain
+
+NOT_SET = "not set"
+NAMED_HOSTS = 3
+NAMED_VALUES = 4
+
+
+class HostValues(Struct, frozen=True):
+    """One setting on all the hosts of a run."""
+
+    hosts: dict[str, list[str]]
+    """The names of those that have each value."""
+
+    @property
+    def shares(self) -> frozenset[tuple[str, Fraction]]:
+        """What runs are compared by, since equal hosts may have other names."""
+        total = sum(map(len, self.hosts.values()))
+        return frozenset((value, Fraction(len(own), total)) for value, own in self.hosts.items())
+
+    @property
+    def text(self) -> str:
+        groups = sorted(self.hosts.items(), key=lambda group: (-len(group[1]), group[0]))
+        if len(groups) == 1:
+            return groups[0][0]
+        parts = [
+            f"{value} on {count_of(len(own), 'host') if len(own) > NAMED_HOSTS else ', '.join(own)}"
+            for value, own in groups[:NAMED_VALUES]
+        ]
+        rest = len(groups[NAMED_VALUES:])
+        return "; ".join(parts) + f"; and {count_of(rest, 'more value')}" * bool(rest)
+
+
+def is_surveyed(run: Run) -> bool:
+    """A record of 0.1.0, or of another tool, has only a few of the settings."""
+    return any(host.surroundings for host in run.hosts)
+
+
+def surroundings_of(run: Run) -> dict[str, HostValues]:
+    hosts = [host for host in run.hosts if host.surroundings] or run.hosts
+    each = [(host.name, _of_host(host, run)) for host in hosts]
+    found = {}
+    for key in dict.fromkeys(key for _, settings in each for key in settings):
+        found[key] = values = HostValues({})
+        for name, settings in each:
+            values.hosts.setdefault(settings.get(key, NOT_SET), []).append(name)
+    return found
+
+
+def surroundings_text(run: Run) -> dict[str, str]:
+    return {key: values.text for key, values in surroundings_of(run).items()}
+
+
+def _of_host(host: Host, run: Run) -> dict[str, str]:
+    recorded = {
+        "kernel": host.operating_system,
+        "cpu.model": host.cpu_model,
+        "cpu.cores": host.cpu_count,
+        "cpu.quota_cores": host.cpu_quota_cores and plain(host.cpu_quota_cores),
+        "mount.type": not host.surroundings and run.storage and run.storage.filesystem,
+    }
+    return {key: str(value) for key, value in recorded.items() if value} | host.surroundings
