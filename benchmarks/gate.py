@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from benchmarks.gated_runs import CHECKPOINTS, TRIALS, gate_each, record
@@ -23,32 +24,27 @@ def rates(options: Options) -> Iterator[Row]:
 
 
 def paired_rates(options: Options) -> Iterator[Row]:
-    """Each trial is a command with the default number of pairs, while bursts take the cores."""
+    """Each trial is a command with the default number of pairs. It slows one phase of its two."""
     from busy_cores import busy_cores
 
-    trials: dict[float, list[list[dict]]] = {0: [], 1 / 3: []}
-    with busy_cores(in_bursts=True):
-        for _ in range(TRIALS):
-            for stretch, found in trials.items():
-                found.append(_paired_checks(options, stretch))
-    for name, found in zip(("unchanged", "slowed by 25%"), trials.values(), strict=True):
-        ratios = [check["ratio"] for checks in found for check in checks]
-        if name == "unchanged":
-            alarms = sum(any(check["outcome"] == "regressed" for check in c) for c in found)
-            yield Row(f"{name}: false alarms of {TRIALS}", [alarms], at_most=1)
-        else:
-            for place, check in enumerate(found[0]):
-                caught = sum(checks[place]["outcome"] == "regressed" for checks in found)
-                yield Row(f"{name}: {check['metric']} caught of {TRIALS}", [caught], at_least=19)
-        yield Row(f"{name}: ratio", ratios)
+    phases = ["write", "read"] * (TRIALS // 2)
+    with busy_cores(in_bursts=True), ThreadPoolExecutor(2) as pool:
+        slowed, same = zip(*pool.map(partial(_paired_checks, options), phases), strict=True)
+    alarms, caught = (sum(c["outcome"] == "regressed" for c in side) for side in (same, slowed))
+    yield Row(f"unchanged: regressed of {TRIALS}", [alarms], at_most=1)
+    yield Row("unchanged: ratio", [check["ratio"] for check in same])
+    yield Row(f"slowed by 25%: regressed of {TRIALS}", [caught], at_least=19)
+    yield Row("slowed by 25%: ratio", [check["ratio"] for check in slowed])
 
 
-def _paired_checks(options: Options, stretch: float) -> list[dict]:
+def _paired_checks(options: Options, phase: str) -> list[dict]:
+    """That of the slowed phase, and then the other."""
     with scratch(options.tmpfs) as folder:
         new, old = (f"throttled://{folder}/{side}" for side in ("new", "old"))
-        sides = (f"--sb-storage={new}?stretch={stretch}", f"--sb-against={old}")
+        sides = (f"--sb-storage={new}?stretch_{phase}={1 / 3}", f"--sb-against={old}")
         record(folder, *CHECKPOINTS, "--sb-ranks=1", "--sb-scale=0.0005", *sides)
-        return json.loads((folder / "results" / "gate.json").read_text())["checks"]
+        checks = json.loads((folder / "results" / "gate.json").read_text())["checks"]
+    return sorted(checks, key=lambda check: check["phase"] != phase)
 
 
 def _runs(folder: Path, speed: float | None) -> list[Run]:

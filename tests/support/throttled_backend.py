@@ -4,8 +4,9 @@
 `&stream_mib_per_s=N` holds each request to a rate of its own. With
 `&count=FILE`, each request adds a line `KIND BYTES NAME` to the file.
 
-Faults: `&slow=KIND&ms=N` delays each open, read, write, fsync or close, and `&stretch=F` adds that
-share of the time for which a file was open. `&rank=N` or `&host=NAME` confines them.
+Faults: `&slow=KIND&ms=N` delays each open, read, write, fsync or close. `&stretch_write=F` and
+`&stretch_read=F` add that share of the time for which a file was open, to be written or read.
+`&rank=N` or `&host=NAME` confines the faults.
 """
 
 import os
@@ -30,18 +31,17 @@ class ThrottledBackend(PosixBackend):
         here = {"rank": str(rank), "host": socket.gethostname()}
         self._faults = query if all(query.get(key, own) == own for key, own in here.items()) else {}
 
-    def delay(self, kind, open_s=0.0):
-        delay_s = open_s * float(self._faults.get("stretch", 0))
+    def delay(self, kind):
         if self._faults.get("slow") == kind:
-            delay_s += float(self._faults["ms"]) / 1000
-        if delay_s:
-            time.sleep(delay_s)
+            time.sleep(float(self._faults["ms"]) / 1000)
 
     def create(self, name, size_bytes):
-        return _File(self, name, super().create(name, size_bytes))
+        return _File(
+            self, name, super().create(name, size_bytes), self._faults.get("stretch_write")
+        )
 
     def open(self, name):
-        return _File(self, name, super().open(name))
+        return _File(self, name, super().open(name), self._faults.get("stretch_read"))
 
     def serve(self, kind, name, size_bytes, began_s):
         with self._turn:
@@ -56,8 +56,8 @@ class ThrottledBackend(PosixBackend):
 
 
 class _File:
-    def __init__(self, backend, name, file):
-        self._backend, self._name, self._file = backend, name, file
+    def __init__(self, backend, name, file, stretch):
+        self._backend, self._name, self._file, self._stretch = backend, name, file, stretch
         self._opened_s = time.monotonic()
         backend.delay("open")
 
@@ -79,7 +79,9 @@ class _File:
 
     def close(self):
         self._file.close()
-        self._backend.delay("close", time.monotonic() - self._opened_s)
+        if self._stretch:
+            time.sleep(float(self._stretch) * (time.monotonic() - self._opened_s))
+        self._backend.delay("close")
 
     def _served(self, kind, request, *arguments):
         began_s = time.monotonic()
