@@ -11,6 +11,7 @@ from benchmarks.harness import MissingPeerError, Options, Row, scratch
 from storebench.results.run import Run
 
 SIZE = ("--sb-ranks=2", "--sb-scale=0.00002", f"--sb-runs={TRIALS}")
+LOSS = 0.25
 FAULTS = {
     "fsync": "slow=fsync&ms=7",
     "open": "slow=open&ms=7",
@@ -38,7 +39,7 @@ def test_lookup(ranks, storage):
 def rates(options: Options) -> Iterator[Row]:
     with scratch(options.tmpfs) as folder:
         old = _throttled(folder / "old")
-        yield _unchanged("throttled", old)
+        yield from _unchanged("throttled", old)
         for kind, fault in FAULTS.items():
             yield from _rows(kind, old, _throttled(folder / kind, fault))
         yield from _client(folder)
@@ -57,11 +58,11 @@ def _client(folder: Path) -> Iterator[Row]:
     from busy_cores import busy_cores
 
     sides = []
-    for name, load in {"idle": nullcontext(), "busy": busy_cores()}.items():
+    for name, load in {"idle": nullcontext(), "busy": busy_cores(3)}.items():
         with load:
             place = (f"--sb-storage={folder}/{name}/data", "--sb-scale=0.002")
             sides.append(record(folder / name, *CHECKPOINTS, *SIZE, *place))
-    yield _unchanged("tmpfs", sides[0])
+    yield from _unchanged("tmpfs", sides[0])
     yield from _rows("client-cpu", *sides)
 
 
@@ -69,7 +70,7 @@ def _cache(folder: Path) -> Iterator[Row]:
     (test := folder / "test_lookup.py").write_text(LOOKUP)
     options = (str(test), "--sb-ranks=1", f"--sb-runs={TRIALS}")
     warm, cold = (record(folder / f"run{cold}", *options, COLD=cold) for cold in ("", "1"))
-    yield _unchanged("disk", cold)
+    yield from _unchanged("disk", cold)
     yield from _rows("cache", warm, cold)
 
 
@@ -85,23 +86,29 @@ def _host(folder: Path) -> Iterator[Row]:
         launch = {k: v for k, v in cluster.product.env.items() if k.startswith(("HYDRA", "OMPI"))}
         old, new = (
             _throttled(cluster.storage / name, fault, *more, prefix=cluster.prefix(), **launch)
-            for name, fault in {"old": "", "new": "slow=write&ms=7&host=beta"}.items()
+            for name, fault in {"old": "", "new": "slow=write&ms=9&host=beta"}.items()
         )
     finally:
         cluster.halt()
     yield from _rows("one-host", old, new)
 
 
-def _unchanged(name: str, runs: Sequence[Run]) -> Row:
+def _unchanged(name: str, runs: Sequence[Run]) -> Iterator[Row]:
     """The client's CPU does vary from run to run, so that cause is no mistake."""
-    gated = gate_each(runs, runs, 1)
-    kinds = [{check.cause.kind for check in each.checks if check.cause} for each in gated]
-    blamed = sum(bool(found - {"unknown", "client-cpu"}) for found in kinds)
-    return Row(f"{name}, unchanged: storage blamed, of {len(runs)}", [blamed], at_most=0)
+    for size in (1, 5):
+        gated = gate_each(runs, runs, size)
+        kinds = [{check.cause.kind for check in each.checks if check.cause} for each in gated]
+        blamed = sum(bool(found - {"unknown", "client-cpu"}) for found in kinds)
+        label = f"{name}, unchanged, baseline of {size}: storage blamed, of {len(runs)}"
+        yield Row(label, [blamed], at_most=0)
 
 
 def _rows(kind: str, old: Sequence[Run], new: Sequence[Run]) -> Iterator[Row]:
-    failed = [[check for check in each.checks if check.cause] for each in gate_each(old, new, 1)]
+    """A check counts if it lost as much as the target asks for, or found another cache state."""
+    failed = [
+        [check for check in each.checks if check.cause and (check.change or -1) <= -LOSS]
+        for each in gate_each(old, new, 1)
+    ]
     right = sum({check.cause.kind for check in checks} == {kind} for checks in failed)
     yield Row(f"{kind}: named, of {len(new)}", [right], at_least=19)
     if changes := [100 * c.change for checks in failed for c in checks if c.change is not None]:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 from storebench.reports.gate.checks import Cause, CauseKind, Request
-from storebench.reports.gate.gap import SLOWER, Gap, added_parts_s, largest
+from storebench.reports.gate.gap import SLOWER, Gap, largest
 from storebench.reports.gate.observations import Observation
 from storebench.reports.gate.profile import Spend, profiles
+from storebench.reports.gate.straggler import Straggler, find_straggler
 from storebench.results.spending import DATA, OTHER
 from storebench.units import count_of, plain
 
@@ -37,8 +38,9 @@ class _Inquiry:
         """A request's time includes its waits for a core, so the client comes before it."""
         if self._gap.whole_s < 0.02 * self._gap.was.own_s:
             return self._named("unknown", "The cause is unknown: the ranks' times did not move.")
-        found = self._cache() or self._busy_rank() or self._client() or self._straggler()
-        return found or self._request() or self._unknown()
+        lagging = find_straggler(self._gap, self._gap.time_s)
+        found = self._cache() or self._busy_rank(lagging) or self._client()
+        return found or (lagging and self._straggler(lagging)) or self._request() or self._unknown()
 
     def _cache(self) -> Cause | None:
         gap = self._gap
@@ -67,28 +69,24 @@ class _Inquiry:
         share = gap.share(gap.cpu_s + wait_s)
         if share < MAJORITY:
             return None
-        is_wait = wait_s > gap.cpu_s and (gap.slow.rivals or gap.cpu_s < 0.1 * wait_s)
+        is_wait = wait_s > gap.cpu_s and (gap.slow.rival or gap.cpu_s < 0.1 * wait_s)
         if is_wait:
             said = f"Waiting for a CPU core {self._takes(gap.was.wait_s, gap.now.wait_s)}"
         else:
             said = f"The client's own CPU work {self._takes(gap.was.cpu_s, gap.now.cpu_s)}"
-        rivals = gap.slow.rivals if is_wait else []
-        detail = f": {rivals[len(rivals) // 2]}" if rivals else ""
+        detail = f", as {gap.slow.rival}" if is_wait and gap.slow.rival else ""
         return self._explaining("client-cpu", said, share, detail)
 
-    def _busy_rank(self) -> Cause | None:
+    def _busy_rank(self, found: Straggler | None) -> Cause | None:
         """One rank's own work has grown, which no want of CPU explains."""
-        found = None if self._gap.is_newly_crowded else self._gap.straggler()
-        if found and largest(added_parts_s(found.fast, found.slow)) == OTHER:
+        if found and found.kind == OTHER and not self._gap.is_newly_crowded:
             waited_s = (found.slow.wait_s or 0) - (found.fast.wait_s or 0)
             if found.slow.cpu_s - found.fast.cpu_s > waited_s:
-                return self._straggler()
+                return self._straggler(found)
         return None
 
-    def _straggler(self) -> Cause | None:
-        if (found := self._gap.straggler()) is None:
-            return None
-        kind = largest(added_parts_s(found.fast, found.slow))
+    def _straggler(self, found: Straggler) -> Cause:
+        kind, times_s = found.kind, map(self._gap.time_s, (found.fast, found.slow))
         where = f"it is in {_PLACES[kind]}" if kind in _PLACES else "its "
         where += "" if kind in _PLACES else self._calls(kind, found.fast, found.slow)
         host = next((h.name for h in self._gap.slow.hosts if found.ranks[0] in (h.ranks or ())), "")
@@ -97,7 +95,7 @@ class _Inquiry:
             who = f"Host {host} ({count_of(len(found.ranks), 'rank')})"
         return self._explaining(
             "one-host" if found.host else "one-rank",
-            f"{who}, unlike the others, {self._takes(*found.times_s)}",
+            f"{who}, unlike the others, {self._takes(*times_s)}",
             found.share,
             f": {where}",
             ranks=found.ranks,
@@ -111,9 +109,12 @@ class _Inquiry:
         kind = largest(gap.added)
         if kind in _PLACES:
             return None
-        client_s = max(gap.cpu_s + gap.most_wait_s, 0)
-        if gap.share(gap.added[kind] - client_s) <= MAJORITY or not gap.is_clear(kind):
+        beyond_client_s = gap.whole_s - gap.cpu_s - gap.most_wait_s
+        if gap.share(min(gap.added[kind], beyond_client_s)) <= MAJORITY or not gap.is_clear(kind):
             return None
+        # Noise in the rest of the time can hide that only one rank's requests slowed.
+        if found := find_straggler(gap, lambda spend: spend.parts_s.get(kind, 0)):
+            return self._straggler(found._replace(share=found.share * gap.share(gap.added[kind])))
         return self._explaining(
             cast(CauseKind, kind) if kind in get_args(Request) else "unknown",
             self._calls(kind, gap.was_alike, gap.now),
@@ -126,7 +127,8 @@ class _Inquiry:
     def _unknown(self) -> Cause:
         gap = self._gap
         kinds = sorted(gap.added, key=lambda kind: -gap.added[kind])[:3]
-        shares = [(_PLACES.get(kind, kind), gap.share(gap.added[kind])) for kind in kinds]
+        grown_s = sum(s for s in gap.added.values() if s > 0) or 1
+        shares = [(_PLACES.get(kind, kind), gap.added[kind] / grown_s) for kind in kinds]
         listed = ", ".join(f"{share:.0%} in {name}" for name, share in shares if share >= 0.1)
         doubt = ""
         if gap.is_newly_crowded:

@@ -45,6 +45,7 @@ class Spend(Struct, frozen=True, kw_only=True):
 
 class Profile(Struct, frozen=True, kw_only=True):
     blocks: list[dict[int, Spend]]
+    """All of them, to show the noise. The means leave out the fastest and the slowest."""
     slowest: list[Spend]
     """Of each block."""
     typical: Spend
@@ -53,16 +54,12 @@ class Profile(Struct, frozen=True, kw_only=True):
     by_rank: dict[int, Spend]
     hosts: tuple[Host, ...]
     filesystem: str | None
-    rivals: list[str]
-    """What took the slowest rank's cores, for each block in which something did."""
+    rival: str | None
+    """What took the slowest ranks' cores, if something did."""
     device_share: float | None
     """Of the bytes read, how many came from a block device."""
     is_cached: bool
     is_cold: bool
-
-    @property
-    def is_crowded(self) -> bool:
-        return 2 * len(self.rivals) >= len(self.blocks)
 
 
 def profiles(
@@ -127,21 +124,20 @@ def _profile(
     cut = max(int(len(scaled) * trim), int(trim > 0 and len(scaled) > 2))
     spends, kept = zip(*scaled[cut : len(scaled) - cut], strict=True)
     ranks = [max(block.items(), key=lambda item: _load_s(item[1]))[0] for block in spends]
-    slowest = [block[rank] for block, rank in zip(spends, ranks, strict=True)]
+    slowest = [max(block.values(), key=_load_s) for block, _ in scaled]
     caches = [(w.cache, w.metered("read")) for block in kept for w in block.values() if w.cache]
     fetched = [cache.device_read_bytes for cache, _ in caches]
     read_bytes = 0 if None in fetched else sum(size for _, size in caches)
     states = {cache.state for cache, _ in caches}
-    waits = (core_wait(block, run.hosts) for block in kept)
     return Profile(
-        blocks=list(spends),
+        blocks=[block for block, _ in scaled],
         slowest=slowest,
-        typical=mean_spend(slowest),
+        typical=mean_spend(slowest[cut : len(slowest) - cut]),
         slowest_ranks=ranks,
         by_rank={rank: mean_spend([b[rank] for b in spends if rank in b]) for rank in spends[0]},
         hosts=run.hosts,
         filesystem=run.storage.filesystem if run.storage else None,
-        rivals=[f"on {wait.host}, {said}" for wait in waits if wait and (said := rival(wait))],
+        rival=rival(list(filter(None, (core_wait(block, run.hosts) for block in blocks)))),
         device_share=min(sum(filter(None, fetched)) / read_bytes, 1) if read_bytes else None,
         is_cached="cached" in states,
         is_cold=states == {"cold"},

@@ -26,7 +26,7 @@ def test_the_wait_of_a_thread_that_has_ended_counts():
     with busy_cores(), watch.watching():
         (thread := threading.Thread(target=work)).start()
         thread.join()
-    seen = watch.contention(0)
+    seen = watch.contention(0, 0)
     assert seen.run_queue_s >= waits_s[0] > 0
     assert 0 < seen.busy_s <= seen.cores_s + 1e-6
     assert run_queue_s(f"{os.getpid()}/task/0") is None
@@ -49,5 +49,5 @@ def test_throttling_is_read_in_the_unit_of_each_version(tmp_path, line):
 )
 def test_what_took_the_cores_is_named(counts, others_share, words):
     seen = Contention(cores_s=2, **counts)
-    said = rival(CoreWait(host="a", share=0.5, others_share=others_share, contention=seen))
+    said = rival([CoreWait(host="a", share=0.5, others_s=2 * others_share, contention=seen)])
     assert words in said if words else said is None

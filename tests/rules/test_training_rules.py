@@ -228,7 +228,7 @@ def test_taking_ready_batches_does_not_explain_the_barrier_of_many_ranks(real):
 def test_cached_reads_and_a_starved_client_clear_the_storage(real):
     run = at_au(real[1], 50)
     assert "client's memory" in stalls_of(run, cache=CacheEvidence(state="cached"))
-    wait = CoreWait(host="a", share=0.5, others_share=0.9, contention=Contention())
+    wait = CoreWait(host="a", share=0.5, others_s=1.8, contention=Contention(cores_s=2))
     assert stalls_of(run, core_wait=wait).startswith("a starved client")
 
 

@@ -66,6 +66,9 @@ def _window(start, added, size_bytes, chance):
         cpu_s=1 + cpu_s,
         barrier_s=0,
         contention=Contention(
-            run_queue_s=wait_s, cores_s=cores_s, busy_s=cores_s if wait_s else 4 + 4 * cpu_s
+            run_queue_s=wait_s,
+            process_s=1 + cpu_s,
+            cores_s=cores_s,
+            busy_s=cores_s if wait_s else 4 + 4 * cpu_s,
         ),
     )

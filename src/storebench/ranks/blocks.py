@@ -129,7 +129,7 @@ class Blocks:
                 start_monotonic_s=start_s,
                 duration_s=duration_s,
                 cpu_s=cpu_s,
-                contention=cores.contention(self._meter.absorbed_run_queue_s - absorbed_s),
+                contention=cores.contention(self._meter.absorbed_run_queue_s - absorbed_s, cpu_s),
                 barrier_s=barrier_s,
                 **asdict(self._meter.finish(self._backend, sheet)),
             )

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
@@ -59,8 +60,8 @@ class ContentionWatch:
         with self._chore():
             self._last_s[threading.get_native_id()] = run_queue_s()
 
-    def contention(self, elsewhere_s: float) -> Contention:
-        """`elsewhere_s` is the wait of the processes that worked for the rank."""
+    def contention(self, elsewhere_s: float, cpu_s: float) -> Contention:
+        """The wait of the processes that worked for the rank, and the block's whole CPU time."""
         waits_s = [
             max(last_s - (self._first_s.get(thread) or 0), 0)
             for thread, last_s in self._last_s.copy().items()
@@ -68,6 +69,7 @@ class ContentionWatch:
         ]
         both = self._first.keys() & self._last.keys()
         counts = {name: max(self._last[name] - self._first[name], 0) for name in both}
+        counts["process_s"] = max(counts["process_s"], cpu_s)
         return Contention(run_queue_s=sum(waits_s) + elsewhere_s if waits_s else None, **counts)
 
     def _threads(self) -> dict[int, float | None]:
@@ -78,7 +80,7 @@ class ContentionWatch:
 
 
 def _host_counts() -> dict[str, float]:
-    counts: dict[str, float] = {}
+    counts = {"process_s": time.process_time()}
     with suppress(OSError):
         counts["throttled_s"] = sum(map(throttled_s, _groups()), 0.0)
     names = {b"cpu%d" % core for core in os.sched_getaffinity(0)}

@@ -1,6 +1,7 @@
 """Whether the client's CPU limited a timed block: by too much work, or too little core time."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import mode
 
 from storebench.results import spending
 from storebench.results.records import Host, Window
@@ -14,7 +15,9 @@ STARVED_SHARE = 0.25
 CROWDED_STARVED_SHARE = 0.1
 CROWDED_SHARE = 0.4
 """Of the cores' time, for other work."""
-LEAST_TICKS_S = 0.04
+STOLEN_SHARE = 0.1
+LEAST_TICKS_S = 0.1
+"""Less than this of the cores' time is too few ticks to divide."""
 
 
 def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait | None:
@@ -23,12 +26,10 @@ def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait 
     host = next((host for host in hosts if rank in (host.ranks or ())), None)
     if waited_s is None or not (seen and host and slowest.duration_s):
         return None
-    others = None
-    if seen.cores_s and seen.cores_s >= LEAST_TICKS_S:
-        ours_s = sum(windows[each].cpu_s for each in host.ranks or () if each in windows)
-        others = max((seen.busy_s or 0) - ours_s, 0) / seen.cores_s
+    local = (windows[each].contention for each in host.ranks or () if each in windows)
+    others_s = (seen.busy_s or 0) - sum(own.process_s for own in local if own)
     share = waited_s / (slowest.duration_s * spending.threads(slowest))
-    return CoreWait(host=host.name, share=share, others_share=others, contention=seen)
+    return CoreWait(host=host.name, share=share, others_s=others_s, contention=seen)
 
 
 def client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | None:
@@ -39,8 +40,8 @@ def client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | 
             share = sum(window.cpu_s for window in local) / (duration_s * cores)
             if share >= BUSY_SHARE:
                 return f"the ranks used {min(share, 1):.0%} of {host.name}'s {cores:g} cores"
-    if (wait := core_wait(windows, hosts)) and (said := _starved(wait)):
-        return said
+    if (wait := core_wait(windows, hosts)) and wait.share >= STARVED_SHARE:
+        return f"{_waited(wait.share)} on {wait.host}"
     rank, slowest = max(windows.items(), key=lambda item: item[1].duration_s)
     available_s = slowest.duration_s * max(slowest.streams, 1)
     if available_s and slowest.cpu_s / available_s >= BUSY_SHARE:
@@ -53,26 +54,30 @@ def client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | 
 def starvation(windows: Iterable[JobWindow]) -> str | None:
     """What others took from the ranks, if that held back a third of the time in the windows."""
     seen = [(w.duration_s or 0, w.core_wait) for w in windows if w.core_wait]
-    starved = [(s, said) for s, wait in seen if rival(wait) and (said := _starved(wait))]
-    is_much = starved and 3 * sum(s for s, _ in starved) >= sum(s for s, _ in seen)
-    return sorted(starved)[len(starved) // 2][1] if is_much else None
+    held = [(time_s, wait) for time_s, wait in seen if wait.share >= CROWDED_STARVED_SHARE]
+    held_s = sum(time_s for time_s, _ in held)
+    if not held_s or 3 * held_s < sum(time_s for time_s, _ in seen):
+        return None
+    cause = rival([wait for _, wait in held])
+    return cause and f"{_waited(sum(s * wait.share for s, wait in held) / held_s)}, as {cause}"
 
 
-def rival(wait: CoreWait) -> str | None:
-    """What took the cores, if that was not the ranks themselves."""
-    seen = wait.contention
-    if seen.throttled_s:
-        return "a CPU quota throttled it"
-    if wait.others_share is not None and (seen.steal_s or 0) > 0.1 * (seen.cores_s or 0):
-        return "the hypervisor gave its cores to other guests"
-    if (wait.others_share or 0) >= CROWDED_SHARE:
-        return f"other work took {wait.others_share:.0%} of its cores"
+def rival(waits: Sequence[CoreWait]) -> str | None:
+    """What took the cores in these windows, if that was not the ranks themselves."""
+    if not waits:
+        return None
+    starved = f"{mode(wait.host for wait in waits)} was starved"
+    seen = [wait.contention for wait in waits]
+    if 3 * sum(bool(each.throttled_s) for each in seen) >= len(seen):
+        return f"{starved}: a CPU quota throttled it"
+    if (cores_s := sum(each.cores_s or 0 for each in seen)) < LEAST_TICKS_S:
+        return None
+    if sum(each.steal_s or 0 for each in seen) > STOLEN_SHARE * cores_s:
+        return f"{starved}: the hypervisor gave its cores to other guests"
+    if (share := sum(wait.others_s for wait in waits) / cores_s) >= CROWDED_SHARE:
+        return f"{starved}: other work took {min(share, 1):.0%} of its cores"
     return None
 
 
-def _starved(wait: CoreWait) -> str | None:
-    cause = rival(wait)
-    if wait.share < (CROWDED_STARVED_SHARE if cause else STARVED_SHARE):
-        return None
-    said = f"the slowest rank waited for a CPU core {wait.share:.0%} of its time"
-    return f"{said}, as {wait.host} was starved: {cause}" if cause else f"{said} on {wait.host}"
+def _waited(share: float) -> str:
+    return f"the slowest rank waited for a CPU core {share:.0%} of its time"

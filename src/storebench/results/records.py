@@ -51,6 +51,8 @@ class Contention(Struct, frozen=True, kw_only=True):
     """How long its threads were ready to run but had no core, summed over them."""
     throttled_s: float | None = None
     """How long a CPU quota held its control group back."""
+    process_s: float = 0.0
+    """The rank's CPU time while the rest were counted, which includes the block's barriers."""
     cores_s: float | None = None
     """The time of all the cores that it may use, which the kernel counts in ticks of 10 ms."""
     busy_s: float | None = None

@@ -36,8 +36,8 @@ class CoreWait(Struct, frozen=True, kw_only=True):
     host: str
     share: float
     """Of its threads' time."""
-    others_share: float | None = None
-    """Of its cores' time, for work that was not the ranks'. None in too short a window."""
+    others_s: float = 0.0
+    """Its cores' time for work that was not the ranks'. Whole ticks can make it negative."""
     contention: Contention
 
 
