@@ -1,5 +1,6 @@
 """The options' text, checked and turned into values."""
 
+import contextlib
 import os
 import re
 import socket
@@ -101,7 +102,7 @@ def read_choices(config: pytest.Config) -> Choices:
         timeout_s=one("timeout", _timeout, DEFAULT_TIMEOUT_S),
         baseline=one("baseline", _path, None),
         against=one("against", _against, None),
-        gate=one("gate", lambda given: BARE if given.text == BARE else _path(given), None),
+        gate=one("gate", _gate, None),
         allow=tuple(filter(None, several("allow", lambda given: given.text))),
         gate_summary=one("gate_summary", _path, None),
         plan=one("plan", _switch, False),
@@ -182,6 +183,22 @@ def _storage(given: Given) -> str:
 def _against(given: Given) -> str:
     _refuse_list(given, "Name one")
     return _location(given)
+
+
+def _gate(given: Given) -> str | None:
+    """A variable or an ini key cannot be bare, so it takes true or false."""
+    if given.text == BARE:
+        return BARE
+    path = _path(given)
+    if re.search(r"\.py$|::|^storebench\.suites\.", given.text) or os.path.isdir(path):
+        raise InputError(
+            f"{given.origin} takes a YAML file, not {given.text}. "
+            "To use it without one, put the tests' path before it."
+        )
+    with contextlib.suppress(ValueError):
+        if not os.path.exists(path):
+            return BARE if parse_bool(given.text) else None
+    return path
 
 
 def _refuse_list(given: Given, advice: str) -> None:

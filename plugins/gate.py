@@ -28,6 +28,7 @@ from storebench.results.writer import RunWriter
 from storebench.workloads.workload import Workload
 
 NOTHING_PAIRED = "No phase that repeats ran to its end. One that runs only once is not compared."
+STOPPED = "The command was stopped, so only the pairs that were finished are compared."
 NOTHING = (
     "The gate judged nothing: no phase with a gated metric ran to its end. "
     "Select one, or add --sb-allow=not-measured."
@@ -114,6 +115,8 @@ class GatePlugin:
         codes = pytest.ExitCode
         ended = session.exitstatus in (codes.OK, codes.TESTS_FAILED)
         try:
+            if self._choices.against and not ended:
+                self._conclude_early()
             if not (ended or self._found.checks or any(check.failed for check in self._early)):
                 return
             comparison = Comparison(tuple(self._early)) + self._found
@@ -194,6 +197,13 @@ class GatePlugin:
                 problem("not-measured", "The phase was skipped.", spec, name, self._policy)
                 for (_, name), spec in self._expected.items()
             )
+
+    def _conclude_early(self) -> None:
+        if self._waiting:
+            runs = (writer.run() for own in self._writers.values() for writer in own.values())
+            results = report_on(Collection(tuple(run for run in runs if not run.failed))).results
+            self._found += compare(None, results, self._policy)
+            self._add([Check(outcome="not-measured", failed=self._found.is_gate, message=STOPPED)])
 
     def _add(self, checks: Iterable[Check]) -> None:
         self._found += Comparison(tuple(checks))

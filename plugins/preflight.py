@@ -1,5 +1,6 @@
 """What can be said of a case before it reads or writes any data."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pytest
@@ -14,6 +15,7 @@ from storebench.results.run import Run
 from storebench.rules.clients import as_declared
 from storebench.rules.judge import barring, judge_plan
 from storebench.rules.rule import Finding
+from storebench.units import count_of
 from storebench.workloads.hooks import Plan
 from storebench.workloads.workload import crash_of
 
@@ -51,6 +53,12 @@ def _plans(cases: Mapping[Case, Sequence[str]], access: Access) -> Iterator[str]
             sweeps.setdefault(case.spec.sweep.id, {})[case] = phases
         elif not case.repeat:
             yield _describe_plan(case, phases, access)
+    pairs = Counter(case.series for case in cases if case.is_pair_baseline)
+    if most := max(pairs.values(), default=0):
+        yield (
+            f"Each case runs on both storages, in {count_of(most, 'pair')}, so its time above "
+            f"counts {2 * most} times. --sb-runs sets the number of pairs."
+        )
     for turns in sweeps.values():
         yield describe_sweep(turns, _plan_of, lambda case: Site(case.spec, access).facts())
 

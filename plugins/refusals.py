@@ -59,7 +59,8 @@ def _refuse_beside_pairs(choices: Choices) -> None:
             raise InputError(
                 f"--sb-against takes no {BY_NAME[name].flag}, since {reason}. Leave one out."
             )
-    if choices.against == choices.storage:
+    places = (choices.against or "", choices.storage)
+    if len({os.path.realpath(place) if os.path.isabs(place) else place for place in places}) == 1:
         raise InputError(
             f"--sb-against and --sb-storage both name {choices.storage}. "
             "To compare a storage with itself, give each side a folder of its own."

@@ -246,11 +246,13 @@ class Session:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.failed and call.excinfo and isinstance(call.excinfo.value, StorebenchError):
-            report.longrepr = str(call.excinfo.value)
+            is_other = (case := case_of(item)) is not None and case.is_pair_baseline
+            side = "\nIn this run, --sb-against stands for --sb-storage." * is_other
+            report.longrepr = f"{call.excinfo.value}{side}"
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

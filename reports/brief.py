@@ -14,7 +14,6 @@ from storebench.reports.sweeps.gather import sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.reports.text import packed, wrapped
 from storebench.results.case import case_key
-from storebench.results.run import PAIR_NUMBER
 from storebench.results.spec import NULL_STORAGE
 from storebench.rules.evidence import request_share
 from storebench.rules.rule import Finding
@@ -39,7 +38,7 @@ def render_brief(report: Report) -> str:
     closing = [x for text in tables.unlike_scales(shown) for x in wrapped(text, "Mind:   ")]
     if any(result.verdict in ("CLOSED", "OPEN") for result in shown):
         closing += wrapped(NOTICE)
-    elif any(run.fact(PAIR_NUMBER) for result in shown for run in result.runs):
+    elif any(map(tables.is_paired, shown)):
         pass  # Their comparison follows.
     elif all(result.verdict == "TRIAL" for result in shown) and shown:
         closing += wrapped(_after_a_trial(shown), "Next:   ")

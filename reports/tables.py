@@ -12,7 +12,7 @@ from storebench.reports.figures import figure, headline, number, overrides, sett
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.surroundings import NOT_SET, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
-from storebench.results.run import Curve, Run
+from storebench.results.run import PAIR_NUMBER, Curve, Run
 from storebench.results.spec import BUILT_IN
 from storebench.rules.rule import Finding
 from storebench.units import fitting_unit, plain
@@ -70,7 +70,7 @@ def overview(results: Sequence[Numbered]) -> Table:
             ", ".join(f"{s.metric.label} {figure(s)}" for s in headline(result)) or "No score",
             title(result),
             plain(result.spec.scale),
-            result.spec.system,
+            result.spec.system + f", {result.spec.storage}" * is_paired(result),
             result.runs[-1].stamp,
             "Replaced by a later attempt. " * result.superseded + result.reason,
         )
@@ -78,6 +78,10 @@ def overview(results: Sequence[Numbered]) -> Table:
     ]
     headings = ("#", "Verdict", "Scores", "Case", "Scale", "System", "Last run", "Reason")
     return Table(headings, rows, 1)
+
+
+def is_paired(result: Result) -> bool:
+    return any(run.fact(PAIR_NUMBER) for run in result.runs)
 
 
 class Peers(Struct, frozen=True):
@@ -142,11 +146,12 @@ def side_by_side(group: Sequence[Numbered], only: Collection[str] | None = None)
     settings = (
         (key, *(setting(spec.parameters.get(key, "-")) for spec in specs)) for key in chosen
     )
+    places = ("Storage", *(result.spec.storage for result in results))
     apart = differences_among([result.runs[-1] for result in results])
     rows = [
         ("Verdict", *(result.verdict for result in results)),
         ("Case", *map(title, results)),
-        *(row for row in settings if len(set(row[1:])) > 1),
+        *(row for row in (places, *settings) if len(set(row[1:])) > 1),
         *((label, *(figure(r.scores.get(n)) for r in results)) for n, label in labels.items()),
         *((key, *map(_or_not_set, values)) for key, values in apart.items()),
     ]

@@ -129,14 +129,17 @@ def client_cpu(attempt: Attempt) -> Finding | None:
     windows = attempt.windows()
     if not windows:
         return None
-    if starved := starvation(windows):
+    counted = [window for part in attempt.counted for window in part.phase.windows]
+    names = dict.fromkeys(window.name for window in counted)
+    found = (starvation(window for window in counted if window.name == name) for name in names)
+    if starved := next(filter(None, found), None):
         advice = "These figures may not be the storage's. Run on an idle client with no CPU quota."
         return warned(f"the client was the limit: {starved}", advice)
     if limited := [window for window in windows if window.client_limit]:
-        names = " and ".join(dict.fromkeys(window.name for window in limited))
+        where = " and ".join(dict.fromkeys(window.name for window in limited))
         return warned(
             f"the client was the limit in {len(limited)} of {len(windows)} timed windows "
-            f"({names}): {limited[0].client_limit}",
+            f"({where}): {limited[0].client_limit}",
             ""
             if attempt.spec.storage == NULL_STORAGE
             else "The storage may be faster than this. Use more cores or hosts.",

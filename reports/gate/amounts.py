@@ -25,14 +25,27 @@ def other_amount(old: Sequence[Observation], new: Sequence[Observation]) -> str 
         _, time_shift = _usual(sides, lambda window: window.duration_s)
         shift = sizes_shift if all(sizes) else calls_shift
         follows = time_shift * math.copysign(1, shift) > SAME
-        is_other_grain = all(sizes) and all(calls) and abs(calls_shift) < SAME
-        if abs(shift) > OTHER_AMOUNT and (follows or is_other_grain):
+        if abs(shift) > OTHER_AMOUNT and (follows or not _is_from_speed(sides, shift)):
             was, now = map(format_size, sizes) if all(sizes) else map(_operations, calls)
             return (
                 f"A timed {name} moved {now}, and the baseline's moved {was}, so their figures "
                 "do not compare. Run on the same data, or record a new baseline."
             )
     return None
+
+
+def _is_from_speed(sides: Sequence[Sequence[JobWindow]], shift: float) -> bool:
+    """Whether the requests that take the most time grew in number because each got faster."""
+    times_ms = [
+        (found.count * found.p50_ms, kind)
+        for side in sides
+        for kind, found in side[-1].latency.items()
+        if kind in side[-1].requests
+    ]
+    _, kind = max(times_ms, default=(0, ""))
+    _, more = _usual(sides, lambda window: window.requests.get(kind))
+    _, slower = _usual(sides, lambda w: w.latency[kind].p95_ms if kind in w.latency else 0)
+    return min(more / shift, -slower / shift) >= 0.5
 
 
 def _usual(

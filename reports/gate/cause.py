@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, cast, get_args
 
+from storebench.reports.breakdown import NAMES
 from storebench.reports.gate.checks import Cause, CauseKind, Request
 from storebench.reports.gate.gap import SLOWER, Gap, largest
 from storebench.reports.gate.observations import Observation
 from storebench.reports.gate.profile import Spend, profiles
 from storebench.reports.gate.straggler import Straggler, find_straggler
-from storebench.results.spending import DATA, OTHER
+from storebench.results.spending import OTHER
 from storebench.units import count_of, plain
 
 MAJORITY = 0.5
 CACHE_SHARE = 0.2
 """How much more of the bytes must have come from a device, for the cache to be the cause."""
-_PLACES = {DATA: "making and checking data", OTHER: "work outside the storage's calls"}
+_PLACES = NAMES | {OTHER: "work outside the storage's calls"}
 
 
 def find_cause(
@@ -67,7 +68,7 @@ class _Inquiry:
         gap = self._gap
         wait_s = gap.wait_s if gap.was.wait_s is None else gap.most_wait_s
         share = gap.share(gap.cpu_s + wait_s)
-        if share < MAJORITY:
+        if share < MAJORITY or not (gap.is_newly_crowded or gap.is_slower):
             return None
         is_wait = wait_s > gap.cpu_s and (gap.slow.rival or gap.cpu_s < 0.1 * wait_s)
         if is_wait:

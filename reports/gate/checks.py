@@ -54,6 +54,9 @@ class Check(Struct, frozen=True, kw_only=True):
     ratio_interval: tuple[float, float] | None = None
     pairs: int = 0
     """How many pairs of runs it rests on, if they ran in pairs."""
+    storage: str | None = None
+    baseline_storage: str | None = None
+    """Like `storage`, only for pairs."""
 
 
 class Difference(Struct, frozen=True, kw_only=True):

@@ -13,8 +13,8 @@ from storebench.reports.gate.observations import Observation, measured, observe
 from storebench.reports.gate.policy import ONLY_COMPARES, Bounds, Policy
 from storebench.reports.gate.relative import against_earlier, against_pairs
 from storebench.reports.report import Report, Result
+from storebench.reports.tables import is_paired
 from storebench.reports.text import case_title
-from storebench.results.run import PAIR_NUMBER
 from storebench.results.spec import Spec
 from storebench.units import plain
 from storebench.workloads.registry import definition_of
@@ -51,7 +51,7 @@ def compare(
 
 def compare_pairs(results: Sequence[Result]) -> Comparison | None:
     """The newest runs in pairs of each case, if there are any. Nothing fails."""
-    paired = [result for result in results if any(run.fact(PAIR_NUMBER) for run in result.runs)]
+    paired = list(filter(is_paired, results))
     return replace(compare(None, paired, ONLY_COMPARES), is_gate=False) if paired else None
 
 

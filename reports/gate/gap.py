@@ -71,6 +71,12 @@ class Gap:
             return self.now.wait_s / self.threads
         return max(self.now.wait_s - self.was.wait_s, self.wait_s)
 
+    @property
+    def is_slower(self) -> bool:
+        """Whether the blocks slowed by more than they vary."""
+        sides = (self.slow.slowest, self.fast.slowest)
+        return exceeds(*(list(map(self.time_s, side)) for side in sides))
+
     def is_clear(self, kind: str) -> bool:
         """Whether the requests slowed by more than they vary from block to block."""
         ratio = ratio_of(self.was.parts_s.get(kind, 0), self.now.parts_s[kind])

@@ -30,7 +30,8 @@ def lost_newest(report: Report, policy: Policy) -> Comparison:
         Path(path).parent: Check(
             outcome="not-measured",
             failed=policy.fails("not-measured"),
-            message=f"The newest run, {path}, cannot be judged. Run it again, or remove it.",
+            message=f"{path} is the newest run of its model, and cannot be judged. "
+            "Run it again, or remove it.",
         )
         for path in sorted(_lost(report))
         if Path(path).name > newest.get(Path(path).parent, "")

@@ -71,8 +71,8 @@ def against_pairs(
             else check
             for check in checks
         ]
-    note = f"Old is {old[-1].spec.storage}, and New is {lead.spec.storage}."
-    return _beside(old, whole, checks) + Comparison(notes=(note,)) if checks else Comparison()
+    places = {"storage": lead.spec.storage, "baseline_storage": old[-1].spec.storage}
+    return _beside(old, whole, [replace(c, **places) for c in checks]) if checks else Comparison()
 
 
 def _checks(

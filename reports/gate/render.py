@@ -8,6 +8,7 @@ from storebench.inputs.utf8 import readable_json
 from storebench.reports.figures import number
 from storebench.reports.gate.checks import PASSING, Check, Comparison, Difference
 from storebench.reports.markup import inert, markdown_table
+from storebench.reports.surroundings import NOT_SET
 from storebench.reports.tables import Table
 from storebench.reports.text import printable, wrapped
 from storebench.units import count_of, fitting_unit
@@ -28,13 +29,16 @@ def case_blocks(comparison: Comparison) -> Iterator[tuple[str, Table, list[str]]
         headings = PAIR_HEADINGS if any(check.pairs for check in checks) else HEADINGS
         rows = [_row(check, headings is PAIR_HEADINGS) for check in checks]
         apart = [each for each in comparison.differences if each.case == case]
-        yield case, Table(headings, rows), [*_notes(checks), *map(_differing, apart)]
+        yield (
+            case,
+            Table(headings, rows),
+            [*_sides(checks), *_notes(checks), *map(_differing, apart)],
+        )
 
 
 def verdict(comparison: Comparison) -> str:
     if not comparison.is_gate:
-        pairs = count_of(max((check.pairs for check in comparison.checks), default=0), "pair")
-        return f"Compared in {pairs} of runs. With --sb-gate, a regression would fail."
+        return "Pairs are compared at the default tolerance. Only --sb-gate fails a regression."
     failed, total = sum(check.failed for check in comparison.checks), len(comparison.checks)
     return f"The gate {'failed' if failed else 'passed'}: {failed} of {total} checks failed."
 
@@ -96,10 +100,16 @@ def _figures(check: Check) -> list[str]:
     ]
 
 
+def _sides(checks: list[Check]) -> list[str]:
+    most = max(checks, key=lambda check: check.pairs)
+    said = f"Old is {most.baseline_storage}, and New is {most.storage}"
+    return [f"{said}, in {count_of(most.pairs, 'pair')} of runs."] if most.storage else []
+
+
 def _notes(checks: list[Check]) -> list[str]:
     return list(dict.fromkeys(c.message for c in checks if c.cause or c.outcome not in PASSING))
 
 
 def _differing(apart: Difference) -> str:
-    was, now = ("not set" if text is None else text for text in (apart.baseline, apart.value))
+    was, now = (NOT_SET if text is None else text for text in (apart.baseline, apart.value))
     return f"Differs: {apart.key} is {now}, was {was}."

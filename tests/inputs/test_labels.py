@@ -23,7 +23,8 @@ def test_a_later_origin_outranks_an_earlier_one():
         ([f"k{n}=1" for n in range(65)], "65 labels"),
         (["a=1", "a=2"], "both '1' and '2'"),
         (["db_password=PLANTED"], "credential"),
-        (["api-key=&PLANTED"], "name of a secret"),
+        (["api-key=&PLANTED"], "of a secret"),
+        (["source=me:PLANTED@host"], "of a secret"),
         (["server=https://me:PLANTED@host"], "credential"),
     ],
 )

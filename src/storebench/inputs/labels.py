@@ -1,5 +1,6 @@
 """The user's own facts about a run."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -11,6 +12,8 @@ from storebench.inputs.utf8 import require_utf8
 MAX_LABELS = 64
 MAX_KEY_CHARACTERS = 64
 MAX_VALUE_CHARACTERS = 256
+_LOGIN = re.compile(r"(?<![^\s/])[^\s:@]+:[^\s:@/]+@(?!sha256:|tcp|o2ib)\w")
+"""As in `user:password@host`. An image's digest and a Lustre address look alike."""
 
 
 def parse_labels(given: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -30,10 +33,10 @@ def parse_labels(given: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def _label(text: str, origin: str) -> tuple[str, str]:
     key, value = parse_assignment(text, origin, "firmware=4.2")
-    if is_secret_name(key):
+    if is_secret_name(key) or _LOGIN.search(value[:MAX_VALUE_CHARACTERS]):
         raise InputError(
-            f"A key in {origin} is the name of a secret, and results would record it. "
-            "Leave it out, or choose another key."
+            f"A label in {origin} has the name or the form of a secret, and results would record "
+            "it. Leave it out, or word it differently."
         )
     if len(key) > MAX_KEY_CHARACTERS or len(value) > MAX_VALUE_CHARACTERS:
         raise InputError(

@@ -22,7 +22,7 @@ def read_folders(paths: Sequence[Path]) -> list[Run | Note]:
     """Each run as its own folder gives it."""
     errors: list[OSError] = []
     found = [
-        read_own(folder, names) or read_official(folder, names)
+        read_own(folder, names) or read_official(folder, names) if names else _emptied(folder)
         for folder, names in _run_folders(paths, errors.append)
     ]
     found += [
@@ -68,9 +68,15 @@ def _run_folders(
     for path in paths:
         for folder, children, names in os.walk(path.resolve(), onerror=on_error):
             children[:] = sorted(child for child in children if not child.startswith("."))
-            if folder not in seen and any(map(_marks_a_run, names)):
+            is_run = any(map(_marks_a_run, names))
+            has_log = any(name.endswith(".stdout.log") for name in names)
+            if folder not in seen and (is_run or (has_log and files.stamp_time(Path(folder).name))):
                 seen.add(folder)
-                yield Path(folder), set(names)
+                yield Path(folder), set(names) if is_run else set()
+
+
+def _emptied(folder: Path) -> Note:
+    return Note(str(folder), "It holds a run's logs, but none of its records.", "unreadable")
 
 
 def _marks_a_run(name: str) -> bool:

@@ -115,10 +115,12 @@ def test_lost_records_of_ranks_give_no_guess(sides):
     assert cause_of(old, new).kind == "unknown"
 
 
-@pytest.mark.parametrize("added_s", [0, 7.5])
-def test_a_quarter_of_the_data_is_no_gain(sides, added_s):
-    (check,) = gate(*sides(everywhere(other=added_s), size_bytes=1 << 28)).checks
-    assert (check.outcome, check.failed) == ("other-size", True)
+@pytest.mark.parametrize("added_s", [{}, {"other": 7.5}, {"fsync": 7.5}])
+def test_a_quarter_of_the_data_is_neither_a_gain_nor_a_loss(sides, added_s):
+    whole, quarter = sides(everywhere(**added_s), size_bytes=1 << 28)
+    for old, new in ((whole, quarter), (quarter, whole)):
+        (check,) = gate(old, new).checks
+        assert (check.outcome, check.failed) == ("other-size", True)
 
 
 @pytest.mark.parametrize("age", [lambda run: run, as_in_the_first_release])

@@ -122,12 +122,16 @@ def test_the_command_never_compares_a_run_with_itself(checkpoint_results, capsys
     assert main([*command, "--allow=no-baseline"]) == 0
 
 
-@pytest.mark.parametrize("side", ["OLD", "NEW"])
-def test_the_command_names_a_run_that_it_cannot_read(checkpoint_results, tmp_path, capsys, side):
+@pytest.mark.parametrize(("side", "is_emptied"), [("OLD", False), ("NEW", False), ("NEW", True)])
+def test_the_command_names_a_run_that_it_cannot_read(
+    checkpoint_results, tmp_path, capsys, side, is_emptied
+):
     folders = {"OLD": checkpoint_results, "NEW": checkpoint_results, side: tmp_path / "copy"}
     shutil.copytree(checkpoint_results, folders[side])
     broken = max(folders[side].rglob("*_metadata.json"))
     broken.write_text("{")
+    for path in broken.parent.glob("*.json") if is_emptied else ():
+        path.unlink()
     main(["compare", *map(str, folders.values()), "--format=json", "--allow=no-baseline"])
     found = json.loads(capsys.readouterr().out)
     assert any(f"In {side}, {broken.parent} is left out" in note for note in found["notes"])

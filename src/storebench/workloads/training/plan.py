@@ -14,6 +14,7 @@ from storebench.workloads.training.settings import (
     steps_per_epoch,
 )
 from storebench.workloads.training.sizing import FOLDER_FILES, Minimum, subfolders_for
+from storebench.workloads.training.trial import shrunken
 
 FILES_KEY, SUBFOLDERS_KEY = "dataset.num_files_train", "dataset.num_subfolders_train"
 SIZED_FILES_KEY, SIZED_BOUND_KEY = "sizing.minimum_files", "sizing.bound"
@@ -65,6 +66,8 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
         f"{format_duration(settings.epochs * steps * settings.compute_s)} of compute in all",
         "Each accelerator needs": need,
     }
+    if why := shrunken(spec):
+        details["Shrunken"] = f"{why}, so a search gives no count of accelerators"
     if checkpoints:
         details["Checkpoints"] = f"{checkpoints} of {format_size(settings.checkpoint_bytes)}"
     return Plan(
