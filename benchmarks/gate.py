@@ -11,6 +11,8 @@ from benchmarks.harness import Options, Row, scratch
 from storebench.results.run import Run
 
 MIB_PER_S = 8
+STRETCH = 0.22
+"""A third would lose 25%, but on busy cores a sleep lasts longer than it is asked to."""
 
 
 def rates(options: Options) -> Iterator[Row]:
@@ -35,13 +37,15 @@ def paired_rates(options: Options) -> Iterator[Row]:
     yield Row("unchanged: ratio", [check["ratio"] for check in same])
     yield Row(f"slowed by 25%: regressed of {TRIALS}", [caught], at_least=19)
     yield Row("slowed by 25%: ratio", [check["ratio"] for check in slowed])
+    exact = sum(0.75 * c["ratio"] < 0.9 and 0.75 * c["ratio_interval"][1] < 1 for c in same)
+    yield Row(f"unchanged, times 0.75: regressed of {TRIALS}", [exact], at_least=19)
 
 
 def _paired_checks(options: Options, phase: str) -> list[dict]:
     """That of the slowed phase, and then the other."""
     with scratch(options.tmpfs) as folder:
         new, old = (f"throttled://{folder}/{side}" for side in ("new", "old"))
-        sides = (f"--sb-storage={new}?stretch_{phase}={1 / 3}", f"--sb-against={old}")
+        sides = (f"--sb-storage={new}?stretch_{phase}={STRETCH}", f"--sb-against={old}")
         record(folder, *CHECKPOINTS, "--sb-ranks=1", "--sb-scale=0.0005", *sides)
         checks = json.loads((folder / "results" / "gate.json").read_text())["checks"]
     return sorted(checks, key=lambda check: check["phase"] != phase)
