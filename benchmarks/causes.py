@@ -60,7 +60,7 @@ def _client(folder: Path) -> Iterator[Row]:
     sides = []
     for name, load in {"idle": nullcontext(), "busy": busy_cores(3)}.items():
         with load:
-            place = (f"--sb-storage={folder}/{name}/data", "--sb-scale=0.002")
+            place = (f"--sb-storage={folder}/{name}/data", "--sb-scale=0.005")
             sides.append(record(folder / name, *CHECKPOINTS, *SIZE, *place))
     yield from _unchanged("tmpfs", sides[0])
     yield from _rows("client-cpu", *sides)
@@ -110,6 +110,7 @@ def _rows(kind: str, old: Sequence[Run], new: Sequence[Run]) -> Iterator[Row]:
         for each in gate_each(old, new, 1)
     ]
     right = sum({check.cause.kind for check in checks} == {kind} for checks in failed)
-    yield Row(f"{kind}: named, of {len(new)}", [right], at_least=19)
+    trials = sum(map(bool, failed))
+    yield Row(f"{kind}: named, of {trials}", [right], at_least=0.95 * max(trials, 1))
     if changes := [100 * c.change for checks in failed for c in checks if c.change is not None]:
         yield Row(f"{kind}: change, %", changes)

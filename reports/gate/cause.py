@@ -68,7 +68,7 @@ class _Inquiry:
         gap = self._gap
         wait_s = gap.wait_s if gap.was.wait_s is None else gap.most_wait_s
         share = gap.share(gap.cpu_s + wait_s)
-        if share < MAJORITY or not (gap.is_newly_crowded or gap.is_slower):
+        if share < MAJORITY or not (wait_s > gap.cpu_s or gap.is_slower):
             return None
         is_wait = wait_s > gap.cpu_s and (gap.slow.rival or gap.cpu_s < 0.1 * wait_s)
         if is_wait:

@@ -4,12 +4,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 
 from storebench.reports.gate.profile import Profile, Spend, mean_spend
 from storebench.results.spending import OTHER
 
-SLOWER = 1.2
+SLOWER = 1.25
 """From this ratio on, a rank or a kind of request counts as slowed."""
 GROSS = 20
 """No noise explains this ratio, even if only a few requests stalled."""
@@ -121,8 +121,16 @@ def ratio_of(was_s: float, now_s: float) -> float:
 
 
 def exceeds(slow: Sequence[float], fast: Sequence[float]) -> bool:
-    """By Mann and Whitney's share of pairs in order. A few blocks must all be in order."""
+    """By Mann and Whitney's share of pairs in order, or by a shift that dwarfs the spread."""
+    spread = _deviation(slow) + _deviation(fast)
+    if min(len(slow), len(fast)) > 3 and median(slow) - median(fast) > 10 * spread:
+        return True
     ordered = sorted(fast)
     share = fmean(bisect_left(ordered, value) for value in slow) / len(fast)
     noise = math.sqrt((1 / len(slow) + 1 / len(fast)) / 12)
     return share >= min(max(0.5 + 3 * noise, MOSTLY), 1)
+
+
+def _deviation(values: Sequence[float]) -> float:
+    middle = median(values)
+    return median(abs(value - middle) for value in values)

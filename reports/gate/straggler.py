@@ -78,9 +78,13 @@ def _judge(
 
 
 def _is_luck(found: Straggler) -> bool:
-    """Threads that queue for the cores favour now one rank and now another."""
-    was_s, now_s = found.fast.own_s, found.slow.own_s
-    return found.kind == OTHER and (found.slow.wait_s or 0) > now_s / 2 and now_s < 2.5 * was_s
+    """Cores differ in speed, and threads that queue for them favour now one rank, now another."""
+    was, now = found.fast, found.slow
+    if now.own_s >= 2.5 * was.own_s:
+        return False
+    if found.kind == OTHER:
+        return (now.wait_s or 0) > now.own_s / 2
+    return 2 * (now.cpu_s - was.cpu_s) / now.threads > now.named_s - was.named_s
 
 
 def _is_common(gap: Gap, found: Straggler, peers: set[int]) -> bool:
