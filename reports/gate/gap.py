@@ -13,6 +13,8 @@ SLOWER = 1.25
 """From this ratio on, a rank or a kind of request counts as slowed."""
 GROSS = 20
 """No noise explains this ratio, even if only a few requests stalled."""
+MORE_WORK = 0.15
+"""Of the cores' time, for other work, beyond what it took in the baseline."""
 MOSTLY = 0.75
 TINY_S = 1e-9
 
@@ -65,7 +67,8 @@ class Gap:
     @property
     def most_wait_s(self) -> float:
         """One thread's wait can hold up the rest. With no rivals, ranks wait for each other."""
-        if not self.is_newly_crowded or self.now.wait_s is None:
+        has_rivals = self.slow.others_share - self.fast.others_share >= MORE_WORK
+        if not (has_rivals or self.is_newly_crowded) or self.now.wait_s is None:
             return self.wait_s
         if self.was.wait_s is None:
             return self.now.wait_s / self.threads

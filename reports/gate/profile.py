@@ -10,7 +10,7 @@ from msgspec import Struct
 from storebench.reports.gate.estimate import TRIM
 from storebench.reports.gate.observations import Observation
 from storebench.results import spending
-from storebench.results.client_limit import core_wait, rival
+from storebench.results.client_limit import core_wait, others_share, rival
 from storebench.results.rank_records import Block, read_blocks
 from storebench.results.records import Host, Window
 from storebench.results.run import Run
@@ -56,6 +56,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     filesystem: str | None
     rival: str | None
     """What took the slowest ranks' cores, if something did."""
+    others_share: float
     device_share: float | None
     """Of the bytes read, how many came from a block device."""
     is_cached: bool
@@ -129,6 +130,7 @@ def _profile(
     fetched = [cache.device_read_bytes for cache, _ in caches]
     read_bytes = 0 if None in fetched else sum(size for _, size in caches)
     states = {cache.state for cache, _ in caches}
+    waits = list(filter(None, (core_wait(block, run.hosts) for block in blocks)))
     return Profile(
         blocks=[block for block, _ in scaled],
         slowest=slowest,
@@ -137,7 +139,8 @@ def _profile(
         by_rank={rank: mean_spend([b[rank] for b in spends if rank in b]) for rank in spends[0]},
         hosts=run.hosts,
         filesystem=run.storage.filesystem if run.storage else None,
-        rival=rival(list(filter(None, (core_wait(block, run.hosts) for block in blocks)))),
+        rival=rival(waits),
+        others_share=others_share(waits),
         device_share=min(sum(filter(None, fetched)) / read_bytes, 1) if read_bytes else None,
         is_cached="cached" in states,
         is_cold=states == {"cold"},

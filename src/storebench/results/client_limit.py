@@ -74,9 +74,15 @@ def rival(waits: Sequence[CoreWait]) -> str | None:
         return None
     if sum(each.steal_s or 0 for each in seen) > STOLEN_SHARE * cores_s:
         return f"{starved}: the hypervisor gave its cores to other guests"
-    if (share := sum(wait.others_s for wait in waits) / cores_s) >= CROWDED_SHARE:
-        return f"{starved}: other work took {min(share, 1):.0%} of its cores"
+    if (share := others_share(waits)) >= CROWDED_SHARE:
+        return f"{starved}: other work took {share:.0%} of its cores"
     return None
+
+
+def others_share(waits: Sequence[CoreWait]) -> float:
+    """Of the cores' time. 0 if the windows are too short to tell."""
+    cores_s = sum(wait.contention.cores_s or 0 for wait in waits)
+    return min(sum(wait.others_s for wait in waits) / cores_s, 1) if cores_s >= LEAST_TICKS_S else 0
 
 
 def _waited(share: float) -> str:
