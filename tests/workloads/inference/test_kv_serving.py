@@ -128,7 +128,7 @@ def test_the_search_reports_its_curve_and_serves_at_the_rate_found(product):
     assert result["metrics"]["kv_offered_per_s"] == pytest.approx(found)
 
 
-def test_a_search_on_shrunken_blocks_states_no_rate():
+def test_a_search_on_shrunken_blocks_says_so():
     counters = {"requests": (40,), "schedule_s": (2,), "target_ms": (50,)}
     probe = JobWindow(name="probe", values=counters)
 
@@ -138,6 +138,9 @@ def test_a_search_on_shrunken_blocks_states_no_rate():
         run = Run(path="run", stamp="1", spec=spec, phases=(phase,))
         return INFERENCE.measured(Attempt.of([run])).scores["kv_max_requests_per_s"]
 
-    assert highest_rate().value is None
+    assert (highest_rate().value, highest_rate().metric.label) == (
+        20,
+        "Highest rate on shrunken blocks",
+    )
     assert "--sb-param=kv.block_bytes=33554432" in highest_rate().remark
-    assert highest_rate(**{"kv.block_bytes": "33554432"}).value == 20
+    assert "shrunken" not in highest_rate(**{"kv.block_bytes": "33554432"}).metric.label

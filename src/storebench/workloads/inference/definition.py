@@ -11,7 +11,6 @@ from storebench.inputs.settings import Layer, parameters_in, parameters_of
 from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.results.spec import BUILT_IN, OWN_EDITION, Role, Spec
 from storebench.units import MIB, count_of, format_size
-from storebench.workloads import searches
 from storebench.workloads.draft import Draft, check_buffers
 from storebench.workloads.hooks import RANK_BASE_BYTES, Phase, Plan, Search
 from storebench.workloads.inference.coldstart import layout
@@ -106,7 +105,7 @@ def _measure(attempt: Attempt) -> dict[str, Measurement]:
         measured[rate] = replace(measured[rate], remark=remark)
         if (found := measured[most].value) is not None:
             ran = replace(WORKLOAD.metrics[most], label="Highest rate on shrunken blocks")
-            measured[most] = searches.withheld(attempt, found, remark, ran)
+            measured[most] = Measurement(found, remark=remark, metric=ran)
     return {n: m for n, m in measured.items() if attempt.phases(WORKLOAD.metrics[n].phase or "")}
 
 
