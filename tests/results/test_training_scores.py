@@ -172,7 +172,7 @@ def test_a_search_is_one_result_with_a_curve(real, au_by_ranks, most, words):
 def test_a_search_on_shrunken_samples_states_no_count(real, form):
     report = report_of(*as_probes(real[1], {1: 99, 2: 98, 4: 70, 3: 92}))
     score = report.results[0].scores["max_accelerators"]
-    assert score.value is None
+    assert (score.value, report.results[0].metrics["max_trial_ranks"]) == (None, 3)
     assert "--sb-param=dataset.record_length_bytes=146600628" in score.remark
     assert not re.search(r"\d accelerators? (held|idled|fell)|Accelerators", render(report, form))
 

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from storebench.results.metrics import Metric
 from storebench.results.run import Curve, Run, Score
-from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt, Measurement
-from storebench.rules.rule import is_judged_when_whole
+from storebench.results.scoring.attempt import MEASURED, PROBE, Attempt
 
 POINT = "search_point"
 """The fact that holds a probe's ranks, its headline figures and whether it held."""
@@ -31,16 +30,6 @@ def chosen(tried: Sequence[Run], holds: Callable[[Run], object]) -> Run:
 
 def is_done(tried: Iterable[Run]) -> bool:
     return any(run.fact("search_done") for run in tried)
-
-
-def withheld(attempt: Attempt, found: float | None, why: str, ran: Metric) -> Measurement:
-    """For a limit that was found on shrunken data, and so is not that of the real load.
-
-    A result of 0.1.0 keeps the figures that its release gave, so there it is shown as `ran`.
-    """
-    if is_judged_when_whole(attempt):
-        return Measurement(found, remark=why, metric=ran)
-    return Measurement(remark=why)
 
 
 def _best(probes: Sequence[Attempt]) -> Attempt:

@@ -8,6 +8,7 @@ from storebench.results.metrics import Metric
 from storebench.results.run import Curve, JobWindow, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
+from storebench.rules.rule import is_judged_when_whole
 from storebench.units import GIB, count_of
 from storebench.workloads import searches
 from storebench.workloads.training import epochs
@@ -19,7 +20,10 @@ CURVE_METRICS = ("au_percent", "samples_per_s", "read_gib_per_s", "needed_gib_pe
 CURVE_LABELS = ("AU %", "Samples/s", "GiB/s", "Each needs GiB/s", "Holds floor")
 LEAST_WHOLE_SHARE = 2 / 3
 """Of the floor, for an AU that includes step 1. Below it, reading ahead hid the storage's pace."""
-_SHRUNKEN_RANKS = Metric(label="Most ranks on shrunken data", better="higher", phase="train")
+_TRIAL_RANKS = Metric(
+    label="Most ranks in this trial", better="higher", headline=True, phase="train"
+)
+_AS_RELEASED = Metric(label="Count that 0.1.0 gave", better="higher", phase="train")
 
 
 def measure(attempt: Attempt) -> dict[str, Measurement]:
@@ -39,6 +43,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
         measured["au_percent"] = replace(measured["au_percent"], remark=remark)
     measured |= _counts(runs) | {
         "max_accelerators": _max_accelerators(attempt),
+        **_trial_ranks(attempt),
         "measured_runs": Measurement(len(runs)),
         "dataset_gib": Measurement(None if size_bytes is None else size_bytes / GIB),
         "datagen_gib_per_s": measures.gib_per_s(made, "write"),
@@ -104,10 +109,10 @@ def _max_accelerators(attempt: Attempt) -> Measurement:
         return Measurement(remark="the search did not finish")
     ranks, floor = best.spec.ranks, f"the AU floor of {floor_percent(best):g}%"
     if why := doubt_of(best):
-        found = ranks if holds_floor(best) else None
-        return searches.withheld(
-            attempt, found, f"no count of accelerators: {why}", _SHRUNKEN_RANKS
-        )
+        remark = f"no count of accelerators: {why}"
+        if is_judged_when_whole(attempt) and holds_floor(best):  # Stored figures stay.
+            return Measurement(ranks, remark=remark, metric=_AS_RELEASED)
+        return Measurement(remark=remark)
     who = count_of(ranks, "accelerator")
     if not holds_floor(best):
         return Measurement(remark=f"no count held {floor}, not even {who}")
@@ -115,6 +120,14 @@ def _max_accelerators(attempt: Attempt) -> Measurement:
     if above := [run.spec.ranks for run in tried if run.spec.ranks > ranks]:
         end = f", and {above[0]} did not"
     return Measurement(ranks, remark=f"{who} held {floor}{end}")
+
+
+def _trial_ranks(attempt: Attempt) -> dict[str, Measurement]:
+    """It says nothing of accelerators, but a gate can still compare two such searches."""
+    best, is_done = attempt.lead, searches.is_done(probes(attempt)) and not attempt.failures
+    if is_done and doubt_of(best) and holds_floor(best):
+        return {"max_trial_ranks": Measurement(best.spec.ranks, metric=_TRIAL_RANKS)}
+    return {}
 
 
 def doubt_of(run: Run) -> str | None:
