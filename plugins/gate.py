@@ -209,25 +209,25 @@ class GatePlugin:
         self._found += Comparison(tuple(checks))
 
     def _publish(self, comparison: Comparison) -> None:
-        markdown = render_comparison(comparison, "md")
+        texts = {
+            form: render_comparison(comparison, form).encode(errors="backslashreplace")
+            for form in ("json", "md")
+        }
         path = Path(self._choices.results)
         try:
             path.mkdir(parents=True, exist_ok=True)
-            for form, text in {
-                "json": render_comparison(comparison, "json"),
-                "md": markdown,
-            }.items():
+            for form, text in texts.items():
                 path = Path(self._choices.results, f"gate.{form}")
                 if path.is_file() and b"storebench" not in path.read_bytes():
                     keep_copy(path)
-                write_atomically(path, text.encode(errors="backslashreplace"))
+                write_atomically(path, text)
             self._lines.append(f"Gate:   {path}")
             if self._choices.gate_summary:
                 path = Path(self._choices.gate_summary)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("ab") as summary:
                     apart = b"\n" if path.stat().st_size else b""
-                    summary.write(apart + markdown.encode(errors="backslashreplace"))
+                    summary.write(apart + texts["md"])
         except OSError as error:
             raise StorebenchError(
                 f"The gate's table cannot be saved as {path}: {error.strerror}. Name another place."

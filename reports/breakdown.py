@@ -1,7 +1,7 @@
 """Where the time of one result went, in the terms in which the gate names a cause."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -57,9 +57,9 @@ def breakdown(result: Result) -> list[Spent]:
     ]
 
 
-def breakdown_table(result: Result) -> Table:
+def breakdown_table(windows: Iterable[Spent]) -> Table:
     rows = []
-    for spent in breakdown(result):
+    for spent in windows:
         shares = spent.shares()
         if spent.core_wait_share is not None:
             shares["(within these) waiting for a CPU core"] = spent.core_wait_share

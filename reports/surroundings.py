@@ -38,6 +38,10 @@ class HostValues(Struct, frozen=True):
         return "; ".join(parts) + f"; and {count_of(rest, 'more value')}" * bool(rest)
 
 
+def or_not_set(value: str | None) -> str:
+    return NOT_SET if value is None else value
+
+
 def is_surveyed(run: Run) -> bool:
     """A record of 0.1.0, or of another tool, has only a few of the settings."""
     return any(host.surroundings for host in run.hosts)

@@ -10,7 +10,7 @@ from tabulate import tabulate
 from storebench.reports.differences import differences, differences_among
 from storebench.reports.figures import figure, headline, number, overrides, setting, stamps
 from storebench.reports.report import NOTICE, Report, Result
-from storebench.reports.surroundings import NOT_SET, surroundings_text
+from storebench.reports.surroundings import or_not_set, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
 from storebench.results.run import PAIR_NUMBER, Curve, Run
 from storebench.results.spec import BUILT_IN
@@ -153,7 +153,7 @@ def side_by_side(group: Sequence[Numbered], only: Collection[str] | None = None)
         ("Case", *map(title, results)),
         *(row for row in (places, *settings) if len(set(row[1:])) > 1),
         *((label, *(figure(r.scores.get(n)) for r in results)) for n, label in labels.items()),
-        *((key, *map(_or_not_set, values)) for key, values in apart.items()),
+        *((key, *map(or_not_set, values)) for key, values in apart.items()),
     ]
     return Table(("Result", *(f"#{index} {result.spec.system}" for index, result in group)), rows)
 
@@ -161,15 +161,11 @@ def side_by_side(group: Sequence[Numbered], only: Collection[str] | None = None)
 def changes(runs: Sequence[tuple[str, Run]]) -> Table:
     """What differed in each of some named runs from the one before it."""
     rows = [
-        (name, key, *map(_or_not_set, values))
+        (name, key, *map(or_not_set, values))
         for (_, old), (name, new) in pairwise(runs)
         for key, values in differences(old, new).items()
     ]
     return Table(("Since", "What changed", "Was", "Is"), rows)
-
-
-def _or_not_set(value: str | None) -> str:
-    return NOT_SET if value is None else value
 
 
 def labels(result: Result) -> Table:

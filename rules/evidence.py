@@ -13,6 +13,9 @@ from storebench.rules.mounts import mount_fsync, mount_rename
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
 from storebench.units import count_of, format_size, plain
 
+MORE_CORES = "The storage may be faster than this. Use more cores or hosts."
+IDLE_CLIENT = "Run on an idle client with no CPU quota."
+
 
 @rule("run-completed")
 def run_completed(attempt: Attempt) -> Finding:
@@ -133,16 +136,14 @@ def client_cpu(attempt: Attempt) -> Finding | None:
     names = dict.fromkeys(window.name for window in counted)
     found = (starvation(window for window in counted if window.name == name) for name in names)
     if starved := next(filter(None, found), None):
-        advice = "These figures may not be the storage's. Run on an idle client with no CPU quota."
+        advice = f"These figures may not be the storage's. {IDLE_CLIENT}"
         return warned(f"the client was the limit: {starved}", advice)
     if limited := [window for window in windows if window.client_limit]:
         where = " and ".join(dict.fromkeys(window.name for window in limited))
         return warned(
             f"the client was the limit in {len(limited)} of {len(windows)} timed windows "
             f"({where}): {limited[0].client_limit}",
-            ""
-            if attempt.spec.storage == NULL_STORAGE
-            else "The storage may be faster than this. Use more cores or hosts.",
+            "" if attempt.spec.storage == NULL_STORAGE else MORE_CORES,
         )
     if not known(window.cpu_s for window in windows):
         return unchecked("the records hold no CPU times")

@@ -1,7 +1,7 @@
 """The report as GitHub-flavoured Markdown."""
 
 from storebench.reports import tables
-from storebench.reports.breakdown import breakdown_table
+from storebench.reports.breakdown import breakdown, breakdown_table
 from storebench.reports.figures import figure, headline
 from storebench.reports.gate.compare import compare_pairs
 from storebench.reports.gate.render import render_comparison
@@ -53,7 +53,7 @@ def _result(index: int, result: Result) -> list[str]:
         *_table("### Checklist", tables.checklist(result)),
         *_table("### Figures", tables.figures(result)),
         *_table("### Labels", tables.labels(result)),
-        *_table("### Where the time went", breakdown_table(result)),
+        *_table("### Where the time went", breakdown_table(breakdown(result))),
         *(_table("### Search", tables.search(result.curve)) if result.curve else ()),
     ]
 

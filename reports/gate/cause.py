@@ -68,7 +68,7 @@ class _Inquiry:
         gap = self._gap
         wait_s = gap.wait_s if gap.was.wait_s is None else gap.most_wait_s
         share = gap.share(gap.cpu_s + wait_s)
-        if share < MAJORITY or not (wait_s > gap.cpu_s or gap.is_slower):
+        if share < MAJORITY or not (wait_s > gap.cpu_s or gap.has_grown(gap.time_s)):
             return None
         is_wait = wait_s > gap.cpu_s and (gap.slow.rival or gap.cpu_s < 0.1 * wait_s)
         if is_wait:
@@ -88,8 +88,10 @@ class _Inquiry:
 
     def _straggler(self, found: Straggler) -> Cause:
         kind, times_s = found.kind, map(self._gap.time_s, (found.fast, found.slow))
-        where = f"it is in {_PLACES[kind]}" if kind in _PLACES else "its "
-        where += "" if kind in _PLACES else self._calls(kind, found.fast, found.slow)
+        if kind in _PLACES:
+            where = f"it is in {_PLACES[kind]}"
+        else:
+            where = f"its {self._calls(kind, found.fast, found.slow)}"
         host = next((h.name for h in self._gap.slow.hosts if found.ranks[0] in (h.ranks or ())), "")
         who = f"Rank {found.ranks[0]}" + f" on {host}" * bool(host)
         if found.host:

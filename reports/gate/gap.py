@@ -74,11 +74,9 @@ class Gap:
             return self.now.wait_s / self.threads
         return max(self.now.wait_s - self.was.wait_s, self.wait_s)
 
-    @property
-    def is_slower(self) -> bool:
-        """Whether the blocks slowed by more than they vary."""
-        sides = (self.slow.slowest, self.fast.slowest)
-        return exceeds(*(list(map(self.time_s, side)) for side in sides))
+    def has_grown(self, measure: Callable[[Spend], float]) -> bool:
+        """Whether it rose by more than it varies from block to block."""
+        return exceeds(list(map(measure, self.slow.slowest)), list(map(measure, self.fast.slowest)))
 
     def is_clear(self, kind: str) -> bool:
         """Whether the requests slowed by more than they vary from block to block."""
@@ -92,15 +90,7 @@ class Gap:
             measures.append(lambda spend: spend.off_cpu_s)
         # A server on a starved host is starved too, and its waits cannot be seen.
         least = 4 if self.is_newly_crowded else SLOWER
-        return ratio >= GROSS or (
-            ratio >= least
-            and any(
-                exceeds(
-                    list(map(measure, self.slow.slowest)), list(map(measure, self.fast.slowest))
-                )
-                for measure in measures
-            )
-        )
+        return ratio >= GROSS or (ratio >= least and any(map(self.has_grown, measures)))
 
     def time_s(self, spend: Spend) -> float:
         """That of the whole block, or of its requests where they hide behind something else."""

@@ -8,7 +8,7 @@ from storebench.inputs.utf8 import readable_json
 from storebench.reports.figures import number
 from storebench.reports.gate.checks import PASSING, Check, Comparison, Difference
 from storebench.reports.markup import inert, markdown_table
-from storebench.reports.surroundings import NOT_SET
+from storebench.reports.surroundings import or_not_set
 from storebench.reports.tables import Table
 from storebench.reports.text import printable, wrapped
 from storebench.units import count_of, fitting_unit
@@ -111,5 +111,4 @@ def _notes(checks: list[Check]) -> list[str]:
 
 
 def _differing(apart: Difference) -> str:
-    was, now = (NOT_SET if text is None else text for text in (apart.baseline, apart.value))
-    return f"Differs: {apart.key} is {now}, was {was}."
+    return f"Differs: {apart.key} is {or_not_set(apart.value)}, was {or_not_set(apart.baseline)}."

@@ -136,14 +136,14 @@ def _own_times_s(windows: Sequence[JobWindow]) -> dict[str, float]:
 
 
 def time_spent(result: Result) -> Section:
-    table = breakdown_table(result)
-    text = "The time of each window's slowest rank." if table.rows else "It is not on record."
-    charts = [
-        bars(f"{spent.window}: time by use", shares, "Spent in", "Share of the time (%)")
-        for spent in breakdown(result)[:MAX_WINDOW_NAMES]
-        for shares in [[(kind, 100 * s / spent.time_s) for kind, s in spent.spent_s.items()]]
-    ]
-    return Section("Where the time went", [text], charts, [table])
+    windows, charts = breakdown(result), []
+    for spent in windows[:MAX_WINDOW_NAMES]:
+        shares = [(kind, 100 * s / spent.time_s) for kind, s in spent.spent_s.items()]
+        charts.append(
+            bars(f"{spent.window}: time by use", shares, "Spent in", "Share of the time (%)")
+        )
+    text = "The time of each window's slowest rank." if windows else "It is not on record."
+    return Section("Where the time went", [text], charts, [breakdown_table(windows)])
 
 
 def latency(result: Result) -> Section:

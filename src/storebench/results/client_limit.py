@@ -11,8 +11,9 @@ BUSY_SHARE = 0.9
 """A host's cores, or a rank's streams, count as saturated from this share of CPU time."""
 PAYLOAD_SHARE = 0.5
 STARVED_SHARE = 0.25
-"""Of a rank's time, in waits for a core. Less will do where the cause is seen."""
+"""Of a rank's time, in waits for a core."""
 CROWDED_STARVED_SHARE = 0.1
+"""The same, where what took the cores is seen."""
 CROWDED_SHARE = 0.4
 """Of the cores' time, for other work."""
 STOLEN_SHARE = 0.1
@@ -32,7 +33,9 @@ def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait 
     return CoreWait(host=host.name, share=share, others_s=others_s, contention=seen)
 
 
-def client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | None:
+def client_limit(
+    windows: Mapping[int, Window], hosts: Sequence[Host], wait: CoreWait | None
+) -> str | None:
     for host in hosts:
         local = [windows[rank] for rank in host.ranks or () if rank in windows]
         duration_s = max((window.duration_s for window in local), default=0.0)
@@ -40,7 +43,7 @@ def client_limit(windows: Mapping[int, Window], hosts: Sequence[Host]) -> str | 
             share = sum(window.cpu_s for window in local) / (duration_s * cores)
             if share >= BUSY_SHARE:
                 return f"the ranks used {min(share, 1):.0%} of {host.name}'s {cores:g} cores"
-    if (wait := core_wait(windows, hosts)) and wait.share >= STARVED_SHARE:
+    if wait and wait.share >= STARVED_SHARE:
         return f"{_waited(wait.share)} on {wait.host}"
     rank, slowest = max(windows.items(), key=lambda item: item[1].duration_s)
     available_s = slowest.duration_s * max(slowest.streams, 1)

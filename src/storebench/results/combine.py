@@ -44,6 +44,7 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
     unmetered = _unmetered(parts)
     others, operations = unmetered or Unmetered(0, 0), sum(part.operations for part in parts)
     barriers_s = tuple(part.barrier_s or 0.0 for part in parts)
+    wait = core_wait(windows, hosts)
     return JobWindow(
         name=parts[0].name,
         stage=parts[0].stage,
@@ -64,8 +65,8 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         cpu_s=sum(part.cpu_s for part in parts),
         payload_s=sum(part.payload_s for part in parts),
         spent_s=spent_s(max(parts, key=own_s)),
-        core_wait=core_wait(windows, hosts),
-        client_limit=client_limit(windows, hosts),
+        core_wait=wait,
+        client_limit=client_limit(windows, hosts, wait),
         cache=_cache([part.cache for part in parts if part.cache]),
         counted_by=_counted_by(unmetered),
         unmetered=unmetered,

@@ -50,7 +50,7 @@ def stand_in(lane: Lane | None) -> None:
 
 
 @cache
-def follow_threads(on_end: Callable[[], None] = lambda: None) -> None:
+def follow_threads(on_end: Callable[[], None]) -> None:
     """Python keeps no record of who started a thread or submitted a task, so ranks add one."""
     start, submit = threading.Thread.start, ThreadPoolExecutor.submit
     own()

@@ -10,6 +10,7 @@ from storebench.results.run import JobWindow, Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
 from storebench.results.spec import NULL_STORAGE
+from storebench.rules.evidence import IDLE_CLIENT, MORE_CORES
 from storebench.rules.rule import Finding, passed, rule, unchecked, warned
 from storebench.units import count_of
 from storebench.workloads.training.epochs import holds_floor, rank_epochs, total
@@ -23,7 +24,6 @@ HAND_OVER_S = 50e-6
 _STORAGE, _LOADER, _BATCHES = "storage requests", "the loader's own work", "waits for a batch"
 _BARRIER, _FIRST = "the barrier", "another rank's first batch"
 _SAVES, _LATE = "checkpoints", "waking late"
-_MORE_CORES = "The storage may be faster than this. Use more cores or hosts."
 
 Culprit = Literal["storage", "client", "unknown"]
 
@@ -79,12 +79,12 @@ def _blame(epochs: Sequence[JobWindow], shares: dict[str, float]) -> tuple[Culpr
     # Without a core to spare, time inside a request may be a wait for one.
     if starved := starvation(epochs):
         said = f"a starved client may have caused the stalls ({starved})"
-        return "client", said, "Run on an idle client with no CPU quota."
+        return "client", said, IDLE_CLIENT
     limits = known(epoch.client_limit for epoch in epochs)
     if 2 * len(limits) > len(epochs):
-        return "client", f"the client caused the stalls ({limits[0]})", _MORE_CORES
+        return "client", f"the client caused the stalls ({limits[0]})", MORE_CORES
     if most(_LOADER, _LATE):
-        return "client", "the client caused the stalls", _MORE_CORES
+        return "client", "the client caused the stalls", MORE_CORES
     if most(_BARRIER, _FIRST):
         return "unknown", "the ranks mostly waited for each other", ""
     if most(_SAVES):
