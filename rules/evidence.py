@@ -132,10 +132,7 @@ def client_cpu(attempt: Attempt) -> Finding | None:
     windows = attempt.windows()
     if not windows:
         return None
-    counted = [window for part in attempt.counted for window in part.phase.windows]
-    names = dict.fromkeys(window.name for window in counted)
-    found = (starvation(window for window in counted if window.name == name) for name in names)
-    if starved := next(filter(None, found), None):
+    if starved := starvation(w for part in attempt.counted for w in part.phase.windows):
         advice = f"These figures may not be the storage's. {IDLE_CLIENT}"
         return warned(f"the client was the limit: {starved}", advice)
     if limited := [window for window in windows if window.client_limit]:

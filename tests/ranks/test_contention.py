@@ -8,9 +8,9 @@ import pytest
 from busy_cores import busy_cores
 from storebench.ranks.contention import ContentionWatch, note_ending_thread, run_queue_s
 from storebench.ranks.cpu_quota import throttled_s
-from storebench.results.client_limit import rival
+from storebench.results.client_limit import rival, starvation
 from storebench.results.records import Contention
-from storebench.results.run import CoreWait
+from storebench.results.run import CoreWait, JobWindow
 
 
 def test_the_wait_of_a_thread_that_has_ended_counts():
@@ -51,3 +51,12 @@ def test_what_took_the_cores_is_named(counts, others_share, words):
     seen = Contention(cores_s=2, **counts)
     said = rival([CoreWait(host="a", share=0.5, others_s=2 * others_share, contention=seen)])
     assert words in said if words else said is None
+
+
+def test_a_long_idle_block_does_not_hide_a_starved_one():
+    def window(name, duration_s, share):
+        wait = CoreWait(host="a", share=share, others_s=1.8, contention=Contention(cores_s=2))
+        return JobWindow(name=name, duration_s=duration_s, core_wait=wait)
+
+    assert "starved" in starvation([window("load", 100, 0), window("serve", 1, 0.5)])
+    assert starvation([window("serve", 100, 0), window("serve", 1, 0.5)]) is None

@@ -55,7 +55,14 @@ def client_limit(
 
 
 def starvation(windows: Iterable[JobWindow]) -> str | None:
-    """What others took from the ranks, if that held back a third of the time in the windows."""
+    """What others took from the ranks, if that affected a third of one name's windows by time."""
+    by_name: dict[str, list[JobWindow]] = {}
+    for window in windows:
+        by_name.setdefault(window.name, []).append(window)
+    return next(filter(None, map(_starvation, by_name.values())), None)
+
+
+def _starvation(windows: Sequence[JobWindow]) -> str | None:
     seen = [(w.duration_s or 0, w.core_wait) for w in windows if w.core_wait]
     held = [(time_s, wait) for time_s, wait in seen if wait.share >= CROWDED_STARVED_SHARE]
     held_s = sum(time_s for time_s, _ in held)
