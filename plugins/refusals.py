@@ -9,6 +9,7 @@ import pytest
 from storebench.errors import InputError, StorebenchError
 from storebench.plugins.choices import Choices
 from storebench.plugins.options import BARE, BY_NAME
+from storebench.storage.deputy.process import Deputy
 
 
 def refuse_senseless_mix(choices: Choices, in_parallel: bool) -> None:
@@ -59,8 +60,15 @@ def _refuse_beside_pairs(choices: Choices) -> None:
             raise InputError(
                 f"--sb-against takes no {BY_NAME[name].flag}, since {reason}. Leave one out."
             )
-    places = (choices.against or "", choices.storage)
-    if len({os.path.realpath(place) if os.path.isabs(place) else place for place in places}) == 1:
+
+
+def refuse_one_place(choices: Choices, deputy: Deputy) -> None:
+    """The deputy follows the links, since a stalled mount would hold this process for good."""
+    places = {
+        deputy.call(place, os.path.realpath, place) if os.path.isabs(place) else place
+        for place in (choices.against or "", choices.storage)
+    }
+    if len(places) == 1:
         raise InputError(
             f"--sb-against and --sb-storage both name {choices.storage}. "
             "To compare a storage with itself, give each side a folder of its own."

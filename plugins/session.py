@@ -21,6 +21,7 @@ from storebench.plugins.phase import ActivePhase
 from storebench.plugins.refusals import (
     as_usage_error,
     refuse_many_controllers,
+    refuse_one_place,
     refuse_senseless_mix,
 )
 from storebench.plugins.resume import Resumption
@@ -344,6 +345,8 @@ class Session:
                 if case in self._refusals:
                     raise self._refusals[case]
                 require_an_effect(case, phases)
+                if self.choices.against and not case.repeat:
+                    refuse_one_place(self.choices, self._accesses[""].deputy)
                 if case.spec.division and not self.choices.plan:
                     from storebench.plugins.preflight import require_division
 

@@ -164,3 +164,12 @@ def test_a_run_ends_with_its_record_though_its_working_folder_stalls(mounts):
     assert done.returncode == 1
     assert f"{point} did not answer" in done.output
     assert f"{point}/data" in errors(product)[0]
+
+
+def test_a_stalled_storage_to_compare_against_does_not_hold_the_start(mounts):
+    point = mounts.view()
+    mounts.stall(point)
+    process = mounts.product.start(*WRITE, f"--sb-against={point}/old", f"--sb-timeout={TIMEOUT_S}")
+    done = mounts.product.finish(process, timeout=LIMIT_S)
+    assert done.returncode != 0
+    assert f"{point}/old" in done.output
