@@ -64,6 +64,7 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     request_bytes: Annotated[int, Meta(ge=64, le=GIB)] = field(
         name="reader.transfer_size", default=DEFAULT_REQUEST_BYTES
     )
+    access: Literal["stream", "pread", "mmap"] = field(name="reader.access", default="stream")
     header_reads: Annotated[int, Meta(ge=0, le=100_000)] = field(
         name="reader.header_reads", default=0
     )
@@ -93,6 +94,10 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     steps_between_checkpoints: _Count | None = field(
         name="checkpoint.steps_between_checkpoints", default=None
     )
+    sharded: bool = field(name="checkpoint.sharded", default=False)
+    saves_async: bool = field(name="checkpoint.async", default=False)
+    keep: Annotated[int, Meta(ge=1, le=10_000)] | None = field(name="checkpoint.keep", default=None)
+    commit: Literal["none", "rename"] = field(name="checkpoint.commit", default="none")
 
     client_memory_gib: Annotated[
         Annotated[float, Meta(gt=0, le=1_000_000)] | None, Role.INCIDENTAL
