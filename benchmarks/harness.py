@@ -59,9 +59,10 @@ class Row(Struct, frozen=True):
     @property
     def is_met(self) -> bool | None:
         figure = (_highest_likely_median if self.within_noise else median)(self.ratios or self.ours)
-        if self.at_least is not None:
-            return figure >= self.at_least
-        return None if self.at_most is None else figure <= self.at_most
+        if self.at_least is None and self.at_most is None:
+            return None
+        is_too_high = self.at_most is not None and figure > self.at_most
+        return not is_too_high and (self.at_least is None or figure >= self.at_least)
 
 
 def _highest_likely_median(values: Sequence[float]) -> float:
@@ -158,5 +159,6 @@ def _spread(values: Sequence[float]) -> str:
 def _target(row: Row) -> str:
     if row.is_met is None:
         return ""
-    limit = f"at most {row.at_most:g}" if row.at_least is None else f"at least {row.at_least:g}"
+    bounds = {"at least": row.at_least, "at most": row.at_most}
+    limit = ", ".join(f"{name} {bound:g}" for name, bound in bounds.items() if bound is not None)
     return f"{limit}{' within noise' * row.within_noise}: {'met' if row.is_met else 'MISSED'}"
