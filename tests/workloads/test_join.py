@@ -2,10 +2,14 @@
 
 import pytest
 
+from edited_runs import with_spec
 from storebench import Phase
+from storebench.results.case import case_key
+from storebench.results.reader import read_results
 from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.spec import Spec
 from storebench.workloads.join import join_phases
+from storebench.workloads.registry import by_definition
 from tiny_runs import passes
 
 UNDECLARED = """
@@ -141,3 +145,13 @@ def test_a_suites_phases_join_across_commands(product, suite, phases, verdict):
         passes(product, suite, "-k", f"test_{phase}")
     (result,) = product.report()["results"]
     assert (result["verdict"], len(result["runs"])) == (verdict, len(phases))
+
+
+def test_a_run_from_before_a_setting_existed_is_the_same_case(training_results):
+    *_, run = read_results([training_results]).runs
+    earlier = {key: value for key, value in run.spec.parameters.items() if key != "reader.access"}
+    runs = [with_spec(run, parameters=earlier), run]
+    runs.append(with_spec(run, parameters=earlier | {"reader.access": "pread"}))
+    (known,) = by_definition(runs).values()
+    old, new, other = (case_key(each.spec) for each in known)
+    assert old == new != other

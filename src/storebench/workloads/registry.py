@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from storebench.errors import InputError
 from storebench.results.run import Run
-from storebench.results.spec import BUILT_IN, USER, Spec
+from storebench.results.spec import BUILT_IN, USER, Source, Spec
 from storebench.workloads.saved import SavedWorkload
 from storebench.workloads.workload import PROMISED_ROLES, Workload
 
@@ -52,11 +52,20 @@ def by_definition(runs: Iterable[Run]) -> dict[tuple[str, str, int], list[Run]]:
     """Each run is given the origin and the roles, which older records and other tools' lack."""
     groups: dict[tuple[str, str, int], list[Run]] = {}
     for run in runs:
-        known = PROMISED_ROLES | run.spec.roles | definition_of(run.spec).roles
-        roles = {key: known[key] for key in run.spec.parameters if key in known}
-        spec = replace(run.spec, origin=_origin(run.spec), roles=roles)
+        spec, workload = replace(run.spec, origin=_origin(run.spec)), definition_of(run.spec)
+        if run.tool == "storebench" and spec.origin == BUILT_IN:
+            spec = _with_later_settings(spec, workload)
+        known = PROMISED_ROLES | spec.roles | workload.roles
+        spec = replace(spec, roles={key: known[key] for key in spec.parameters if key in known})
         groups.setdefault(spec.definition, []).append(replace(run, spec=spec))
     return groups
+
+
+def _with_later_settings(spec: Spec, workload: Workload) -> Spec:
+    """A new setting's default is what earlier releases did, so their runs stay the same case."""
+    later = {key: value for key, value in workload.defaults.items() if key not in spec.parameters}
+    sources: dict[str, Source] = dict.fromkeys(later, "default")
+    return replace(spec, parameters=spec.parameters | later, sources=spec.sources | sources)
 
 
 def _origin(spec: Spec) -> str:

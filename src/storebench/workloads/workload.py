@@ -5,7 +5,7 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, get_args
 
-from msgspec import Struct, structs
+from msgspec import NODEFAULT, Struct, structs, to_builtins
 
 from storebench.errors import unknown
 from storebench.inputs.names import folder_name
@@ -97,6 +97,11 @@ class Workload:
             key: next(_roles_in(annotation), PROMISED_ROLES.get(key, Role.LOAD))
             for key, annotation in fields.items()
         } | self._roles
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        fields = (field for kind in self.structs for field in structs.fields(kind))
+        return {f.encode_name: to_builtins(f.default) for f in fields if f.default is not NODEFAULT}
 
     @property
     def sizes(self) -> tuple[str, ...]:
