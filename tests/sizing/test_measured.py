@@ -118,6 +118,13 @@ def test_doubtful_evidence_is_flagged_and_loses_to_a_sound_run(train, edit, kind
     assert reads(4, point(train, 8, 99), doubtful, system="other").measured.ranks == 16
 
 
+def test_a_run_without_the_jobs_saves_speaks_only_of_its_reads(train):
+    saves = {"workflow.checkpoint": "true", "checkpoint.steps_between_checkpoints": "10"}
+    answer = reads(4, point(train, 8, 99), parameters=LOAD | saves)
+    assert "other-saves" in kinds(answer)
+    assert answer.measured.beyond_measured_range
+
+
 def test_shrunken_samples_give_no_count(train):
     parameters = train.spec.parameters | {"dataset.record_length_bytes": 4096}
     answer = reads(4, point(with_spec(train, scale=0.01, parameters=parameters), 8, 99))

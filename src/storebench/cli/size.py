@@ -23,7 +23,7 @@ _SIZE = re.compile(r"(.+?) ?([kmgtp])ib?", re.IGNORECASE)
 _OPTIONS = {
     "capacity": {
         "--dataset-size": ("SIZE", "yours, such as 40TiB (default: the benchmark's minimum)"),
-        "--checkpoints-kept": ("N", "besides the one being written (default: 2)"),
+        "--checkpoints-kept": ("N", "besides the one being written (default: the model's, or 2)"),
         "--headroom": ("SHARE", "spare capacity, such as 20%% (default: none)"),
     },
     "training": {

@@ -80,12 +80,13 @@ class Answer(Struct, frozen=True, kw_only=True):
     accelerators: int
     read_gib_per_s: float | None = None
     opens_per_s: float | None = None
+    random_reads_per_s: float | None = None
     capacity_gib: float
     checkpoint_interval_s: float | None = None
     goodput: float | None = None
     save_time_s: float | None = None
     write_gib_per_s: float | None = None
-    """What the wanted goodput needs."""
+    """What the wanted goodput needs, or the saves between a training job's steps."""
     lost_accelerator_hours_per_month: float | None = None
     capacity: Capacity
     failures: Failures | None = None

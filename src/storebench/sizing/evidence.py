@@ -19,7 +19,7 @@ from storebench.workloads.training.plan import FILES_KEY
 # Worst first. The other kinds leave a figure as good as any, or make it a lower bound.
 _DOUBTS = (
     *("null-storage", "trial", "unsynced", "cached"),
-    *("other-model", "other-settings", "small-dataset", "subset"),
+    *("other-model", "other-settings", "other-saves", "small-dataset", "subset"),
 )
 _TUNING = ("_threads", "_streams", ".prefetch_size", ".transfer_size", ".request_bytes")
 _NAMED_PLACES = 3

@@ -14,7 +14,8 @@ from storebench.results.spec import Role, Spec
 from storebench.sizing import evidence
 from storebench.sizing.answer import Answer, Caveat, Limit, Measured
 from storebench.sizing.question import Question
-from storebench.sizing.training import need_of_one, size_training
+from storebench.sizing.training import Need, need_of_one, size_training
+from storebench.sizing.training_saves import saves_between_steps
 from storebench.sizing.wording import amount, percent, rate, several
 from storebench.workloads.training.definition import WORKLOAD as TRAINING
 from storebench.workloads.training.epochs import floor_percent
@@ -26,7 +27,15 @@ from storebench.workloads.training.settings import TrainingSettings
 
 _LOAD_KEYS = (
     *("dataset.format", "dataset.record_length_bytes", "dataset.num_samples_per_file"),
-    *("reader.batch_size", "train.computation_time"),
+    *("reader.batch_size", "train.computation_time", "reader.access"),
+)
+_SAVE_KEYS = (
+    *("workflow.checkpoint", "model.model_size_bytes", "checkpoint.steps_between_checkpoints"),
+    *("checkpoint.async", "checkpoint.sharded"),
+)
+_SAVES_UNSEEN = Caveat(
+    "other-saves",
+    "The run did not save this job's checkpoints, so the figures are about its reads alone.",
 )
 
 
@@ -40,13 +49,15 @@ class _Point(Struct, frozen=True, kw_only=True):
     """0 where the records do not say."""
     au_percent: float
     gib_per_s: float
-    opens_per_s: float
+    seeks_per_s: float
+    seeks: str
+    """What they are called."""
     held: bool
     is_same_load: bool
     is_real: bool
     """Its ranks asked of the storage what accelerators would."""
     by_rate: float
-    """How many of the accelerators in question both its bytes and its opens would keep busy."""
+    """How many of the accelerators in question both its bytes and its seeks would keep busy."""
     caveats: list[Caveat]
 
     @property
@@ -126,8 +137,9 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
     )
 
 
-def _points(result: Result, spec: Spec, need: tuple[float, float]) -> Iterator[_Point]:
+def _points(result: Result, spec: Spec, need: Need) -> Iterator[_Point]:
     """Each is scored afresh, so that neither datagen nor a warm-up speaks for it."""
+    saves = saves_between_steps(spec.settings(TrainingSettings))
     searched: list[Sequence[Run]] = [[run] for run in probes(result.attempt)]
     for runs in searched or [runs_in(result.attempt, MEASURED)]:
         roles = {run.path: MEASURED for run in runs}
@@ -137,7 +149,13 @@ def _points(result: Result, spec: Spec, need: tuple[float, float]) -> Iterator[_
             metrics.get(name, metrics.get(f"{name}_official", 0.0))
             for name in ("au_percent", "samples_per_s", "read_gib_per_s")
         )
-        opens_per_s = samples_per_s / (ran.parameters.get("dataset.num_samples_per_file") or 1)
+        # The official tool's records have none of storebench's own settings.
+        values = TRAINING.defaults | ran.parameters
+        streams = values["reader.access"] == "stream"
+        seeks_per_s = samples_per_s / ((streams and values["dataset.num_samples_per_file"]) or 1)
+        saves_differ = saves and any(values[key] != spec.parameters[key] for key in _SAVE_KEYS)
+        reads_differ = any(values.get(key) != spec.parameters[key] for key in _LOAD_KEYS)
+        caveats = evidence.caveats(result, attempt, spec, _LOAD_KEYS)
         yield _Point(
             result=result,
             attempt=attempt,
@@ -145,12 +163,13 @@ def _points(result: Result, spec: Spec, need: tuple[float, float]) -> Iterator[_
             hosts=len(attempt.lead.hosts),
             au_percent=au_percent,
             gib_per_s=gib_per_s,
-            opens_per_s=opens_per_s,
+            seeks_per_s=seeks_per_s,
+            seeks="opens" if streams else "random reads",
             held=au_percent >= floor_percent(attempt.lead),
-            is_same_load=all(ran.parameters.get(k) == spec.parameters[k] for k in _LOAD_KEYS),
+            is_same_load=not (reads_differ or saves_differ),
             is_real=not any(map(doubt_of, runs)),
-            by_rate=min(gib_per_s / need[0], opens_per_s / need[1]),
-            caveats=evidence.caveats(result, attempt, spec, _LOAD_KEYS),
+            by_rate=min(gib_per_s / need.gib_per_s, seeks_per_s / need.seeks_per_s),
+            caveats=[*caveats, _SAVES_UNSEEN] if saves_differ else caveats,
         )
 
 
@@ -207,11 +226,11 @@ def _described(point: _Point) -> str:
         f"{point.ranks:,}{' on too little data' * (not point.is_real)} "
         f"{'held' if point.held else 'missed'} the floor of {floor} at "
         f"{point.au_percent:.1f}% AU, with {rate(point.gib_per_s)} and "
-        f"{amount(point.opens_per_s)} opens a second"
+        f"{amount(point.seeks_per_s)} {point.seeks} a second"
     )
 
 
-def _feeds(measured: Measured, best: _Point, need: tuple[float, float]) -> str:
+def _feeds(measured: Measured, best: _Point, need: Need) -> str:
     fed, short = measured.accelerators_fed, measured.fell_short_at
     figure = several(fed or 0, "accelerator")
     if best.is_proof:
@@ -221,8 +240,8 @@ def _feeds(measured: Measured, best: _Point, need: tuple[float, float]) -> str:
     lead = f"{'at least' if measured.at_least else 'about'} {figure}"
     return (
         f"{'not known' if fed is None else lead}. The rates keep {amount(best.by_rate)} busy, "
-        f"the lesser of {rate(best.gib_per_s)} / {rate(need[0])} and "
-        f"{amount(best.opens_per_s)} / {amount(need[1])} opens a second"
+        f"the lesser of {rate(best.gib_per_s)} / {rate(need.gib_per_s)} and "
+        f"{amount(best.seeks_per_s)} / {amount(need.seeks_per_s)} {best.seeks} a second"
     )
 
 
