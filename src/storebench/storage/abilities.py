@@ -12,6 +12,8 @@ from storebench.storage.storage import Storage
 
 PROBE_FOLDER = ".storebench-probe"
 FSYNC, RENAME, RANDOM_WRITES = "fsync", "rename", "random writes"
+FOLDER_RENAME = "folder rename"
+"""Tried only where a file can be renamed. Gateways to object stores may offer just that."""
 
 _DATA = b"storebench tries what this mount can do.\n"
 
@@ -23,11 +25,16 @@ def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
     """
     meter, moved = Meter(), f"{name}-moved"
     storage = Storage(backend, meter, PROBE_FOLDER)
+    folders = f"{name}-folder", f"{name}-folder-moved"
 
     def write_backwards() -> None:
         with storage.create(f"{name}-random") as file:
             file.write(_DATA, len(_DATA))
             file.write(_DATA, 0)
+
+    def rename_folder() -> None:
+        storage.write(f"{folders[0]}/{name}", _DATA, sync=False)
+        storage.rename(*folders)
 
     try:
         storage.write(name, _DATA)
@@ -46,11 +53,14 @@ def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
             RENAME: _works(lambda: storage.rename(name, moved)),
             RANDOM_WRITES: _works(write_backwards),
         }
+        offers[FOLDER_RENAME] = not offers[RENAME] or _works(rename_folder)
         storage.remove(moved if offers[RENAME] else name)
     finally:
-        for each in (name, moved, f"{name}-random"):
+        for each in (name, moved, f"{name}-random", *(f"{f}/{name}" for f in folders)):
             with suppress(StorageError):
                 storage.remove(each)
+        for folder in folders:
+            storage._prune(folder)
         backend.prune(PROBE_FOLDER)
     return tuple(ability for ability, is_offered in offers.items() if not is_offered)
 

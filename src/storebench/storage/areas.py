@@ -90,9 +90,13 @@ class Area:
         self.taken = wanted
         return is_same
 
-    def refuse_foreign(self, *, places: Iterable[str], names: Iterable[str]) -> None:
+    def refuse_foreign(
+        self, *, places: Iterable[str], names: Iterable[str] = (), pattern: str | None = None
+    ) -> None:
         """Raise what `claim` would, and change nothing."""
-        wanted = Claim(folder=self.folder, places=tuple(places), names=tuple(names))
+        wanted = Claim(
+            folder=self.folder, places=tuple(places), names=tuple(names), pattern=pattern
+        )
         self._refuse_foreign(self.read_claim(), wanted)
 
     def require_space(self, needed_bytes: int, free_bytes: int | None) -> None:

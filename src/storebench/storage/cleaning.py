@@ -116,7 +116,7 @@ def _look_around(backend: Backend) -> tuple[list[str], bool]:
 
 def _remove_probes(backend: Backend) -> None:
     """Those that a killed run or `doctor` left."""
-    probes = Claim(folder=PROBE_FOLDER, pattern=r"[0-9a-f]{16}(-[\w-]+)?")
+    probes = Claim(folder=PROBE_FOLDER, pattern=r"([0-9a-f]{16}(-[\w-]+)?/?){1,2}")
     with suppress(StorageError):
         holdings.remove(backend, PROBE_FOLDER, probes, ())
     backend.prune(PROBE_FOLDER)

@@ -23,7 +23,7 @@ from storebench.storage.claims import Claim
 from storebench.storage.faults import refused
 from storebench.storage.files import path_of
 from storebench.storage.payload import is_tiny_payload, shows_payload
-from storebench.storage.storage import Storage
+from storebench.storage.storage import UNCOMMITTED, Storage
 from storebench.storage.streams import run_streams
 
 Recogniser = Callable[[Storage, Claim, str], bool]
@@ -33,7 +33,9 @@ _THREADS = 16
 _BATCH_EACH = 32
 _LOOK_BYTES = 4096
 _TINY_BYTES = 16
-_OUR_SUBFOLDER = re.compile(r"[0-9]+|train|index|global_epoch[0-9]+_step[0-9]+")
+_OUR_SUBFOLDER = re.compile(
+    rf"[0-9]+|train|index|global_epoch[0-9]+_step[0-9]+({re.escape(UNCOMMITTED)})?"
+)
 
 
 class Holdings(Struct):

@@ -17,6 +17,8 @@ Verify = Literal["all", "sample", "none"]
 
 MAX_STREAMS = 256
 MAX_REQUEST_BYTES = 1 << 30
+UNCOMMITTED = ".storebench-tmp"
+"""Ends the name of a folder that is to be renamed. Payload there is that of the name to come."""
 
 _VERIFY_CHOICES = get_args(Verify)
 
@@ -170,6 +172,10 @@ class Storage:
             raise refused("read", path_of(self._backend, full_name), error) from error
         self._meter.record_operation()
 
+    def _prune(self, folder: str) -> None:
+        """Remove a folder if it is empty."""
+        self._backend.prune(self._full(folder))
+
     def _full(self, name: str) -> str:
         # The back end checks the rest; the prefix would hide a leading slash from it.
         return check_name(name) if name[:1] == "/" else self._prefix + name
@@ -216,4 +222,4 @@ def _as_prefix(folder: str) -> str:
 
 
 def _file_seed(seed: str, name: str) -> str:
-    return f"{seed}\0{name}"
+    return f"{seed}\0{name.replace(f'{UNCOMMITTED}/', '/')}"

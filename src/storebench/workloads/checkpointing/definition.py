@@ -33,6 +33,7 @@ TRIAL_BYTES = 256 * MIB
 _MODE_KEY = "checkpoint.mode"
 _WRITES_KEY = "checkpoint.num_checkpoints_write"
 _READS_KEY = "checkpoint.num_checkpoints_read"
+_KEEP_KEY = "checkpoint.keep"
 
 
 def _fit(draft: Draft) -> None:
@@ -43,6 +44,8 @@ def _fit(draft: Draft) -> None:
     name, asked, sources = draft.name, draft.settings(CheckpointSettings), draft.spec.sources
     _check_model(name, asked)
     _check_io(asked)
+    if asked.writes:
+        asked.policy.check_storage(request.storage)
     if asked.read_from_other_host and request.hosts:
         require_other_host(min(len(request.hosts), request.ranks or MAX_RANKS))
     draft.ranks = request.ranks or _default_ranks(request, name, asked, sources)
@@ -131,15 +134,17 @@ def _fit_ranks(
 
 
 def _fit_reads(settings: CheckpointSettings, sources: dict[str, Source]) -> dict[str, Any]:
-    """Fewer writes mean fewer reads, unless the user asked for the reads too."""
-    if not 0 < settings.writes < settings.reads:
+    """Fewer writes, or fewer kept, mean fewer reads, unless the user asked for the reads too."""
+    kept = settings.policy.kept(settings.writes or settings.reads)
+    if kept >= settings.reads:
         return {}
     if sources[_READS_KEY] == "user":
+        fate, key = ("written", _WRITES_KEY) if kept == settings.writes else ("kept", _KEEP_KEY)
         raise InputError(
-            f"{_READS_KEY}={settings.reads} reads more checkpoints than the {settings.writes} "
-            "that are written. Lower it, or raise checkpoint.num_checkpoints_write."
+            f"{_READS_KEY}={settings.reads} reads more checkpoints than the {kept} "
+            f"that are {fate}. Lower it, or raise {key}."
         )
-    return {_READS_KEY: settings.writes}
+    return {_READS_KEY: kept}
 
 
 def _plan(spec: Spec, phases: Collection[str]) -> Plan:
@@ -148,7 +153,8 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     optimizer_bytes = layout.optimizer_bytes(spec)
     writes = settings.writes if "write" in phases else 0
     reads = settings.reads if "read" in phases else 0
-    kept = writes or reads
+    policy = settings.policy
+    kept = policy.most_at_once(writes) or reads
     details = {
         "Parameters": f"{layout.parameter_count(settings):,}",
         "One checkpoint": f"{format_size(size_bytes)} ({size_bytes} bytes) in {files} files",
@@ -159,6 +165,8 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
         "Sharding": f"tensor {settings.tensor} x pipeline {settings.pipeline} x "
         f"data {settings.data}, ZeRO {settings.zero_stage}",
     }
+    if policy.kept(writes) < writes:
+        details["Kept"] = f"the last {policy.keep}, which needs space for {kept}"
     if spec.scale < 1:
         details["At full size"] = format_size(
             layout.checkpoint_bytes(structs.replace(spec, scale=1.0))
@@ -166,7 +174,7 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     return Plan(
         storage_bytes=kept * size_bytes,
         files=kept * files,
-        memory_per_rank_bytes=RANK_BASE_BYTES + settings.buffer_bytes,
+        memory_per_rank_bytes=RANK_BASE_BYTES + settings.buffer_bytes + policy.memory_bytes,
         least_s=(max(writes - 1, 0) + max(reads - 1, 0)) * settings.pause_s * spec.scale,
         details=details,
     )
@@ -178,9 +186,9 @@ def _none_of(phase: str, spec: Spec) -> str | None:
 
 
 def _write_needs(spec: Spec) -> dict[str, str]:
-    if spec.settings(CheckpointSettings).write_streams == 1:
-        return {}
-    return {RANDOM_WRITES: "with checkpoint.write_streams above 1 a file is written out of order"}
+    settings = spec.settings(CheckpointSettings)
+    why = "with checkpoint.write_streams above 1 a file is written out of order"
+    return settings.policy.needs | ({RANDOM_WRITES: why} if settings.write_streams > 1 else {})
 
 
 WORKLOAD = define_workload(
@@ -197,7 +205,14 @@ WORKLOAD = define_workload(
         ),
         "read": Phase(
             after="write",
-            ignores=(_WRITES_KEY, "checkpoint.write_streams", "checkpoint.fsync"),
+            ignores=(
+                _WRITES_KEY,
+                _KEEP_KEY,
+                "checkpoint.write_streams",
+                "checkpoint.fsync",
+                "checkpoint.async",
+                "checkpoint.commit",
+            ),
             skips=partial(_none_of, "read"),
             sample="Checkpoint",
         ),

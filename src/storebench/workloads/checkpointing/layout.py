@@ -21,8 +21,11 @@ def step_folder(step: int) -> str:
     return f"global_epoch1_step{step}"
 
 
-def step_folders(count: int) -> list[str]:
-    return [step_folder(step) for step in range(1, count + 1)]
+def step_folders(spec: Spec, count: int) -> list[str]:
+    """Every folder that a write makes, in turn, a temporary one included."""
+    policy = spec.settings(CheckpointSettings).policy
+    folders = map(step_folder, range(1, count + 1))
+    return list(dict.fromkeys(each for f in folders for each in (policy.written_in(f), f)))
 
 
 def rank_files(spec: Spec, rank: int) -> tuple[CheckpointFile, ...]:

@@ -3,10 +3,15 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.results.spec import Spec
+from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 SCHEMA = "storebench-checkpoints/1"
+PRUNED_SCHEMA = "storebench-checkpoints/2"
+"""For a set whose first steps were deleted. A reader of version 1 would look for them."""
+SCHEMAS = (SCHEMA, PRUNED_SCHEMA)
 
 
 class CheckpointSet(Struct, frozen=True, kw_only=True):
@@ -15,10 +20,23 @@ class CheckpointSet(Struct, frozen=True, kw_only=True):
     """New for each write. It seeds the data, so an older set cannot pass for this one."""
     folder: str
     count: int
+    first_step: int = 1
+    """The number in the name of the oldest checkpoint's folder."""
     spec: Spec
     """The settings of the write."""
     started_at: datetime
     writers: dict[str, tuple[int, ...]] = {}
     """The ranks that wrote on each host."""
+    is_node_local: bool = False
+    """Whether each host has only its own ranks' files."""
     readers: tuple[int, ...] = ()
     """For each rank's files, the rank that is to read them. Empty where each reads its own."""
+
+
+def kept_of(written: CheckpointSet) -> CheckpointSet:
+    """What `checkpoint.keep` leaves of a set."""
+    count = written.spec.settings(CheckpointSettings).policy.kept(written.count)
+    if count == written.count:
+        return written
+    first_step = written.first_step + written.count - count
+    return replace(written, schema=PRUNED_SCHEMA, count=count, first_step=first_step)

@@ -4,11 +4,15 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, pstdev
 from typing import Any
 
+from msgspec.structs import replace
+
 from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Measurement, Part
 from storebench.results.scoring.measures import moved_gib, rank_duration_s
 from storebench.results.scoring.official import single_epoch, window_entry
+from storebench.workloads.saves.figures import measure_saves
+from storebench.workloads.saves.policy import Policy
 
 OFFICIAL_VERBS = {"write": "save", "read": "load"}
 READ_TO_COME = "the read phase is still to run (-k read)"
@@ -33,8 +37,9 @@ def _attempts_on_set(parts: Sequence[Part]) -> list[Attempt]:
         return [Attempt.of_parts(writes, READ_TO_COME)]
     if not writes:
         return [Attempt.of_parts([read], WRITE_ELSEWHERE) for read in reads]
-    written = sum(len(part.phase.windows) for part in writes)
-    return [Attempt.of_parts([*writes, *one_pass]) for one_pass in _passes(reads, written)]
+    written = len(measures.windows_of((part.phase for part in writes), "write"))
+    kept = Policy(keep=writes[0].run.spec.parameters.get("checkpoint.keep")).kept(written)
+    return [Attempt.of_parts([*writes, *one_pass]) for one_pass in _passes(reads, kept)]
 
 
 def _passes(reads: Sequence[Part], written: int) -> Iterator[list[Part]]:
@@ -82,6 +87,9 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
                 phases, direction, direction, field
             )
     writes = _scored(attempt.phases("write"))
+    measured |= measure_saves(window for phase in writes for window in phase.windows)
+    if measured["blocked_staging_s"].value is not None:  # They are what a background save is for.
+        measured |= {n: replace(measured[n], headline=True) for n in ("blocked_s", "durable_s")}
     for field in ("p50_ms", "p99_ms"):
         measured[f"fsync_{field}"] = measures.latency_ms(writes, "write", "fsync", field)
     return measured | measures.stand_ins(measured, "_rank0", "write_gib_per_s", "read_gib_per_s")

@@ -9,6 +9,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.units import GIB
 from storebench.workloads.accelerators import MemoryGb
 from storebench.workloads.draft import MAX_RANKS
+from storebench.workloads.saves.policy import Commit, Keep, Policy
 
 DATATYPE_BYTES = {"fp64": 8, "fp32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "int8": 1, "uint8": 1}
 
@@ -51,6 +52,9 @@ class CheckpointSettings(Struct, frozen=True, kw_only=True):
     )
     pause_s: _Seconds = field(name="checkpoint.time_between_checkpoints", default=5.0)
     fsync: bool = field(name="checkpoint.fsync", default=True)
+    saves_async: bool = field(name="checkpoint.async", default=False)
+    keep: Keep | None = field(name="checkpoint.keep", default=None)
+    commit: Commit = field(name="checkpoint.commit", default="none")
     write_streams: _Streams = field(name="checkpoint.write_streams", default=1)
     read_streams: _Streams = field(name="checkpoint.read_streams", default=4)
     request_bytes: Annotated[int, Meta(ge=4096, le=GIB, multiple_of=4096)] = field(
@@ -82,6 +86,10 @@ class CheckpointSettings(Struct, frozen=True, kw_only=True):
     def job_ranks(self) -> int:
         """The ranks of the full job, of which a subset runs only the first."""
         return self.replica_ranks * self.data
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
 
     @property
     def buffer_bytes(self) -> int:

@@ -34,10 +34,12 @@ def checkpoint_count(attempt: Attempt) -> Finding:
     other_half_to_come = attempt.planned or (attempt.missing and not attempt.failures)
     if other_half_to_come and {writes, reads} == {0, needed}:
         return passed(message) if attempt.planned else unchecked(f"{message} so far")
+    allows: Verdict = "OPEN" if limits.open_may_change_counts else "INVALID"
+    if (keep := attempt.spec.parameters.get("checkpoint.keep")) and keep < needed:
+        return failed(message, f"CLOSED reads {needed}: leave out checkpoint.keep.", allows)
     if limits.any_split and reads < needed and writes in (needed, 0) and not attempt.failures:
         advice = "Read again with -k read: reads add up until the set has been read once."
         return failed(f"{message}; {needed} of each are needed", advice, "INCOMPLETE")
-    allows: Verdict = "OPEN" if limits.open_may_change_counts else "INVALID"
     advice = (
         f"CLOSED needs {needed} of each: leave checkpoint.num_checkpoints_write and _read at "
         f"{needed}" + (", or use --sb-division=open." if allows == "OPEN" else ".")
@@ -50,7 +52,8 @@ def checkpoint_count(attempt: Attempt) -> Finding:
 @rule("checkpoint-size", {"2.0": "2.2.1", "3.0": "4.3.3"}, essential=True)
 def checkpoint_size(attempt: Attempt) -> Finding:
     """Each write and read moved the bytes that the model's checkpoint has."""
-    moved = known(w.written_bytes if w.name == "write" else w.read_bytes for w in attempt.windows())
+    written = (window.written_bytes for window in attempt.windows("write"))
+    moved = known([*written, *(window.read_bytes for window in attempt.windows("read"))])
     if not moved:
         return unchecked("no checkpoint's size is on record")
     if attempt.lead.problems and "model.num_layers" not in attempt.spec.parameters:
