@@ -27,6 +27,13 @@ SIZING_KEYS = tuple(
     f"sizing.{name}" for name in ("storage_bytes", "files", "memory_per_rank_bytes", "shard_bytes")
 )
 
+_REWRITES = "it writes the same checkpoints over and over"
+_FIXED = {
+    "checkpoint.read_from_other_host": (False, "each rank restores its own files"),
+    "checkpoint.keep": (None, _REWRITES),
+    "checkpoint.commit": ("none", _REWRITES),
+}
+
 _Llama = Literal["llama3-8b", "llama3-70b", "llama3-405b"]
 
 
@@ -52,8 +59,12 @@ def _fit(draft: Draft) -> None:
         places |= {key: entry.where for key, entry in theirs.items()}
     asked = replace(draft.request, ranks=draft.ranks, scale=draft.scale, places=places)
     stages = resolve_stages(asked, draft.spec.parameters)
-    if stages.checkpointing.parameters["checkpoint.read_from_other_host"]:
-        raise InputError("The pipeline takes no checkpoint.read_from_other_host. Leave it out.")
+    for key, (usual, why) in _FIXED.items():
+        if stages.checkpointing.parameters[key] != usual:
+            raise InputError(
+                f"The pipeline takes no {key}, as {why}. "
+                "Leave it out, or run the checkpointing suite."
+            )
     if stages.training.direct:  # reader.odirect is the same as --sb-direct.
         draft.request = replace(draft.request, direct=True, given=asked.given | {"direct"})
     draft.scale = draft.scale or min(stage.scale for stage in astuple(stages))

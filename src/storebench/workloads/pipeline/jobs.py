@@ -38,7 +38,13 @@ def stage_settings(spec: Spec) -> dict[str, dict[str, Any]]:
 
 
 def misfit(spec: Spec, found: Folder) -> str | None:
-    is_same = _deciding(found.facts["stages"]) == _deciding(stage_settings(spec))
+    stages = asdict(stages_of(spec)).items()
+    unset = {
+        (n, key) for n, s in stages for key, source in s.sources.items() if source == "default"
+    }
+    then, now = _deciding(found.facts["stages"]), _deciding(stage_settings(spec))
+    # A parameter that is newer than the data had its default then.
+    is_same = then == {key: value for key, value in now.items() if key in then or key not in unset}
     return None if is_same else "was made with other settings"
 
 

@@ -34,11 +34,7 @@ class Contents(Struct, frozen=True, kw_only=True):
 
 
 class Saves:
-    """Every rank has one, and makes the same calls on it, from its main thread.
-
-    A background save meets the other ranks' through `rank.barrier`, which on a thread is a
-    meeting of its own under the rank's MPI lock. So it neither waits for a step nor holds one up.
-    """
+    """Every rank has one, and makes the same calls on it, from its main thread."""
 
     def __init__(
         self,
@@ -103,15 +99,19 @@ class Saves:
     def _save_behind(self, folder: str, asked_s: float, blocked: dict[str, float]) -> None:
         rank = self._rank
         try:
-            rank.barrier()  # Or one rank's staging would count as another's writing.
+            self._meet()  # Or one rank's staging would count as another's writing.
             with rank.timed(self._block):
                 for name, time_s in (blocked | {LEAD_S: perf_counter() - asked_s}).items():
                     rank.add(name, time_s)
                 self._contents.write(self._policy.written_in(folder))
-            rank.barrier()  # A block on a thread does not wait for the other ranks at its end.
+            self._meet()  # A block on a thread does not wait for the other ranks at its end.
             self._conclude(folder)
         except BaseException as error:
             self._failure = error
+
+    def _meet(self) -> None:
+        """A barrier of the background threads alone: it neither waits for a step nor delays one."""
+        self._rank._activity.world.meet("saves")
 
     def _conclude(self, folder: str) -> None:
         """Every rank's files are durable by now."""
@@ -128,7 +128,7 @@ class Saves:
             # The block's own time includes that of the slowest idle rank to enter it.
             self._rank.add(UPKEEP_S, perf_counter() - began_s)
         if self._policy.is_async:
-            self._rank.barrier()
+            self._meet()
 
     def _commit(self, folder: str) -> None:
         written_in = self._policy.written_in(folder)
