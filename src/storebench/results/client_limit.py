@@ -19,18 +19,17 @@ CROWDED_SHARE = 0.4
 STOLEN_SHARE = 0.1
 LEAST_TICKS_S = 0.1
 """Less than this of the cores' time is too few ticks to divide."""
-UPKEEP_S = "storebench_upkeep_s"
-"""The counter of a block in which one rank renames or deletes while the others idle.
-
-On a local disk that is all CPU time, and says nothing of what limited the transfers beside it.
-"""
 
 
 def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait | None:
     rank, slowest = max(windows.items(), key=lambda item: spending.own_s(item[1]))
     waited_s, seen = spending.core_wait_s(slowest), slowest.contention
     host = next((host for host in hosts if rank in (host.ranks or ())), None)
-    if waited_s is None or UPKEEP_S in slowest.values or not (seen and host and slowest.duration_s):
+    if (
+        waited_s is None
+        or spending.UPKEEP_S in slowest.values
+        or not (seen and host and slowest.duration_s)
+    ):
         return None
     local = (windows[each].contention for each in host.ranks or () if each in windows)
     others_s = (seen.busy_s or 0) - sum(own.process_s for own in local if own)
@@ -41,7 +40,7 @@ def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait 
 def client_limit(
     windows: Mapping[int, Window], hosts: Sequence[Host], wait: CoreWait | None
 ) -> str | None:
-    if any(UPKEEP_S in window.values for window in windows.values()):
+    if any(spending.UPKEEP_S in window.values for window in windows.values()):
         return None
     for host in hosts:
         local = [windows[rank] for rank in host.ranks or () if rank in windows]

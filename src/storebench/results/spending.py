@@ -5,6 +5,11 @@ from storebench.results.records import Window
 DATA, OTHER = "data", "other"
 """Beside the kinds of request: making and checking data, and all the rest."""
 _STREAMED = ("read", "write", DATA)
+UPKEEP_S = "storebench_upkeep_s"
+"""The counter of a block in which one rank renames or deletes while the others idle.
+
+On a local disk that is all CPU time, and says nothing of what limited the transfers beside it.
+"""
 
 
 def busy_s(window: Window) -> dict[str, float]:
@@ -15,6 +20,8 @@ def busy_s(window: Window) -> dict[str, float]:
 
 def own_s(window: Window) -> float:
     """Barriers make all ranks end together, which would hide the one that the rest waited for."""
+    if UPKEEP_S in window.values:
+        return window.values[UPKEEP_S]
     waited_s = max(window.barrier_s or 0, window.values.get("barrier_s", 0))
     return max(window.duration_s - waited_s, 0)
 

@@ -9,9 +9,9 @@ import pytest
 from storebench.errors import StorageError
 from storebench.ranks.protocol import Timed
 from storebench.ranks.rank import Activity, Rank
-from storebench.results.client_limit import UPKEEP_S
 from storebench.results.combine import combine
 from storebench.results.run import JobWindow
+from storebench.results.spending import UPKEEP_S
 from storebench.storage import lanes
 from storebench.storage.posix import PosixBackend
 from storebench.units import MIB

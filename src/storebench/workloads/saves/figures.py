@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from storebench.results.client_limit import UPKEEP_S
 from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Measurement
 from storebench.results.scoring.measures import known, mean
+from storebench.results.spending import UPKEEP_S
 
 COMMIT, DELETE = "commit", "delete"
 WAIT_S, STAGE_S, LEAD_S = "save_wait_s", "save_stage_s", "save_lead_s"

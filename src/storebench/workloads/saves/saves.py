@@ -8,7 +8,7 @@ from time import perf_counter
 from msgspec import Struct
 
 from storebench.ranks.rank import Rank
-from storebench.results.client_limit import UPKEEP_S
+from storebench.results.spending import UPKEEP_S
 from storebench.storage.storage import Storage
 from storebench.workloads.saves.figures import COMMIT, DELETE, LEAD_S, STAGE_S, WAIT_S
 from storebench.workloads.saves.policy import Policy
