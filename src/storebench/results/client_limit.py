@@ -25,7 +25,11 @@ def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait 
     rank, slowest = max(windows.items(), key=lambda item: spending.own_s(item[1]))
     waited_s, seen = spending.core_wait_s(slowest), slowest.contention
     host = next((host for host in hosts if rank in (host.ranks or ())), None)
-    if waited_s is None or not (seen and host and slowest.duration_s):
+    if (
+        waited_s is None
+        or spending.UPKEEP_S in slowest.values
+        or not (seen and host and slowest.duration_s)
+    ):
         return None
     local = (windows[each].contention for each in host.ranks or () if each in windows)
     others_s = (seen.busy_s or 0) - sum(own.process_s for own in local if own)
@@ -36,6 +40,8 @@ def core_wait(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CoreWait 
 def client_limit(
     windows: Mapping[int, Window], hosts: Sequence[Host], wait: CoreWait | None
 ) -> str | None:
+    if any(spending.UPKEEP_S in window.values for window in windows.values()):
+        return None
     for host in hosts:
         local = [windows[rank] for rank in host.ranks or () if rank in windows]
         duration_s = max((window.duration_s for window in local), default=0.0)
