@@ -28,6 +28,10 @@ LARGE = {
         "row_group_samples": 900,
     },
     "hdf5": {"record_bytes": 10_000, "samples_per_file": 250},
+    "arrow": {"record_bytes": 1001, "samples_per_file": 2301},
+    "npy": {"record_bytes": 10_001, "record_stdev_bytes": 500, "samples_per_file": 250},
+    "tar": {"record_bytes": 10_001, "samples_per_file": 200},
+    "tokens": {"record_bytes": 32_772, "samples_per_file": 70},
 }
 
 

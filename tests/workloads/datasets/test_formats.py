@@ -21,6 +21,10 @@ DIGESTS = {
     "npz": "8ed3d257911324e7",
     "parquet": "5ecde57ec9441bdc",
     "tfrecord": "ceb585bec7a806bd",
+    "arrow": "e00593c734fabe91",
+    "npy": "973a6469cec05d12",
+    "tar": "660704e8ca61e4cd",
+    "tokens": "7a3f0914188758e0",
 }
 
 
@@ -119,7 +123,8 @@ def test_the_stored_bytes_never_change(tmp_path, format, inner_loops):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_files_do_not_compress_alone_or_together(tmp_path, format):
-    paths = make(tmp_path, dataset_of(format, record_bytes=200_000))
+    record_bytes = 407_000 if format == "tar" else 200_000  # It is padded to whole 10 KiB.
+    paths = make(tmp_path, dataset_of(format, record_bytes=record_bytes))
     data = b"".join(path.read_bytes() for path in paths)
     assert len(lzma.compress(data, preset=1)) > 0.98 * len(data)
     assert len(zlib.compress(data)) > 0.98 * len(data)

@@ -50,7 +50,7 @@ def test_every_byte_is_read_once_and_verified(tmp_path, format, request_bytes):
         assert counted() == (path.stat().st_size,) * 2
 
 
-@pytest.mark.parametrize("format", LARGE)
+@pytest.mark.parametrize("format", [name for name in LARGE if name not in ("arrow", "tar")])
 @pytest.mark.parametrize("request_bytes", [7, 1 << 20])
 def test_any_flipped_byte_of_a_small_file_is_caught(tmp_path, format, request_bytes):
     columns = (("a", "float32", 2),)

@@ -7,7 +7,7 @@ from storebench.ranks.rank import Rank
 from storebench.storage.faults import wrong_size
 from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.dataset import Dataset
-from storebench.workloads.datasets.names import index_name, namer
+from storebench.workloads.datasets.names import INDEXED, index_name, namer
 from storebench.workloads.datasets.sizes import file_bytes, has_one_size, layout_of
 from storebench.workloads.lost_files import confirm_files
 
@@ -53,7 +53,7 @@ def confirm_dataset(rank: Rank, dataset: Dataset) -> None:
 
     def sizes_of(index: int) -> tuple[int, int]:
         layout = layout_of(shape, index)
-        return layout.size_bytes, len(layout.index() or b"")
+        return layout.size_bytes, layout.index_bytes
 
     every = sizes_of(0) if has_one_size(shape) else None
 
@@ -73,5 +73,9 @@ def is_whole(rank: Rank, dataset: Dataset) -> bool:
     except StorageError:
         return False
     storage, shape = rank.storage.at(dataset.folder), dataset.shape
-    indexed = rank.share(shape.files) if shape.format == "tfrecord" and storage.keeps_data else ()
-    return all(storage.exists(index_name(shape, index)) for index in indexed)
+    indexed = rank.share(shape.files) if shape.format in INDEXED and storage.keeps_data else ()
+    return all(
+        storage.exists(name := index_name(shape, index))
+        and storage.size(name) == layout_of(shape, index).index_bytes
+        for index in indexed
+    )

@@ -9,7 +9,8 @@ from storebench.storage import buffers
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.check import confirm_dataset
-from storebench.workloads.datasets.dataset import Dataset
+from storebench.workloads.datasets.dataset import Dataset, Shape
+from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import index_name, namer
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.datasets.seals import content_id
@@ -66,8 +67,11 @@ class FileWriter:
             stream = FileStream(layout, self._content, index, self._buffer, file.write)
             file.payload_ns = stream.run()
             file.sync()
-        if records := layout.index():
-            self._storage.write(index_name(self._shape, index), records)
+        if index_bytes := layout.index_bytes:
+            with self._storage.writer(index_name(self._shape, index), index_bytes) as file:
+                for data, offset in _index_requests(layout):
+                    file.write(data, offset)
+                file.sync()
 
     def close(self) -> None:
         buffers.give_back(self._buffer)
@@ -83,9 +87,31 @@ def _find_whole(storage: Storage, dataset: Dataset, share: range, is_whole: byte
             index = share[place]
             try:
                 reader.read_file(index)
-                records = layout_of(shape, index).index()
-                is_whole[place] = not records or folder.read(index_name(shape, index)) == records
+                is_whole[place] = _has_index(folder, shape, index)
             except StorageError:
                 continue  # It is written again, which reports any fault that lasts.
 
     run_streams(look, range(len(share)), THREADS)
+
+
+def _has_index(folder: Storage, shape: Shape, index: int) -> bool:
+    """Whether the file's index is as it should be, if it needs one."""
+    layout = layout_of(shape, index)
+    if not layout.index_bytes:
+        return True
+    with folder.reader(index_name(shape, index)) as file:
+        return file.size_bytes == layout.index_bytes and all(
+            file.read(offset, len(data)) == data for data, offset in _index_requests(layout)
+        )
+
+
+def _index_requests(layout: Layout) -> Iterator[tuple[bytearray, int]]:
+    """Each with its offset. All but the last have one size, which suits direct I/O."""
+    waiting, offset = bytearray(), 0
+    for part in layout.index():
+        waiting += part
+        while len(waiting) > REQUEST_BYTES:
+            yield waiting[:REQUEST_BYTES], offset
+            del waiting[:REQUEST_BYTES]
+            offset += REQUEST_BYTES
+    yield waiting, offset

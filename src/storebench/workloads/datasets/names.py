@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 from storebench.workloads.datasets.dataset import Dataset, Shape
 
+INDEXED = ("tfrecord", "tokens")
+"""The formats in which each data file has an index file."""
+
 
 def file_name(dataset: Dataset, index: int) -> str:
     """Relative to the dataset's folder."""
@@ -13,28 +16,36 @@ def file_name(dataset: Dataset, index: int) -> str:
 
 def namer(dataset: Dataset) -> Callable[[int], str]:
     """`file_name` for one dataset, with the work that all its names share already done."""
-    if dataset.origin == "user":
-        return dataset.names.__getitem__
-    shape = dataset.shape
-    if shape.subfolders <= 1:
-        return f"train/{_template(shape)}".__mod__
-    template = f"train/%0{len(str(shape.subfolders))}d/{_template(shape)}"
-    return lambda index: template % (index % shape.subfolders, index)
+    return dataset.names.__getitem__ if dataset.origin == "user" else _own_namer(dataset.shape)
+
+
+def suffix_of(format: str) -> str:
+    return "bin" if format == "tokens" else format
 
 
 def index_name(shape: Shape, index: int) -> str:
-    """The list of records that goes with a TFRecord file."""
+    """The list of records that goes with a data file, for a format in `INDEXED`."""
+    if shape.format == "tokens":
+        return _own_namer(shape)(index).removesuffix("bin") + "idx"
     return f"index/train/{_template(shape) % index}.idx"
 
 
 def claim_of(shape: Shape) -> tuple[tuple[str, ...], str]:
     """The places and the pattern for `Area.claim`."""
-    name = f"img_[0-9]{{{len(str(shape.files))}}}_of_{shape.files}\\.{re.escape(shape.format)}"
+    suffix = "(?:bin|idx)" if shape.format == "tokens" else re.escape(shape.format)
+    name = f"img_[0-9]{{{len(str(shape.files))}}}_of_{shape.files}\\.{suffix}"
     subfolder = f"[0-9]{{{len(str(shape.subfolders))}}}/" if shape.subfolders > 1 else ""
     if shape.format == "tfrecord":
         return ("train", "index"), f"{subfolder}{name}|train/{name}\\.idx"
     return ("train",), subfolder + name
 
 
+def _own_namer(shape: Shape) -> Callable[[int], str]:
+    if shape.subfolders <= 1:
+        return f"train/{_template(shape)}".__mod__
+    template = f"train/%0{len(str(shape.subfolders))}d/{_template(shape)}"
+    return lambda index: template % (index % shape.subfolders, index)
+
+
 def _template(shape: Shape) -> str:
-    return f"img_%0{len(str(shape.files))}d_of_{shape.files}.{shape.format}"
+    return f"img_%0{len(str(shape.files))}d_of_{shape.files}.{suffix_of(shape.format)}"

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import islice
 
 import msgspec
 
@@ -11,10 +12,13 @@ from storebench.storage.claims import Claim
 from storebench.storage.holdings import holds_payload
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset, Shape
-from storebench.workloads.datasets.names import file_name
+from storebench.workloads.datasets.names import file_name, index_name
 from storebench.workloads.datasets.seals import content_id
 from storebench.workloads.datasets.sizes import layout_of
 from storebench.workloads.datasets.stream import REQUEST_BYTES, FileStream
+
+_INDEX_PARTS = 4
+"""Enough to know an index by: all of a small one, and over 100 KiB of a large one."""
 
 
 class _Made(Exception):
@@ -22,7 +26,7 @@ class _Made(Exception):
 
 
 def is_dataset_file(storage: Storage, claim: Claim, name: str) -> bool:
-    """Whether it is a TFRecord index, or a file of tiny samples, as the claim's writer makes it."""
+    """Whether it is an index, or a file of tiny samples, as the claim's writer makes it."""
     if not claim.content:
         return False
     with suppress(ValueError, InputError):  # The claim does not describe a dataset that can exist.
@@ -31,8 +35,10 @@ def is_dataset_file(storage: Storage, claim: Claim, name: str) -> bool:
         if not name.endswith(".idx"):
             return _starts_alike(storage, name, _first_bytes(dataset, index))
         # Another tool makes the same index for the same shape, so its data file has a say too.
-        data_name = re.sub(r"index/train/[^/]*$", file_name(dataset, index), name)
-        return _starts_alike(storage, name, layout_of(shape, index).index() or b"") and (
+        own_name = re.escape(index_name(shape, index)) + "$"
+        data_name = re.sub(own_name, file_name(dataset, index), name)
+        start = b"".join(islice(layout_of(shape, index).index(), _INDEX_PARTS))
+        return _starts_alike(storage, name, start) and (
             not storage.exists(data_name)
             or not (size_bytes := storage.size(data_name))
             or holds_payload(storage, claim, data_name, size_bytes)

@@ -2,6 +2,9 @@
 
 A file is a run of spans, and each ends with a seal: the CRC of the span, started from a key that
 stands for the dataset's shape and seed, the file's index and the span's number.
+
+Chained seals are masked so that a sound span's CRC, seal included, is the next span's key. So a
+span can be verified alone, and any run of spans takes one pass as well, however small they are.
 """
 
 from hashlib import shake_128
@@ -11,7 +14,11 @@ import msgspec
 
 from storebench.storage.checksum import crc32c
 from storebench.workloads.datasets.dataset import Dataset
-from storebench.workloads.datasets.formats.layout import Layout
+from storebench.workloads.datasets.formats.chained import Chained
+from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
+
+SPAN_STEP = 0x85EBCA6B
+"""From one span's key to the next."""
 
 _FORMAT = "storebench-dataset-file/1"
 
@@ -36,7 +43,29 @@ def content_id(dataset: Dataset) -> int:
 
 def span_key(content: int, index: int, span: int) -> int:
     # The factors are odd, so no two files share a key for a span, nor two spans of a file.
-    return (content + index * 0x9E3779B1 + span * 0x85EBCA6B) & 0xFFFFFFFF
+    return (content + index * 0x9E3779B1 + span * SPAN_STEP) & 0xFFFFFFFF
+
+
+def seal_mask(layout: Layout, content: int, index: int, span: int) -> int:
+    """What a span's CRC is XORed with to give its seal."""
+    is_followed = layout.is_chained and span + 1 < layout.samples
+    return span_key(content, index, span + 1) if is_followed else 0
+
+
+def first_crc(layout: Layout, content: int, index: int, span: int) -> int:
+    """What a span's CRC starts from."""
+    if layout.is_chained and span:
+        # Bytes that are followed by their own CRC drop out of the sum, which leaves the mask's.
+        return crc32c(seal_mask(layout, content, index, span - 1).to_bytes(SEAL_BYTES, "little"))
+    return span_key(content, index, span)
+
+
+def sample_crcs(layout: Chained, content: int, index: int, sample: int) -> tuple[int, int]:
+    """A sample is sound if the CRC of its range, started from the first value, is the second."""
+    start = first_crc(layout, content, index, sample)
+    if lead := layout.lead(sample):
+        start = crc32c(lead, start)
+    return start, first_crc(layout, content, index, sample + 1)
 
 
 class BrokenSeal(Exception):
@@ -56,15 +85,18 @@ class SealCheck:
         self._is_real = is_real
         self._outer = self._inner = 0
         self._ending = bytearray()
-        self._spans = iter(spans[-(index + spans.start) % one_in :: one_in])
-        self._begin_span()
+        self._stop, self._one_in = spans.stop, one_in
+        self._takes_runs = layout.is_chained and one_in == 1
+        self._begin_span(spans.start + -(index + spans.start) % one_in)
 
     def feed(self, data: memoryview, offset: int) -> None:
         """Take the next request. Raises BrokenSeal."""
         start_ns = perf_counter_ns()
-        while self._span >= 0:
+        while self._span < self._stop:
             start, split, seal, end = self._bounds
             start, split, seal, end = start - offset, split - offset, seal - offset, end - offset
+            if self._takes_runs and end <= len(data) and self._take_run(data, offset):
+                continue
             if split > 0:
                 self._outer = crc32c(data[start if start > 0 else 0 : split], self._outer)
             if seal > 0 and seal > split:
@@ -72,17 +104,34 @@ class SealCheck:
             self._ending += data[seal if seal > 0 else 0 : end]
             if end > len(data):
                 break
-            expected = self._layout.ending(self._span, self._outer, self._inner)
-            if self._ending == expected and self._is_real:
-                self.verified_bytes += end - start
+            outer = self._outer ^ seal_mask(self._layout, self._content, self._index, self._span)
+            if self._ending == self._layout.ending(self._span, outer, self._inner):
+                self.verified_bytes += (end - start) * self._is_real
             elif self._is_real:
                 raise BrokenSeal(self._span)
-            self._begin_span()
+            self._begin_span(self._span + self._one_in)
         self.elapsed_ns += perf_counter_ns() - start_ns
 
-    def _begin_span(self) -> None:
-        self._span = span = next(self._spans, -1)
-        if span >= 0:
+    def _take_run(self, data: memoryview, offset: int) -> bool:
+        """Verify at once the chained spans that end in this request, but for the file's last."""
+        layout, start = self._layout, self._bounds[0]
+        stop = min(layout.spans_before(offset + len(data)), self._stop, layout.samples - 1)
+        if stop <= self._span or self._ending:
+            return False
+        span, crc = self._span, self._outer
+        self._begin_span(stop)
+        end = self._bounds[0]
+        if crc32c(data[max(start - offset, 0) : end - offset], crc) == self._outer:
+            self.verified_bytes += (end - start) * self._is_real
+        elif self._is_real:
+            # Going through them one by one finds the broken one.
+            self._begin_span(span)
+            self._outer, self._takes_runs = crc, False
+        return True
+
+    def _begin_span(self, span: int) -> None:
+        self._span = span
+        if span < self._layout.spans:
             self._bounds = self._layout.bounds(span)
-            self._outer, self._inner = span_key(self._content, self._index, span), 0
+            self._outer, self._inner = first_crc(self._layout, self._content, self._index, span), 0
             self._ending.clear()

@@ -1,14 +1,17 @@
 """Makes a file's bytes from first to last, in one buffer."""
 
 from collections.abc import Callable, Iterator
+from struct import Struct
 from time import perf_counter_ns
 
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
-from storebench.workloads.datasets.formats.layout import Layout
-from storebench.workloads.datasets.seals import span_key
+from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
+from storebench.workloads.datasets.seals import SPAN_STEP, first_crc, seal_mask
 
 REQUEST_BYTES = 1 << 20
+
+_put_seal = Struct("<I").pack_into
 
 
 class FileStream:
@@ -26,7 +29,7 @@ class FileStream:
         self._buffer, self._write = buffer[:REQUEST_BYTES], write
         self._payload = Payload(f"{content}/{index}")
         self._offset = self._used = self._summed = self._span = self._write_ns = 0
-        self._crc = span_key(content, index, 0)
+        self._crc = first_crc(layout, content, index, 0)
         self._outer: int | None = None
 
     def run(self) -> int:
@@ -37,6 +40,10 @@ class FileStream:
         self._flush()
         assert self._offset == self._layout.size_bytes
         return perf_counter_ns() - start_ns - self._write_ns
+
+    @property
+    def room_bytes(self) -> int:
+        return REQUEST_BYTES - self._used
 
     def put(self, data: bytes) -> None:
         end = self._used + len(data)
@@ -77,11 +84,25 @@ class FileStream:
 
     def seal(self) -> None:
         self._sum()
-        crcs = (self._crc, 0) if self._outer is None else (self._outer, self._crc)
-        self.put(self._layout.ending(self._span, *crcs))
-        self._span += 1
-        self._summed, self._outer = self._used, None
-        self._crc = span_key(self._content, self._index, self._span)
+        outer, inner = (self._crc, 0) if self._outer is None else (self._outer, self._crc)
+        self.put(self._layout.ending(self._span, outer ^ self._mask(), inner))
+        self._next_span(self._span + 1)
+
+    def seal_each(self, spans: int, size_bytes: int) -> None:
+        buffer, summed, crc, mask = self._buffer, self._summed, self._crc, self._mask()
+        first = self._used - (spans - 1) * size_bytes - SEAL_BYTES
+        for seal in range(first, self._used, size_bytes):
+            crc = crc32c(buffer[summed:seal], crc)
+            _put_seal(buffer, seal, crc ^ mask)
+            summed, mask = seal, mask + SPAN_STEP & 0xFFFFFFFF
+        self._next_span(self._span + spans)
+
+    def _mask(self) -> int:
+        return seal_mask(self._layout, self._content, self._index, self._span)
+
+    def _next_span(self, span: int) -> None:
+        self._span, self._summed, self._outer = span, self._used, None
+        self._crc = first_crc(self._layout, self._content, self._index, span)
 
     def _sum(self) -> None:
         self._crc = crc32c(self._buffer[self._summed : self._used], self._crc)

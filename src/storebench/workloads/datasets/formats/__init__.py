@@ -4,11 +4,30 @@ from collections.abc import Callable
 
 from storebench.errors import unknown
 from storebench.workloads.datasets.dataset import Shape
-from storebench.workloads.datasets.formats import hdf5, jpeg, npz, parquet, tfrecord
+from storebench.workloads.datasets.formats import (
+    arrow,
+    hdf5,
+    jpeg,
+    npy,
+    npz,
+    parquet,
+    tar,
+    tfrecord,
+    tokens,
+)
+from storebench.workloads.datasets.formats.chained import Chained
 from storebench.workloads.datasets.formats.layout import Layout
 
 LayoutType = Callable[[Shape, int, int], Layout]
 """From the dataset's shape, and the height and width of one file's samples."""
+
+SAMPLE_FORMATS: dict[str, Callable[[Shape, int, int], Chained]] = {
+    "arrow": arrow.Arrow,
+    "npy": npy.Npy,
+    "tar": tar.Tar,
+    "tokens": tokens.Tokens,
+}
+"""Those in which one sample can be read and verified alone."""
 
 FORMATS: dict[str, LayoutType] = {
     "hdf5": hdf5.Hdf5,
@@ -16,6 +35,7 @@ FORMATS: dict[str, LayoutType] = {
     "npz": npz.Npz,
     "parquet": parquet.layout,
     "tfrecord": tfrecord.TfRecord,
+    **SAMPLE_FORMATS,
 }
 
 

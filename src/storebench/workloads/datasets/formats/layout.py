@@ -8,9 +8,15 @@ SEAL_BYTES = 4
 SPAN_BYTES = 64 << 10
 """Smaller samples share a span, so that Python's cost is spread over enough bytes."""
 
+_INDEX_STEP = 16_384
+
 
 class Output(Protocol):
     """Takes a file from its first byte to its last."""
+
+    @property
+    def room_bytes(self) -> int:
+        """The most that `in_one_part` can give now."""
 
     def put(self, data: bytes) -> None:
         """Add framing."""
@@ -30,6 +36,9 @@ class Output(Protocol):
     def seal(self) -> None:
         """Add the span's ending."""
 
+    def seal_each(self, spans: int, size_bytes: int) -> None:
+        """Put a chained seal at the end of each of these equal spans, just added in one part."""
+
 
 class Layout(ABC):
     """A file as a head and equal spans. The first span includes the head; the last has the rest."""
@@ -43,6 +52,8 @@ class Layout(ABC):
     last_ending_bytes = SEAL_BYTES
     inner_bytes = 0
     """Bytes before each seal that get a CRC of their own, for a format that stores one."""
+    is_chained = False
+    """Whether each seal leads on to the next span's key. See `seals`."""
 
     @property
     def spans(self) -> int:
@@ -74,9 +85,19 @@ class Layout(ABC):
         """A span's last bytes: the seal, and any framing that has to follow it."""
         return outer_crc.to_bytes(SEAL_BYTES, "little")
 
-    def index(self) -> bytes | None:
-        """The content of the file's index, if the format has one."""
-        return None
+    @property
+    def index_bytes(self) -> int:
+        """The size of the file's index, or 0 if the format has none."""
+        return 0
+
+    def index(self) -> Iterator[bytes]:
+        """The content of the index, in small parts."""
+        return iter(())
 
     @abstractmethod
     def write(self, out: Output) -> None: ...
+
+
+def index_steps(entries: range) -> Iterator[range]:
+    """A few at a time, because an index can be larger than a rank's memory."""
+    return (entries[first : first + _INDEX_STEP] for first in range(0, len(entries), _INDEX_STEP))

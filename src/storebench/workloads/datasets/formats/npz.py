@@ -10,6 +10,7 @@ from zlib_ng.zlib_ng import crc32
 
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout, Output
+from storebench.workloads.datasets.formats.npy import HEADER_BYTES, array_header
 
 _LOCAL = Struct("<4s5H3I2H5s2H2Q")
 _DESCRIPTOR = Struct("<4sI2Q")
@@ -18,8 +19,7 @@ _END64 = Struct("<4sQ2H2I4Q")
 _LOCATOR = Struct("<4sIQI")
 _END = Struct("<4s4H2IH")
 
-_ARRAY_HEADER_BYTES = 128
-_MEMBER_BYTES = _LOCAL.size + _ARRAY_HEADER_BYTES + _DESCRIPTOR.size + _CENTRAL.size
+_MEMBER_BYTES = _LOCAL.size + HEADER_BYTES + _DESCRIPTOR.size + _CENTRAL.size
 _FRAMING_BYTES = 2 * _MEMBER_BYTES + _END64.size + _LOCATOR.size + _END.size + SEAL_BYTES
 
 _VERSION = 45
@@ -59,9 +59,7 @@ class Npz(Layout):
 
 def _begin(out: Output, name: bytes, element: str, axes: tuple[int, ...]) -> int:
     """Start a member, and return its CRC so far."""
-    text = f"{{'descr': '{element}', 'fortran_order': False, 'shape': {axes}, }}".encode()
-    text = text.ljust(_ARRAY_HEADER_BYTES - 11) + b"\n"
-    header = b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text
+    header = array_header(element, axes)
     unknown = (0, _SEE_ZIP64, _SEE_ZIP64)
     out.put(_LOCAL.pack(b"PK\3\4", *_ENTRY, *unknown, len(name), 20, name, 1, 16, 0, 0) + header)
     return crc32(header)
@@ -69,7 +67,7 @@ def _begin(out: Output, name: bytes, element: str, axes: tuple[int, ...]) -> int
 
 def _finish(out: Output, name: bytes, crc: int, data_bytes: int, offset: int) -> tuple[bytes, int]:
     """End the member at `offset`. Returns its directory entry and the offset after it."""
-    size = _ARRAY_HEADER_BYTES + data_bytes
+    size = HEADER_BYTES + data_bytes
     out.put(_DESCRIPTOR.pack(b"PK\7\x08", crc, size, size))
     fields = (crc, _SEE_ZIP64, _SEE_ZIP64, len(name), 28, 0, 0, 0, 0, _SEE_ZIP64)
     entry = _CENTRAL.pack(b"PK\1\2", _VERSION, *_ENTRY, *fields, name, 1, 24, size, size, offset)

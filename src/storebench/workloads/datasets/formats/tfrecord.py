@@ -4,13 +4,20 @@ The seal is the last four bytes of a span's last image. That record is the span'
 one pass gives both the seal and the record's own CRC.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from struct import Struct
 
 from storebench.errors import InputError
 from storebench.storage.checksum import crc32c
 from storebench.workloads.datasets.dataset import Shape
-from storebench.workloads.datasets.formats.layout import SEAL_BYTES, SPAN_BYTES, Layout, Output
+from storebench.workloads.datasets.formats.layout import (
+    SEAL_BYTES,
+    SPAN_BYTES,
+    Layout,
+    Output,
+    index_steps,
+)
 from storebench.workloads.datasets.formats.varint import varint
 
 _MAX_IMAGE_BYTES = (2 << 30) - 100
@@ -40,9 +47,17 @@ class TfRecord(Layout):
         seal = _U32(outer_crc ^ inner_crc)
         return seal + _masked(crc32c(seal, inner_crc))
 
-    def index(self) -> bytes:
+    @property
+    def index_bytes(self) -> int:
+        # Each offset takes one more digit for each power of ten that it reaches.
+        powers = (10**digits for digits in range(1, len(str(self.size_bytes))))
+        more_digits = sum((self.size_bytes - power) // self._record_bytes for power in powers)
+        return self.samples * len(f"0 {self._record_bytes}\n") + more_digits
+
+    def index(self) -> Iterator[bytes]:
         line = b"%%d %d\n" % self._record_bytes
-        return line * self.samples % tuple(range(0, self.size_bytes, self._record_bytes))
+        for offsets in index_steps(range(0, self.size_bytes, self._record_bytes)):
+            yield line * len(offsets) % tuple(offsets)
 
     def write(self, out: Output) -> None:
         for samples in self.samples_in_spans():

@@ -1,0 +1,60 @@
+"""WebDataset: a USTAR archive with the members NUMBER.bin and NUMBER.cls for each sample.
+
+A sample's range is both members with their headers. The seal ends the padding after the label,
+which readers skip.
+"""
+
+from struct import Struct
+
+from storebench.errors import InputError
+from storebench.workloads.datasets.dataset import Shape
+from storebench.workloads.datasets.formats.chained import Chained, exact_bytes
+from storebench.workloads.datasets.formats.layout import SEAL_BYTES
+
+_BLOCK_BYTES = 512
+_RECORD_BYTES = 20 * _BLOCK_BYTES
+_MAX_MEMBER_BYTES = 8**11 - 1
+_KEY_DIGITS = 9
+_LABEL = b"0"
+
+# The name after its key, mode, owner, group, size and time. Then the checksum, and the rest.
+_BEFORE_SUM = Struct(f"{100 - _KEY_DIGITS}s8s8s8s12s12s")
+_AFTER_SUM = Struct("c100x6s2s247x")
+
+
+class Tar(Chained):
+    is_framed = True
+
+    def __init__(self, shape: Shape, height: int, width: int) -> None:
+        data_bytes = exact_bytes(shape, height, width)
+        if data_bytes > _MAX_MEMBER_BYTES:
+            raise InputError(
+                f"A member of a USTAR archive holds under 8 GiB, not {data_bytes} bytes. "
+                "Lower dataset.record_length_bytes or dataset.record_length_bytes_stdev."
+            )
+        self._data, self._data_sum = _header(b".bin", data_bytes)
+        label_header, self._label_sum = _header(b".cls", len(_LABEL))
+        self._padding = bytes(-data_bytes % _BLOCK_BYTES)
+        self._label = (*label_header, _LABEL.ljust(_BLOCK_BYTES - SEAL_BYTES, b"\0"))
+        span_bytes = 3 * _BLOCK_BYTES + data_bytes + len(self._padding)
+        # Two empty blocks end an archive, and it is filled up to whole records.
+        used_bytes = shape.samples_per_file * span_bytes + 2 * _BLOCK_BYTES
+        tail = bytes(2 * _BLOCK_BYTES + -used_bytes % _RECORD_BYTES)
+        super().__init__(shape, data_bytes, span_bytes, tail=tail)
+
+    def frame(self, sample: int) -> tuple[bytes, bytes]:
+        key = b"%09d" % sample
+        key_sum = sum(key)
+        start, rest = self._data
+        before = b"".join((key, start, b"%06o" % (self._data_sum + key_sum), rest))
+        start, rest, label = self._label
+        checksum = b"%06o" % (self._label_sum + key_sum)
+        return before, b"".join((self._padding, key, start, checksum, rest, label))
+
+
+def _header(suffix: bytes, size_bytes: int) -> tuple[tuple[bytes, bytes], int]:
+    """A header's parts after its key and after its checksum's digits, and its sum less the key."""
+    nobody = b"0" * 7
+    start = _BEFORE_SUM.pack(suffix, b"0000444", nobody, nobody, b"%011o" % size_bytes, b"0" * 11)
+    rest = _AFTER_SUM.pack(b"0", b"ustar", b"00")
+    return (start, b"\0 " + rest), sum(start + b" " * 8 + rest)
