@@ -10,6 +10,7 @@ from storebench.results.client_limit import client_limit, core_wait
 from storebench.results.histogram import Histogram, merge, percentiles
 from storebench.results.records import UNSEEN, CacheEvidence, Host, Unmetered, Window
 from storebench.results.run import CountedBy, JobWindow
+from storebench.results.shared_pages import judge_host
 from storebench.results.spending import own_s, spent_s
 
 
@@ -67,7 +68,7 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         spent_s=spent_s(max(parts, key=own_s)),
         core_wait=wait,
         client_limit=client_limit(windows, hosts, wait),
-        cache=_cache([part.cache for part in parts if part.cache]),
+        cache=_cache(windows, hosts),
         counted_by=_counted_by(unmetered),
         unmetered=unmetered,
     )
@@ -81,8 +82,13 @@ def histograms(windows: Iterable[Window]) -> dict[str, Histogram]:
     return {kind: merge(found) for kind, found in by_kind.items()}
 
 
-def _cache(parts: Sequence[CacheEvidence]) -> CacheEvidence | None:
+def _cache(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CacheEvidence | None:
     """The job is only as cold as its warmest rank."""
+    seen = {rank: window.cache for rank, window in windows.items() if window.cache}
+    for host in hosts:
+        local = [rank for rank in host.ranks or () if rank in seen]
+        seen.update(zip(local, judge_host([seen[rank] for rank in local]), strict=True))
+    parts = list(seen.values())
     if not parts:
         return None
     worst = min(parts, key=lambda part: ("cached", "unknown", "cold").index(part.state))
@@ -91,6 +97,7 @@ def _cache(parts: Sequence[CacheEvidence]) -> CacheEvidence | None:
         evicted_bytes=sum(part.evicted_bytes for part in parts),
         resident_bytes=total_if_known([part.resident_bytes for part in parts]),
         device_read_bytes=total_if_known([part.device_read_bytes for part in parts]),
+        needed_bytes=total_if_known([part.needed_bytes for part in parts]),
     )
 
 

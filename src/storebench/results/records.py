@@ -30,6 +30,8 @@ class CacheEvidence(Struct, frozen=True, kw_only=True):
     """How much of them the page cache still held afterwards."""
     device_read_bytes: int | None = None
     """What the kernel fetched from block devices for the rank during the window."""
+    needed_bytes: int | None = None
+    """Where ranks share pages, their part of what a cold host must fetch. Otherwise None."""
 
 
 class Unmetered(Struct, frozen=True):

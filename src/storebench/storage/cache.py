@@ -10,7 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from storebench.results.records import CacheEvidence, CacheState
+from storebench.results.shared_pages import COLD_SHARE
 from storebench.storage.backend import Eviction
+from storebench.storage.mapped_memory import libc, map_file
 from storebench.storage.mounts import Mount
 
 IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs", "hugetlbfs", "rootfs"})
@@ -18,24 +20,19 @@ LOCAL_DISKS = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat",
 PAGE_CACHED_REMOTES = frozenset({"nfs", "nfs4", "lustre", "ceph", "cifs", "smb3"})
 """Their client caches in the page cache alone. ZFS, GPFS, BeeGFS and FUSE may cache elsewhere."""
 
-TOLERANCE = 0.02
+TOLERANCE = 1 - COLD_SHARE
 """The share of a cold read that may have come from memory."""
 
 _WINDOW_BYTES = 256 << 20
 _TRIAL_BYTES = 256 << 10
-_MAP_FAILED = ctypes.c_void_p(-1).value
 _LOWEST_BIT = bytes(value & 1 for value in range(256))
-
-_libc = ctypes.CDLL(None)
-_libc.mmap.restype = ctypes.c_void_p
-_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
-_libc.mincore.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p]
-_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 
 
 class Verdict(NamedTuple):
     state: CacheState
     reason: str
+    is_by_count: bool = False
+    """It rests on what the disks delivered, which can be added up over a host's ranks."""
 
 
 class Ground(NamedTuple):
@@ -72,13 +69,13 @@ def resident_bytes(descriptor: int, size_bytes: int) -> int | None:
     pages = 0
     for offset in range(0, size_bytes, _WINDOW_BYTES):
         length = min(_WINDOW_BYTES, size_bytes - offset)
-        # FUSE refuses a shared mapping of a file that it serves directly.
-        address = _libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_PRIVATE, descriptor, offset)
-        if address == _MAP_FAILED:
+        try:  # FUSE refuses a shared mapping of a file that it serves directly.
+            address = map_file(descriptor, length, mmap.MAP_PRIVATE, offset)
+        except OSError:
             return None
         flags = ctypes.create_string_buffer(-(-length // mmap.PAGESIZE))
-        failed = _libc.mincore(address, length, flags)
-        _libc.munmap(address, length)
+        failed = libc.mincore(address, length, flags)
+        libc.munmap(address, length)
         if failed:
             return None
         pages += flags.raw.translate(_LOWEST_BIT).count(1)
@@ -124,6 +121,8 @@ def judge_cache(
         verdict = ground.other_cache
     if ground.other_cache:  # Or the count would pass for a disk's when a host's are added up.
         seen = replace(seen, device_read_bytes=None)
+    if ground.other_cache or not verdict.is_by_count:
+        seen = replace(seen, needed_bytes=None)
     return replace(seen, state=verdict.state, reason=verdict.reason)
 
 
@@ -146,9 +145,9 @@ def _judge(
         share = min((seen.device_read_bytes or 0) / max(read_bytes, 1), 1)
         reason = f"the disk served {share:.0%} of the bytes read"
         if share >= 1 - TOLERANCE:
-            return Verdict("cold", reason)
+            return Verdict("cold", reason, is_by_count=True)
         # Another file system may compress, or have layers that the disk counter cannot see.
-        return Verdict("cached" if filesystem in LOCAL_DISKS else "unknown", reason)
+        return Verdict("cached" if filesystem in LOCAL_DISKS else "unknown", reason, True)
     if filesystem == "overlay":
         return Verdict("unknown", "what lies under the overlay cannot be seen")
     has_page_cache_only = filesystem in LOCAL_DISKS | PAGE_CACHED_REMOTES

@@ -104,6 +104,11 @@ class Meter:
             sheet.streams = max(sheet.streams, streams)
             sheet.transfers_ns[streams] += elapsed_ns
 
+    def record_sharing(self, repeated_bytes: int) -> None:
+        with self._lock:
+            sheet = self._sole or self._find()
+            sheet.repeated_bytes = (sheet.repeated_bytes or 0) + repeated_bytes
+
     def record_eviction(self, eviction: Eviction) -> None:
         with self._lock:
             before = self._evicted or Eviction(0, 0)
@@ -183,7 +188,9 @@ class Meter:
             evicted = self.evicted
             if read_bytes or not self._open:
                 self._evicted = None
+            repeated, sheet.repeated_bytes = sheet.repeated_bytes, None
             seen = CacheEvidence(
+                needed_bytes=None if repeated is None else max(read_bytes - repeated, 0),
                 evicted_bytes=evicted.size_bytes,
                 resident_bytes=evicted.resident_bytes,
                 device_read_bytes=sheet.take_device_bytes(),

@@ -60,6 +60,8 @@ class Sheet:
         self.transfers_ns: Counter[int] = Counter()
         """By their number of streams."""
         self.device_start_bytes = device_read_bytes()
+        self.repeated_bytes: int | None = None
+        """None unless the block shares pages with other ranks."""
 
     def totals(self) -> Counter[str]:
         """Its `events`, and the bytes that it has `moved` and `read`."""
