@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+from contextlib import suppress
 from time import perf_counter_ns
 from types import TracebackType
 from typing import Literal
@@ -24,7 +25,7 @@ _PEEK_BYTES = 16
 
 def require_mappable(location: str, direct: bool, setting: str, instead: str) -> None:
     """Refuse `setting`, with no I/O, where only `instead` can work."""
-    if not os.path.isabs(location):
+    if "://" in location:
         raise InputError(
             f"{setting} needs a folder, and the files of {location} cannot be mapped into memory. "
             f"Use {instead}, or give --sb-storage a folder."
@@ -49,7 +50,7 @@ class MappedReader(Reader):
     """A whole file, mapped until the `with` block ends. Its pages cannot be evicted until then."""
 
     def __init__(
-        self, storage: Storage, name: str, advice: Advice = "normal", private: bool = False
+        self, storage: Storage, name: str, advice: Advice = "normal", *, private: bool = False
     ) -> None:
         """numpy and Arrow make shared mappings, and safetensors makes private ones."""
         backend = storage._backend
@@ -71,6 +72,11 @@ class MappedReader(Reader):
     def size_bytes(self) -> int:
         """As it was when the file was mapped."""
         return self._size_bytes
+
+    def widen_read_ahead(self) -> None:
+        """Advise that the file, not the mapping, is read in order. Linux doubles its read-ahead."""
+        with suppress(OSError):
+            os.posix_fadvise(self._descriptor, 0, self._size_bytes, os.POSIX_FADV_SEQUENTIAL)
 
     def read(self, offset: int = 0, size_bytes: int | None = None) -> bytes:
         if (size_bytes or 0) < 0:
@@ -110,11 +116,16 @@ class MappedReader(Reader):
             self._meter.record("unmap", perf_counter_ns() - start_ns)
         super().__exit__(kind, error, traceback)
 
-    def _map(self, advice: Advice, flags: int) -> None:
+    @property
+    def _descriptor(self) -> int:
         descriptor = plain_descriptor(getattr(self._source, "_inner", self._source))
         assert descriptor is not None
+        return descriptor
+
+    def _map(self, advice: Advice, flags: int) -> None:
         if size_bytes := self._source.size_bytes:
-            self._address, self._size_bytes = map_file(descriptor, size_bytes, flags), size_bytes
+            self._address = map_file(self._descriptor, size_bytes, flags)
+            self._size_bytes = size_bytes
             if advice != "normal":
                 libc.madvise(self._address, size_bytes, _ADVICE[advice])
 
