@@ -1,6 +1,6 @@
 """Reads a dataset's files through the metered storage, and verifies those that storebench made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 from storebench.errors import StorageError, unknown
@@ -74,6 +74,17 @@ class DatasetReader:
 
     def evict(self, index: int) -> None:
         self._storage.evict(self._name(index))
+
+    def survey(self, indexes: Iterable[int]) -> Iterator[int]:
+        """Find the samples of these files. A reader that goes through them has no need to."""
+        return iter(())
+
+    def take_spare_bytes(self) -> int:
+        """What random access has read since the last call, beyond the samples that were used."""
+        return 0
+
+    def release(self) -> None:
+        """Close any files that were kept open."""
 
     def _read_files(self, indexes: Sequence[int]) -> None:
         """Small files of one size cost less together than one by one."""

@@ -9,6 +9,10 @@ metrics:
   samples_per_s_official: {label: Official samples, unit: /s, better: higher, phase: train}
   read_gib_per_s_official: {label: Official read rate, unit: GiB/s, better: higher, phase: train}
   needed_gib_per_s: {label: Each accelerator needs, unit: GiB/s, phase: train}
+  read_amplification: {label: Read amplification, unit: x, better: lower, phase: train}
+  used_gib: {label: Used per epoch, unit: GiB, phase: train}
+  fetched_gib: {label: Fetched per epoch, unit: GiB, phase: train}
+  read_ahead_kib: {label: Read-ahead, unit: KiB, phase: train}
   datagen_gib_per_s: {label: Generation rate, unit: GiB/s, better: higher, phase: datagen}
   dataset_gib: {label: Dataset size, unit: GiB, phase: train}
   measured_runs: {label: Measured runs, phase: train}

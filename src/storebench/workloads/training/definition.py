@@ -1,5 +1,6 @@
 """Training: feed emulated accelerators from a dataset, and see how busy they stay."""
 
+from storebench.workloads.training.access import check_access, require_single_samples
 import math
 import posixpath
 from importlib.util import find_spec
@@ -26,7 +27,7 @@ from storebench.workloads.training.plan import (
     sizing_submitted,
 )
 from storebench.workloads.training.rules import RULES
-from storebench.workloads.training.settings import MAX_FILES, TrainingSettings, steps_per_epoch
+from storebench.workloads.training.settings import MAX_FILES, TrainingSettings, shape_of, steps_per_epoch
 from storebench.workloads.training.sharing import one_dataset
 from storebench.workloads.training.sizing import Minimum, memory_arguments, minimum_dataset
 from storebench.workloads.workload import define_workload
@@ -54,6 +55,9 @@ def _fit(draft: Draft) -> None:
         request, _fit_reader(request, asked.settings(TrainingSettings), kept)
     )
     full = _fit_samples(full, kept, layers)
+    if full.reads_by_sample and asked.sources[_KEYS["sample_shuffle"]] == "default":
+        full = structs.replace(full, sample_shuffle="seed")
+    check_access(full, draft.request.storage)
     minimum, is_sized = _minimum(request, ranks, full), asked.sources[_KEYS["files"]] == "default"
     full = structs.replace(full, files=minimum.files) if is_sized else full
     _check(model.name, ranks, full)
@@ -68,6 +72,9 @@ def _fit(draft: Draft) -> None:
     changed = {k: v for k, v in parameters_of(settings).items() if v != asked.parameters[k]}
     draft.derive(changed | ({_KEYS["files"]: settings.files} if is_sized else {}))
     draft.record(sizing_record(minimum, full))
+    # A named folder may hold a user's files, which have no checksums. The run checks it.
+    if settings.reads_by_sample and settings.data_folder is None:
+        require_single_samples(shape_of(draft.spec), settings.access)
 
 
 def _spelled(typed: Layer) -> Layer:

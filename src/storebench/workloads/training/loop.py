@@ -1,5 +1,9 @@
 """What each rank does to train: wait for a batch, think, and meet the other ranks."""
 
+from msgspec.structs import asdict
+from storebench.storage.mapped import share_pages
+from storebench.workloads.datasets.samples import group_samples, has_survey
+from storebench.workloads.training.sample_order import SamplePlan
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +22,7 @@ from storebench.workloads.training.saving import Saver
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
-READING = ("open", "read", "close")
+READING = ("open", "map", "read", "unmap", "close")
 OVERLAP_S = 300e-6
 OVERLAP_SHARE = 0.1
 """The barrier starts this early, so that its own cost and wake-up jitter are not idle time."""
@@ -35,25 +39,47 @@ def train(
     rank._expect_blocks("epoch", settings.epochs, least_s=steps * settings.compute_s)
     rank.expect(round(samples * _sample_bytes(dataset)) + saver.size_bytes)
     seeds = {"seed": str(seed), "random": rank.broadcast(os.urandom(16)).hex()}
-    file_seed, order_seed = seeds.get(settings.file_shuffle), seeds.get(settings.sample_shuffle)
     with closing(loader_named(settings.loader)(rank, spec, dataset)) as loader:
         for epoch in range(1, settings.epochs + 1):
-            plan = EpochPlan(
-                files=files,
-                samples_per_file=samples_per_file,
-                batch=settings.batch,
-                steps=steps,
-                rank=rank.index,
-                ranks=rank.count,
-                file_key=file_seed and f"files {file_seed} {epoch}",
-                order_key=order_seed and f"order {order_seed} {epoch} {rank.index}",
-            )
+            plan = _plan(settings, dataset, files, steps, rank, seeds, epoch)
             if rank.storage.keeps_data:
                 _evict(rank, dataset, plan, settings.read_threads)
             _run_epoch(rank, loader, plan, settings.compute_s, saver, epoch)
+            if settings.reads_by_sample:
+                loader.release()
+                rank.barrier()  # A page that any rank still maps cannot be evicted.
             if saver.follows(epoch):
                 with rank.timed("checkpoint"):
                     saver.save(epoch, steps)
+
+
+def _plan(
+    settings: TrainingSettings,
+    dataset: Dataset,
+    files: int,
+    steps: int,
+    rank: Rank,
+    seeds: dict[str, str],
+    epoch: int,
+) -> EpochPlan:
+    file_seed, order_seed = seeds.get(settings.file_shuffle), seeds.get(settings.sample_shuffle)
+    plan = EpochPlan(
+        files=files,
+        samples_per_file=dataset.shape.samples_per_file,
+        batch=settings.batch,
+        steps=steps,
+        rank=rank.index,
+        ranks=rank.count,
+        file_key=file_seed and f"files {file_seed} {epoch}",
+        order_key=order_seed and f"order {order_seed} {epoch} {rank.index}",
+    )
+    if not settings.reads_by_sample:
+        return plan
+    return SamplePlan(
+        **asdict(plan) | {"order_key": order_seed and f"samples {order_seed} {epoch}"},
+        group_samples=group_samples(dataset.shape),
+        surveys=has_survey(dataset),
+    )
 
 
 def _epoch_steps(settings: TrainingSettings, samples: int, ranks: int) -> int:
@@ -80,10 +106,10 @@ def _evict(rank: Rank, dataset: Dataset, plan: EpochPlan, threads: int) -> None:
 
     def evict_share(thread: int) -> None:
         try:
-            for part in plan.parts(thread, None, threads):
+            for file in plan.files_read(thread, threads):
                 if failed.is_set():
                     return
-                storage.evict(name_of(part.file))
+                storage.evict(name_of(file))
         except BaseException:
             failed.set()
             raise
@@ -125,6 +151,9 @@ def _run_epoch(
                 checkpoint_s += perf_counter() - began_s
             began_s = perf_counter()
         effort = loader.finish()
+        if isinstance(plan, SamplePlan):
+            share_pages(rank.storage, effort.spare_bytes)
+            rank.add("spare_bytes", effort.spare_bytes)
         rank.add("steps", plan.steps)
         rank.add("samples", samples)
         rank.add("compute_s", compute_s)

@@ -30,7 +30,7 @@ _CHECKPOINTS_IN = {("unet3d", "2.0")}
 _DEFINING = re.compile(
     r"framework|metric\.au|(model|checkpoint|dataset\.parquet)\..*"
     r"|dataset\.(format|num_samples_per_file|record_length.*)|reader\.(batch_size|.*_shuffle)"
-    r"|train\.(epochs|computation_time|total_training_steps)"
+    r"|reader\.(access|madvise)|train\.(epochs|computation_time|total_training_steps)"
 )
 
 

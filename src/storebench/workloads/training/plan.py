@@ -1,5 +1,6 @@
 """What a training case will need, for `--sb-plan` and the check of free space."""
 
+from storebench.workloads.training.access import describe_access
 import math
 from collections.abc import Collection
 from typing import Any
@@ -66,6 +67,8 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
         f"{format_duration(settings.epochs * steps * settings.compute_s)} of compute in all",
         "Each accelerator needs": need,
     }
+    if settings.reads_by_sample:
+        details["Reading"] = describe_access(settings)
     if why := shrunken(spec):
         details["Shrunken"] = f"{why}, so a search gives no count of accelerators"
     if checkpoints:

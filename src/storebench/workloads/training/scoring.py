@@ -1,5 +1,6 @@
 """Training: each figure is worked out for one run, and the score is the mean over measured runs."""
 
+from storebench.workloads.training.fetching import measure_fetching
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -44,6 +45,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     measured |= _counts(runs) | {
         "max_accelerators": _max_accelerators(attempt),
         **_trial_ranks(attempt),
+        **measure_fetching(attempt, runs),
         "measured_runs": Measurement(len(runs)),
         "dataset_gib": Measurement(None if size_bytes is None else size_bytes / GIB),
         "datagen_gib_per_s": measures.gib_per_s(made, "write"),

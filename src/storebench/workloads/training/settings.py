@@ -65,6 +65,9 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
         name="reader.transfer_size", default=DEFAULT_REQUEST_BYTES
     )
     access: Literal["stream", "pread", "mmap"] = field(name="reader.access", default="stream")
+    advice: Literal["normal", "random", "sequential"] = field(
+        name="reader.madvise", default="normal"
+    )
     header_reads: Annotated[int, Meta(ge=0, le=100_000)] = field(
         name="reader.header_reads", default=0
     )
@@ -109,6 +112,11 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     @property
     def columns(self) -> Columns:
         return parse_columns(self.columns_text) if self.format == "parquet" else ()
+
+    @property
+    def reads_by_sample(self) -> bool:
+        """Whether samples are fetched one by one, and not by going through their files."""
+        return self.access != "stream"
 
     @property
     def dataset_bytes(self) -> int:

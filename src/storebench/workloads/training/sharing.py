@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from storebench.inputs.settings import parameters_of
 from storebench.results.spec import Role, Spec
 from storebench.workloads.training.plan import FILES_KEY
-from storebench.workloads.training.settings import TrainingSettings
+from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
 
 
 def one_dataset(specs: Sequence[Spec]) -> list[Spec]:
@@ -33,6 +33,8 @@ def _full_size(spec: Spec) -> str:
 
 def _shared(group: Sequence[TrainingSettings]) -> tuple[TrainingSettings, int, int]:
     """The trial with the smallest samples, and the fewest and most samples in a file."""
+    # Random reads need their larger samples and longer files, and a stream can read those too.
+    group = [settings for settings in group if settings.reads_by_sample] or group
     smallest = min(group, key=lambda settings: settings.record_bytes)
     in_file = [settings.samples_per_file for settings in group]
     subfolders = max(settings.subfolders for settings in group)
@@ -50,6 +52,9 @@ def _on(shared: tuple[TrainingSettings, int, int], spec: Spec) -> Spec:
     fitted = replace(
         own, files=files, samples_per_file=in_file, **{n: getattr(lead, n) for n in same}
     )
+    steps = steps_per_epoch(own, spec.ranks, own.files)
+    if lead.reads_by_sample and steps_per_epoch(fitted, spec.ranks, files) > steps:
+        fitted = replace(fitted, total_steps=steps)
     changed = {k: v for k, v in parameters_of(fitted).items() if v != spec.parameters[k]}
     sources = spec.sources | dict.fromkeys(changed, "derived")
     return replace(spec, parameters=spec.parameters | changed, sources=sources)

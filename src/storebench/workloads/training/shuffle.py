@@ -94,6 +94,11 @@ class EpochPlan(Struct, frozen=True, kw_only=True):
         return self.samples // self.samples_per_file
 
     @property
+    def part_samples(self) -> int:
+        """The most in one part."""
+        return self.samples_per_file
+
+    @property
     def part_count(self) -> int:
         return self.whole_files + len(self._last_parts())
 
@@ -112,6 +117,14 @@ class EpochPlan(Struct, frozen=True, kw_only=True):
         for number in chosen[len(whole) :]:
             position, first_sample, samples = last_parts[number - whole_files]
             yield FilePart(int(deal.at(np.array([position]))[0]), first_sample, samples)
+
+    def files_read(self, start: int = 0, step: int = 1) -> Iterator[int]:
+        """Each file that the rank reads from, once; or worker `start`'s share of them."""
+        return (part.file for part in self.parts(start, None, step))
+
+    def surveyed(self, start: int = 0, step: int = 1) -> range:
+        """The files in which the samples have to be found first, or a worker's share of them."""
+        return range(0)
 
     def _last_parts(self) -> list[tuple[int, int, int]]:
         """The position in the deal, first sample and sample count of each partial file."""

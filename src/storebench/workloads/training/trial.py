@@ -1,5 +1,6 @@
 """Shrink a training job to a trial. Batch size and compute time always stay as they are."""
 
+from storebench.workloads.datasets.formats.layout import SPAN_BYTES
 import math
 from collections.abc import Collection
 from typing import Any
@@ -26,6 +27,8 @@ _EPOCH_S = 0.5
 _STEPS_WHEN_SHORT = 100
 # Two steps of resnet50 on 16 ranks.
 _SHARED_SAMPLES = 12_800
+# Read-ahead of 2 MiB around samples of 32 KiB then fetches under a quarter of the dataset.
+_HELD_PER_READ = 256
 
 
 def default_scale(full: TrainingSettings, ranks: int) -> float:
@@ -98,6 +101,8 @@ def shrink(
     if full.total_steps:
         steps = min(full.total_steps, max(fewest, int(scale * full.total_steps)))
         trial = change(trial, total_steps=steps)
+    if full.reads_by_sample and not {"files", "samples_per_file"} & {*kept}:
+        trial = change(trial, **_room_for_read_ahead(full, trial, ranks, budget_bytes))
 
     allowed_s = max(TRIAL_COMPUTE_S, scale * full.epochs * _epoch_s(full, ranks))
     epochs = int(allowed_s / max(_epoch_s(trial, ranks), 1e-9) + 1e-6)
@@ -117,6 +122,19 @@ def with_record_bytes(settings: TrainingSettings, record_bytes: float) -> dict[s
     return {"record_bytes": record_bytes, "record_stdev_bytes": stdev_bytes}
 
 
+def _room_for_read_ahead(
+    full: TrainingSettings, trial: TrainingSettings, ranks: int, budget_bytes: float
+) -> dict[str, int]:
+    """Longer files for the same steps, or what is fetched in vain would serve the next samples."""
+    steps = steps_per_epoch(trial, ranks, trial.files)
+    fitting = int(max(budget_bytes, TRIAL_BYTES) / trial.record_bytes)
+    samples = min(_HELD_PER_READ * steps * trial.batch * ranks, fitting)
+    samples_per_file = min(samples // trial.files, full.samples_per_file)
+    if samples_per_file < 2 * trial.samples_per_file:
+        return {}
+    return {"samples_per_file": samples_per_file, "total_steps": steps}
+
+
 def _samples_in_given_files(full: TrainingSettings, scale: float, step_samples: int) -> int:
     """The same for any ranks that it gives two steps, so that one dataset serves them all."""
     share = max(scale, FEWEST_STEPS / MIN_STEPS)
@@ -130,7 +148,9 @@ def _epoch_s(settings: TrainingSettings, ranks: int) -> float:
 
 def _smallest_record_bytes(full: TrainingSettings) -> float:
     narrowest = columns.row_bytes(columns.resized(full.columns, 0))
-    return min(full.record_bytes, max(SMALLEST_RECORD_BYTES, narrowest))
+    # The size of a random read decides its cost, and smaller samples may share a checksum.
+    floor_bytes = SPAN_BYTES if full.reads_by_sample else SMALLEST_RECORD_BYTES
+    return min(full.record_bytes, max(floor_bytes, narrowest))
 
 
 def _checkpoints(

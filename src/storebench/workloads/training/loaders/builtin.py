@@ -1,5 +1,8 @@
 """The loader that needs no framework: threads that read and verify files, and keep nothing."""
 
+from storebench.workloads.datasets.samples import SampleReader
+from storebench.workloads.training.loaders.sample_prefetch import SamplePrefetch
+from storebench.workloads.training.sample_order import SamplePlan
 import threading
 from time import perf_counter
 
@@ -16,6 +19,15 @@ from storebench.workloads.training.shuffle import EpochPlan
 
 
 def reader_for(storage: Storage, dataset: Dataset, settings: TrainingSettings) -> DatasetReader:
+    if settings.reads_by_sample:
+        return SampleReader(
+            storage,
+            dataset,
+            mapped=settings.advice if settings.access == "mmap" else None,
+            readers=settings.read_threads,
+            request_bytes=settings.request_bytes,
+            verify=settings.verify,
+        )
     return DatasetReader(
         storage,
         dataset,
@@ -38,11 +50,14 @@ class BuiltinLoader:
         self._lifetimes_s: list[float] = []
 
     def start(self, plan: EpochPlan) -> None:
-        self._prefetch = Prefetch(plan, self._batches, len(self._readers), self._run_length)
+        threads, first = len(self._readers), self._readers[0]
+        self._prefetch = Prefetch(plan, self._batches, threads, self._run_length)
+        if isinstance(plan, SamplePlan) and isinstance(first, SampleReader):
+            self._prefetch = SamplePrefetch(plan, self._batches, threads, first)
         self._lifetimes_s = []
-        self._meter.record_streams(min(len(self._readers), plan.part_count))
-        for reader in self._readers:
-            arguments = (reader, plan, self._prefetch)
+        self._meter.record_streams(min(threads, plan.part_count))
+        for number in range(threads):
+            arguments = (number, plan, self._prefetch)
             threading.Thread(target=self._work, args=arguments, daemon=True).start()
 
     def next_batch(self) -> int:
@@ -56,16 +71,25 @@ class BuiltinLoader:
     def finish(self) -> Effort:
         assert self._prefetch
         self._prefetch.drain()
-        return Effort(busy_s=sum(self._lifetimes_s) - self._prefetch.idle_s)
+        return Effort(
+            busy_s=sum(self._lifetimes_s) - self._prefetch.idle_s,
+            spare_bytes=sum(reader.take_spare_bytes() for reader in self._readers),
+        )
+
+    def release(self) -> None:
+        for reader in self._readers:
+            reader.release()
 
     def close(self) -> None:
         if self._prefetch:
             self._prefetch.stop()
 
-    def _work(self, reader: DatasetReader, plan: EpochPlan, prefetch: Prefetch) -> None:
-        start_s, failure = perf_counter(), None
+    def _work(self, number: int, plan: EpochPlan, prefetch: Prefetch) -> None:
+        reader, start_s, failure = self._readers[number], perf_counter(), None
         try:
-            if fits_batch(plan):
+            if isinstance(prefetch, SamplePrefetch) and isinstance(reader, SampleReader):
+                _read_samples(reader, prefetch, plan.surveyed(number, len(self._readers)))
+            elif fits_batch(plan):
                 _read_whole_files(reader, prefetch, plan.samples_per_file)
             else:
                 _stream_files(reader, prefetch)
@@ -89,3 +113,15 @@ def _stream_files(reader: DatasetReader, prefetch: Prefetch) -> None:
         for samples in reader.read(part.file, part.first_sample, part.samples):
             if samples and not prefetch.deliver(samples):
                 return
+
+
+def _read_samples(reader: SampleReader, prefetch: SamplePrefetch, surveyed: range) -> None:
+    for _ in reader.survey(surveyed):
+        if prefetch.is_stopped:
+            return
+    for draws, rows, start, stop in prefetch.runs():
+        if rows is not None:
+            reader.read_rows(rows, draws.groups, start, stop)
+            continue
+        for file, group, samples in zip(*(each[start:stop].tolist() for each in draws), strict=True):
+            sum(reader.read(file, group * prefetch.group_samples, samples))

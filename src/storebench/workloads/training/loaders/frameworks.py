@@ -11,7 +11,7 @@ from typing import Any
 from storebench.errors import InputError, StorageError
 from storebench.ranks.rank import Rank
 from storebench.workloads.datasets.reading import DatasetReader
-from storebench.workloads.training.shuffle import FilePart
+from storebench.workloads.training.shuffle import EpochPlan
 
 _PULSE_S = 0.25
 _ACCELERATOR_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -49,9 +49,10 @@ def pulse(rank: Rank, progress: Callable[[], int]) -> Iterator[None]:
         done.set()
 
 
-def read_parts(reader: DatasetReader, parts: Iterable[FilePart]) -> Iterator[int]:
-    """How many more samples are complete after each request."""
-    for part in parts:
+def read_share(reader: DatasetReader, plan: EpochPlan, start: int, step: int) -> Iterator[int]:
+    """Read every `step`-th part. Yields how many more samples are complete after each request."""
+    yield from reader.survey(plan.surveyed(start, step))
+    for part in plan.parts(start, None, step):
         yield from reader.read(part.file, part.first_sample, part.samples)
 
 

@@ -1,13 +1,16 @@
 """The hand-over between reader threads and the step loop. It holds counts, never data."""
 
+from typing import TypeVar
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from time import perf_counter
 
 from storebench.errors import StorageError
 from storebench.workloads.training.loaders.run_length import RunLength
 from storebench.workloads.training.shuffle import EpochPlan, FilePart
+
+Run = TypeVar("Run")
 
 
 def prefetch_batches(prefetch: int, threads: int) -> int:
@@ -31,21 +34,29 @@ class Prefetch:
         # Positions in the rank's stream of samples.
         self._taken = self._ready = self._claimed = 0
         self._in_flight: list[int] = []
-        self._is_awaited = self._is_stopped = False
+        self._is_awaited = self.is_stopped = False
         self._error: BaseException | None = None
-        self._per_file = plan.samples_per_file
+        self._per_part = plan.part_samples
         self._run_length = run_length
         # Every reader still finds room for a run while the others have theirs.
-        run_length.begin_epoch(self._ahead // (2 * threads * self._per_file))
+        run_length.begin_epoch(self._ahead // (2 * threads * self._per_part))
         self.idle_s = 0.0
         """How long the readers have waited for room."""
 
     def whole_parts(self) -> Iterator[list[FilePart]]:
+        return self._runs(self._take_parts)
+
+    def _take_parts(self, most: int) -> tuple[list[FilePart], int, int]:
+        run = list(islice(self._parts, most))
+        return run, len(run), sum([part.samples for part in run])
+
+    def _runs(self, take: Callable[[int], tuple[Run, int, int]]) -> Iterator[Run]:
         """For a reader: runs of parts that count as read, in the plan's order, when it asks again.
 
-        So one slow file holds up its batch, as it does in a framework's loader.
+        So one slow file holds up its batch, as it does in a framework's loader. `take` gives a run
+        of at most so many parts, with its counts of parts and of samples.
         """
-        in_flight, position, length, file_s = self._in_flight, None, 1, 0.0
+        in_flight, position, length, part_s = self._in_flight, None, 1, 0.0
         while True:
             with self._lock:
                 if position is not None:
@@ -53,25 +64,26 @@ class Prefetch:
                     self._ready = in_flight[0] if in_flight else self._claimed
                     if self._is_awaited and self._ready >= self._taken + self._batch:
                         self._has_batch.notify()
-                    length = self._run_length.after(length, file_s)
-                while self._claimed >= self._taken + self._ahead and not self._is_stopped:
+                    length = self._run_length.after(length, part_s)
+                while self._claimed >= self._taken + self._ahead and not self.is_stopped:
                     self._wait_for_room()
-                room = -((self._claimed - self._taken - self._ahead) // self._per_file)
-                if self._is_stopped or not (run := list(islice(self._parts, min(length, room)))):
+                room = -((self._claimed - self._taken - self._ahead) // self._per_part)
+                run, parts, samples = take(0 if self.is_stopped else min(length, room))
+                if not parts:
                     self._has_room.notify_all()
                     return
                 in_flight.append(position := self._claimed)
-                self._claimed += sum([part.samples for part in run])
-                if room > len(run):
+                self._claimed += samples
+                if room > parts:
                     self._has_room.notify()
             start_s = perf_counter()
             yield run
-            file_s = (perf_counter() - start_s) / len(run)
+            part_s = (perf_counter() - start_s) / parts
 
     def next_part(self) -> FilePart | None:
         """For a reader that reports its progress to `deliver`."""
         with self._lock:
-            return None if self._is_stopped else next(self._parts, None)
+            return None if self.is_stopped else next(self._parts, None)
 
     def deliver(self, samples: int) -> bool:
         """Hand over samples, wait until there is room for more, and say whether to go on."""
@@ -79,9 +91,9 @@ class Prefetch:
             self._ready += samples
             if self._is_awaited and self._ready >= self._taken + self._batch:
                 self._has_batch.notify()
-            while self._ready >= self._taken + self._ahead and not self._is_stopped:
+            while self._ready >= self._taken + self._ahead and not self.is_stopped:
                 self._wait_for_room()
-            return not self._is_stopped
+            return not self.is_stopped
 
     def leave(self, error: BaseException | None) -> None:
         """A reader's last call. An error stops the others."""
@@ -121,7 +133,7 @@ class Prefetch:
 
     def stop(self) -> None:
         with self._lock:
-            self._is_stopped = True
+            self.is_stopped = True
             self._has_room.notify_all()
 
     def _await_readers(self) -> None:
@@ -137,4 +149,4 @@ class Prefetch:
 
 def fits_batch(plan: EpochPlan) -> bool:
     """Whether a file is small enough to be prefetched whole."""
-    return plan.samples_per_file <= plan.batch
+    return plan.part_samples <= plan.batch

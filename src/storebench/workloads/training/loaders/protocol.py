@@ -29,6 +29,8 @@ class Effort(Struct, frozen=True, kw_only=True):
     """Time at work, without waits for room to prefetch. None if it cannot be seen."""
     storage_s: float | None = None
     """The part of it inside storage requests. By default, that of the opens, reads and closes."""
+    spare_bytes: int = 0
+    """What random access read beyond the samples that it delivered."""
 
 
 class Loader(Protocol):
@@ -43,6 +45,9 @@ class Loader(Protocol):
 
     def finish(self) -> Effort:
         """End the epoch, once its last batch has been taken."""
+
+    def release(self) -> None:
+        """After an epoch of random access, outside its window: close and unmap every file."""
 
     def close(self) -> None:
         """Stop all threads and processes, without waiting for reads that may never return."""

@@ -41,6 +41,7 @@ _closed: list[Any] = []
 class _Report(Struct, frozen=True):
     counts: Counts
     busy_s: float
+    spare_bytes: int
 
 
 class _Worker:
@@ -70,7 +71,10 @@ class _Worker:
     def __iter__(self) -> Iterator[Any]:
         plan: EpochPlan | None = pickle.loads(self.plan)
         try:
-            yield from self._deliver(plan) if plan else ()
+            if plan:
+                yield from self._deliver(plan)
+            else:
+                self._reader.release()
         except StorebenchError as error:
             yield error  # Raised here, it would reach the user inside a traceback.
 
@@ -91,8 +95,7 @@ class _Worker:
             resumed_s = time.perf_counter()
 
     def _read(self, plan: EpochPlan) -> Iterator[int]:
-        parts = plan.parts(self._number, None, self.count)
-        for samples in frameworks.read_parts(self._reader, parts):
+        for samples in frameworks.read_share(self._reader, plan, self._number, self.count):
             self.requests[self._number] += 1
             yield samples
 
@@ -101,7 +104,8 @@ class _Worker:
         busy_s, self._busy_s = self._busy_s, 0.0
         waited_s, self._waited_s = self._waited_s, run_queue_s() or 0
         counts = self._meter.hand_over(self._cpu_s - before_s)
-        return _Report(replace(counts, run_queue_s=self._waited_s - waited_s), busy_s)
+        counts = replace(counts, run_queue_s=self._waited_s - waited_s)
+        return _Report(counts, busy_s, self._reader.take_spare_bytes())
 
 
 @contextmanager
@@ -123,7 +127,7 @@ class PyTorchLoader(frameworks.FrameworkLoader):
         data = frameworks.import_framework(rank, "torch.utils.data", "pytorch")
         settings = spec.settings(TrainingSettings)
         self._meter = rank._meter
-        self._busy_s = 0.0
+        self._busy_s, self._spare_bytes = 0.0, 0
         self._worker = type("Samples", (_Worker, data.IterableDataset), {})(rank, spec, dataset)
         warnings.filterwarnings("ignore", "This DataLoader will create")
         self._loader = data.DataLoader(
@@ -151,7 +155,7 @@ class PyTorchLoader(frameworks.FrameworkLoader):
 
     def start(self, plan: EpochPlan) -> None:
         self._publish(plan)
-        self._busy_s = 0.0
+        self._busy_s, self._spare_bytes = 0.0, 0
         self._meter.record_streams(min(self._worker.count, plan.part_count))
         with _explaining_dead_workers():
             deliveries = iter(self._loader)
@@ -159,7 +163,13 @@ class PyTorchLoader(frameworks.FrameworkLoader):
 
     def finish(self) -> Effort:
         self.end_steps()
-        return Effort(busy_s=self._busy_s)
+        return Effort(busy_s=self._busy_s, spare_bytes=self._spare_bytes)
+
+    def release(self) -> None:
+        self._publish(None)
+        with _explaining_dead_workers():
+            deliveries = iter(self._loader)
+        sum(self._arrivals(deliveries))
 
     def close(self) -> None:
         self._pulse.close()
@@ -183,4 +193,5 @@ class PyTorchLoader(frameworks.FrameworkLoader):
                 if report is not None:
                     self._meter.absorb(report.counts)
                     self._busy_s += report.busy_s
+                    self._spare_bytes += report.spare_bytes
                 yield samples

@@ -8,7 +8,6 @@ from time import perf_counter, process_time
 
 _RUN_S = 5e-3
 """A reader takes as many files as it expects to read in this time."""
-_LONGEST_RUN = 32
 _LOOK_S = 0.02
 _BUSY_CORES = 0.8
 
@@ -16,13 +15,15 @@ _BUSY_CORES = 0.8
 class RunLength:
     """Shared by a rank's readers, which hold one lock around every use."""
 
+    _longest = 32
+
     def __init__(self) -> None:
         self._is_busy = False
         self.begin_epoch(1)
 
     def begin_epoch(self, most: int) -> None:
         """The rank counts as busy as it last was, whatever it did between epochs."""
-        self._most = min(max(most, 1), _LONGEST_RUN)
+        self._most = min(max(most, 1), self._longest)
         self._since_s, self._cpu_s = perf_counter(), process_time()
 
     def after(self, length: int, file_s: float) -> int:
@@ -33,5 +34,17 @@ class RunLength:
             self._since_s, self._cpu_s = now_s, cpu_s
         if not self._is_busy:
             return 1
+        return self._grown(length, file_s)
+
+    def _grown(self, length: int, file_s: float) -> int:
         longest = min(2 * length, self._most)
         return longest if longest * file_s <= _RUN_S else max(int(_RUN_S / file_s), 1)
+
+
+class SampleRunLength(RunLength):
+    """A framework's worker reads a batch's samples one after another, however idle it is."""
+
+    _longest = 256
+
+    def after(self, length: int, file_s: float) -> int:
+        return self._grown(length, file_s)

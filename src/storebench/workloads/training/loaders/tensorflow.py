@@ -65,9 +65,14 @@ class TensorFlowLoader(frameworks.FrameworkLoader):
     def finish(self) -> Effort:
         self.end_steps()
         if not self._native_files:
-            return Effort(busy_s=sum(self._busy_s))
+            spare_bytes = sum(reader.take_spare_bytes() for reader in self._readers)
+            return Effort(busy_s=sum(self._busy_s), spare_bytes=spare_bytes)
         self._rank._meter.absorb(Counts(requests={}, operations=Tally(self._native_files)))
         return Effort(busy_s=None, storage_s=0.0)
+
+    def release(self) -> None:
+        for reader in self._readers:
+            reader.release()
 
     def close(self) -> None:
         # The iterator is kept: dropping it would wait for its reads.
@@ -107,8 +112,8 @@ class TensorFlowLoader(frameworks.FrameworkLoader):
     def _feed(self, number: Any) -> Iterator[tuple[int, int]]:
         if (plan := self._plan) is None:
             return
-        parts = plan.parts(self._native_files + int(number), None, len(self._readers))
-        arrivals = frameworks.read_parts(self._readers[number], parts)
+        first, threads = self._native_files + int(number), len(self._readers)
+        arrivals = frameworks.read_share(self._readers[number], plan, first, threads)
         busy_s, resumed_s = 0.0, time.perf_counter()
         try:
             for samples in frameworks.in_batches(arrivals, plan.batch):

@@ -10,6 +10,7 @@ from storebench.workloads.training.series import runs_in
 
 _RULES = (
     stalls.stalls,
+    dataset.cache_hides_waste,
     placement.full_size,
     job.model,
     job.parameters,

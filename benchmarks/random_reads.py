@@ -1,0 +1,83 @@
+"""Shuffled samples of 32 KiB by pread and by mmap, beside fio's engines of the same kind.
+
+Each side reads every block once an epoch, from evicted files. storebench verifies what it reads.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.command import run_suite
+from benchmarks.fio import run_fio
+from benchmarks.harness import Options, Row, interleave, require_program, scratch
+from benchmarks.training import _case, _storebench, _train
+from storebench.storage.backends import open_backend
+from storebench.units import GIB, KIB, MIB
+
+SAMPLE_BYTES, DATASET_BYTES = 32 * KIB, 768 * MIB
+THREADS, FILES, BATCH, EPOCHS = 4, 8, 256, 3
+ENGINES = {"pread": "psync", "mmap": "mmap"}
+
+
+def random_reads(options: Options) -> Iterator[Row]:
+    yield from _compare(options, options.tmpfs)
+
+
+def random_reads_on_disk(options: Options) -> Iterator[Row]:
+    yield from _compare(options, options.disk)
+
+
+def _compare(options: Options, parent: Path) -> Iterator[Row]:
+    require_program("fio")
+    batches = max(round(options.scale * DATASET_BYTES / (FILES * BATCH * SAMPLE_BYTES)), 1)
+    parameters = {
+        "dataset.num_files_train": FILES,
+        "dataset.num_samples_per_file": batches * BATCH,
+        "dataset.record_length_bytes": SAMPLE_BYTES,
+        "reader.batch_size": BATCH,
+        "reader.read_threads": THREADS,
+        "train.computation_time": 0,
+        "train.epochs": EPOCHS,
+    }
+    with scratch(parent) as folder:
+        case = [*_case("resnet50", folder, 1, parameters), "--sb-param=dataset.format=tokens"]
+        run_suite("training", [*case, "-k", "datagen"], options)
+        for access, engine in ENGINES.items():
+            sides = {
+                "storebench": partial(_ours, [*case, f"--sb-param=reader.access={access}"], options),
+                "fio": partial(_fio, folder / "resnet50" / "train", engine, options),
+            }
+            figures = interleave({**sides}, options.rounds)
+            ours, fio, peer = figures["storebench"], figures["fio"], f"fio {engine}"
+            yield Row(f"{access} GiB/s", ours["GiB/s"], peer, fio["GiB/s"], at_least=0.8)
+            yield Row(f"{access} CPU s/GiB", ours["CPU s/GiB"], peer, fio["CPU s/GiB"])
+            yield Row(f"{access} MiB a rank", ours["MiB"], at_most=150)
+
+
+def _ours(arguments: list[str], options: Options) -> dict[str, float]:
+    done = _train(arguments, options)
+    return _storebench(done) | {"MiB": PEAK / MIB}
+
+
+def _fio(data: Path, engine: str, options: Options) -> dict[str, float]:
+    shared = {
+        "rw": "randread",
+        "ioengine": engine,
+        "bs": SAMPLE_BYTES,
+        "invalidate": 0,
+        "fadvise_hint": 0,
+        "file_service_type": "random",
+    }
+    epochs, backend = [], open_backend(str(data))
+    names = sorted(name for name in backend.list("") if name.endswith(".bin"))
+    for epoch in range(EPOCHS):
+        for name in names:
+            backend.evict(name)
+        jobs = [{"directory": data, "filename": names[job::THREADS]} for job in range(THREADS)]
+        epochs.append(run_fio([jobs], {**shared, "randseed": epoch + 1}, options.disk))
+    size_bytes = sum(epoch.size_bytes for epoch in epochs)
+    assert size_bytes == EPOCHS * sum(map(backend.size, names))
+    return {
+        "GiB/s": size_bytes / GIB / sum(epoch.duration_s for epoch in epochs),
+        "CPU s/GiB": sum(epoch.cpu_s for epoch in epochs) / size_bytes * GIB,
+    }

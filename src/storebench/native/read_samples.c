@@ -1,0 +1,119 @@
+/* Reads and verifies a run of samples. workloads/datasets/span_table.py makes the rows. */
+
+#include "native.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define MOST_READS 256
+#define SEAL_BYTES 4
+
+enum { UNCHECKED, KEYED, CHAINED, BY_PYTHON };
+enum { BROKEN_SEAL = -1, SHORT = -2 };
+
+typedef struct {
+    int64_t file, start, split, seal, end, key, mask, way;
+} Row;
+
+typedef struct {
+    int64_t file, handle;
+} Slot;
+
+static uint32_t word_at(const uint8_t *data)
+{
+    uint32_t word;
+    memcpy(&word, data, sizeof word);
+    return word;
+}
+
+/* `data` is where the row starts. */
+static int is_sound(const Row *row, const uint8_t *data)
+{
+    uint32_t key = row->key;
+    if (row->way == CHAINED)
+        key = crc_of((const uint8_t *)&key, sizeof key, 0);
+    const uint8_t *split = data + (row->split - row->start), *seal = data + (row->seal - row->start);
+    uint32_t outer = crc_of(data, split - data, key), inner = crc_of(split, seal - split, 0);
+    if (word_at(seal) != (uint32_t)(outer ^ inner ^ row->mask))
+        return 0;
+    if (row->end - row->seal == SEAL_BYTES)
+        return 1;
+    /* A TFRecord's own CRC follows its seal. */
+    uint32_t crc = crc_of(seal, SEAL_BYTES, inner);
+    return word_at(seal + SEAL_BYTES) == (crc >> 15 | crc << 17) + 0xA282EAD8;
+}
+
+/* The kernel copies, as in storage/mapped_memory.py, so that a lost page raises no SIGBUS. */
+static int copy_mapped(pid_t process, uint8_t *into, int64_t address, size_t size)
+{
+    struct iovec source = {(void *)address, size}, target = {into, size};
+    ssize_t got = process_vm_writev(process, &source, 1, &target, 1, 0);
+    return got < 0 ? errno : (size_t)got < size ? EFAULT : 0;
+}
+
+/* Asks for `size` bytes, of which the file has to hold only the first `least`. */
+static int read_file(int descriptor, uint8_t *into, int64_t offset, size_t size, size_t least)
+{
+    for (size_t done = 0; done < least;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor, into + done, size - done, offset + done));
+        if (got <= 0)
+            return got ? errno : SHORT;
+        done += got;
+        /* Direct I/O cannot go on from the ragged end of a file that was cut. */
+        if (done < least && size > least && got % 512)
+            return SHORT;
+    }
+    return 0;
+}
+
+static PyObject *run(const Py_buffer *buffer, const Row *rows, size_t count, const Slot *slots,
+                     size_t slot_count, int64_t block, int is_mapped)
+{
+    int64_t reads[2 * MOST_READS], checks[2 * MOST_READS];
+    size_t done = 0;
+    int fault = 0;
+    Py_BEGIN_ALLOW_THREADS
+    pid_t process = is_mapped ? getpid() : 0;
+    int64_t start_ns = now_ns(), end_ns = start_ns + LONGEST_RUN_NS;
+    for (const Row *row = rows; done < count && start_ns < end_ns; row++, done++) {
+        const Slot *slot = slots + (uint64_t)row->file % slot_count;
+        int64_t size = row->end - row->start, skip = row->start % block;
+        int64_t wide = (skip + size + block - 1) / block * block;
+        if (slot->file != row->file || row->way == BY_PYTHON || wide > buffer->len)
+            break;
+        uint8_t *data = (uint8_t *)buffer->buf + skip;
+        fault = is_mapped ? copy_mapped(process, data, slot->handle + row->start, size)
+                          : read_file(slot->handle, buffer->buf, row->start - skip, wide, skip + size);
+        int64_t read_ns = now_ns();
+        if (!fault && row->way != UNCHECKED && !is_sound(row, data))
+            fault = BROKEN_SEAL;
+        /* A mapped page in which the file was cut ends in zeros, and Python has to look. */
+        if (fault || (is_mapped && row->way == UNCHECKED && !data[size - 1]))
+            break;
+        reads[2 * done] = read_ns - start_ns;
+        reads[2 * done + 1] = size;
+        start_ns = now_ns();
+        checks[2 * done] = start_ns - read_ns;
+        checks[2 * done + 1] = row->way == UNCHECKED ? 0 : size;
+    }
+    Py_END_ALLOW_THREADS
+    return Py_BuildValue("NNi", list_of(reads, 2 * done), list_of(checks, 2 * done), fault);
+}
+
+PyObject *read_samples(PyObject *module, PyObject *arguments)
+{
+    Py_buffer buffer, rows, slots;
+    long long block;
+    int is_mapped;
+    if (!PyArg_ParseTuple(arguments, "w*y*y*Lp", &buffer, &rows, &slots, &block, &is_mapped))
+        return NULL;
+    size_t count = rows.len / sizeof(Row), slot_count = slots.len / sizeof(Slot);
+    PyObject *result = slot_count && block > 0
+                           ? run(&buffer, rows.buf, Py_MIN(count, MOST_READS), slots.buf,
+                                 slot_count, block, is_mapped)
+                           : PyErr_Format(PyExc_ValueError, "no slots, or no block size");
+    PyBuffer_Release(&buffer);
+    PyBuffer_Release(&rows);
+    PyBuffer_Release(&slots);
+    return result;
+}

@@ -1,0 +1,77 @@
+"""What a training run's epochs fetched from the storage, beside what their samples needed."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from storebench.results.run import JobWindow, Run
+from storebench.results.scoring import measures
+from storebench.results.scoring.amplification import read_ahead_kib, read_amplification
+from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.units import GIB, format_size
+from storebench.workloads.training.epochs import total
+
+SATURATED_SHARE = 0.25
+"""Once a host has fetched this much of a dataset, its cache has hidden an eighth of the waste."""
+PAGE_EDGES_MATTER_BYTES = 64 << 10
+"""Without read-ahead, a larger sample wastes too little for a cache to hide."""
+
+
+def reads_by_sample(run: Run) -> bool:
+    return bool(run.spec.parameters.get("reader.access", "stream") != "stream")
+
+
+def measure_fetching(attempt: Attempt, runs: Sequence[Run]) -> dict[str, Measurement]:
+    epochs = [epoch for run in runs for epoch in run.windows("epoch")]
+    used = [_used_bytes(epoch) for epoch in epochs]
+    ratio, sizes_kib = read_amplification(attempt, epochs, used), read_ahead_kib(attempt.lead.hosts)
+    used_gib = measures.mean(None if size_bytes is None else size_bytes / GIB for size_bytes in used)
+    fetched_gib = measures.mean(a * b for a, b in zip(ratio.samples, used_gib.samples, strict=False))
+    remarks: list[str | None] = []
+    if reads_by_sample(attempt.lead) and ratio.value is None:
+        remarks = [ratio.remark and f"read amplification is unknown: {ratio.remark}"]
+    elif reads_by_sample(attempt.lead):
+        fetched, needed = (format_size((gib.value or 0) * GIB) for gib in (fetched_gib, used_gib))
+        remarks = [f"an epoch fetched {fetched} and used {needed}", ratio.remark]
+        remarks.append(saturation(attempt.lead, epochs) and "a larger dataset may amplify more")
+    is_headline = bool(remarks) and ratio.value is not None
+    return {
+        "read_amplification": replace(
+            ratio, remark=", ".join(filter(None, remarks)), headline=is_headline
+        ),
+        "used_gib": used_gib,
+        "fetched_gib": fetched_gib,
+        "read_ahead_kib": Measurement(min(sizes_kib) if len(sizes_kib) == 1 else None),
+    }
+
+
+def saturation(run: Run, epochs: Sequence[JobWindow]) -> str | None:
+    """Why bytes that were fetched for one sample went on to serve many others, if they did."""
+    spec, present = run.spec, run.fact("dataset_files")
+    memory = measures.known(host.memory_bytes for host in run.hosts)
+    fetched = measures.known(epoch.cache and epoch.cache.device_read_bytes for epoch in epochs)
+    if not (memory and fetched and present and run.fact("dataset_bytes") and _may_waste(run)):
+        return None
+    size_bytes = run.fact("dataset_bytes") * run.fact("files") / present
+    share = fmean(fetched) / len(memory) / size_bytes
+    if spec.direct or share < SATURATED_SHARE or size_bytes > max(memory):
+        return None
+    return (
+        f"an epoch fetched {min(share, 1):.0%} of a dataset of {format_size(size_bytes)}, which "
+        "fits in memory, so what was fetched for one sample served others"
+    )
+
+
+def _may_waste(run: Run) -> bool:
+    given = run.spec.parameters
+    if not reads_by_sample(run) or run.fact("samples_per_file") == 1:
+        return False
+    reads_around = given["reader.access"] == "mmap" and given["reader.madvise"] != "random"
+    is_small = given["dataset.record_length_bytes"] < PAGE_EDGES_MATTER_BYTES
+    return bool(given["reader.sample_shuffle"] != "off" and (reads_around or is_small))
+
+
+def _used_bytes(epoch: JobWindow) -> float | None:
+    read_bytes = epoch.read_bytes
+    return None if read_bytes is None else read_bytes - (total(epoch, "spare_bytes") or 0)
