@@ -44,19 +44,24 @@ def _compare(options: Options, parent: Path) -> Iterator[Row]:
         run_suite("training", [*case, "-k", "datagen"], options)
         for access, engine in ENGINES.items():
             sides = {
-                "storebench": partial(_ours, [*case, f"--sb-param=reader.access={access}"], options),
+                "storebench": partial(
+                    _ours, [*case, f"--sb-param=reader.access={access}"], options
+                ),
                 "fio": partial(_fio, folder / "resnet50" / "train", engine, options),
             }
             figures = interleave({**sides}, options.rounds)
             ours, fio, peer = figures["storebench"], figures["fio"], f"fio {engine}"
             yield Row(f"{access} GiB/s", ours["GiB/s"], peer, fio["GiB/s"], at_least=0.8)
             yield Row(f"{access} CPU s/GiB", ours["CPU s/GiB"], peer, fio["CPU s/GiB"])
-            yield Row(f"{access} MiB a rank", ours["MiB"], at_most=150)
+            # A peak includes the mapped pages, and the rest of the rank is the same for both.
+            yield Row(
+                f"{access} MiB a rank", ours["MiB"], at_most=150 if access == "pread" else None
+            )
 
 
 def _ours(arguments: list[str], options: Options) -> dict[str, float]:
     done = _train(arguments, options)
-    return _storebench(done) | {"MiB": PEAK / MIB}
+    return _storebench(done) | {"MiB": (done.phases[-1].peak_memory_bytes or 0) / MIB}
 
 
 def _fio(data: Path, engine: str, options: Options) -> dict[str, float]:

@@ -3,8 +3,6 @@
 A trace shows no reads of a mapping, so there the bytes used and the amplification are the test.
 """
 
-from storebench.workloads.training import series
-from storebench.workloads.training.scoring import measure
 import json
 import os
 import sys
@@ -25,6 +23,8 @@ from benchmarks.fidelity.compare import (
 from benchmarks.harness import BenchmarkError, Options, Row, require_module, run, scratch
 from storebench.results.run import Run
 from storebench.units import MIB
+from storebench.workloads.training import series
+from storebench.workloads.training.scoring import measure
 
 DATASET_BYTES, FILES, BATCH = 768 * MIB, 4, 8
 
@@ -48,7 +48,9 @@ def memmap(options: Options) -> Iterator[Row]:
 
 def arrow(options: Options) -> Iterator[Row]:
     require_module("pyarrow")
-    yield from _compare(options, "arrow", 16_384, 256, (Job("Arrow", "arrow", ("reader.access=mmap",)),))
+    yield from _compare(
+        options, "arrow", 16_384, 256, (Job("Arrow", "arrow", ("reader.access=mmap",)),)
+    )
 
 
 def _compare(
@@ -77,7 +79,10 @@ def _compare(
             traced, _ = trace_suite("training", ours, folder, _is_data, options)
             yield from trace_rows(job.title, traced, trace_program(real, folder, _is_data))
             rounds = [
-                (*_scored(run_suite("training", [*ours, place], options)), *_real(real, folder, output))
+                (
+                    *_scored(run_suite("training", [*ours, place], options)),
+                    *_real(real, folder, output),
+                )
                 for _ in range(options.rounds)
             ]
             our_mib, our_ratios, real_mib, real_ratios = zip(*rounds, strict=True)

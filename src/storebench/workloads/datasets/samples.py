@@ -66,7 +66,9 @@ class SampleReader(DatasetReader):
         self._files = OpenFiles(self._slots, self._open)
         # A back end that wraps or extends this one has to see every call, as has the ledger.
         is_plain = type(storage._backend) is PosixBackend and (mapped or not ledger.is_kept())
-        self._compiled = native.compiled if is_plain else None
+        self._compiled = (
+            native.compiled if is_plain and hasattr(native.compiled, "read_samples") else None
+        )
         self._table: SpanTable | None = None
         if self._compiled and self._layout and self._layout.span_samples == self._group == 1:
             self._table = SpanTable(self._layout, self._content, self._one_in)
@@ -168,7 +170,9 @@ class SampleReader(DatasetReader):
     ) -> Iterator[tuple[memoryview, int]]:
         """Direct I/O widens the first and last to whole blocks. The rest are aligned as it is."""
         while offset < end:
-            into = self._buffer[: min(len(self._buffer) - offset % self._alignment_bytes, end - offset)]
+            into = self._buffer[
+                : min(len(self._buffer) - offset % self._alignment_bytes, end - offset)
+            ]
             if file.read_into(into, offset) < len(into):
                 raise wrong_size(file.path, file.size_bytes or 0, size_bytes)
             yield into, offset
@@ -178,7 +182,11 @@ class SampleReader(DatasetReader):
         """Returns how many rows were read. The next may need its file opened, or Python."""
         assert self._compiled
         reads, checks, fault = self._compiled.read_samples(
-            self._buffer, rows[place:stop], self._files.table, self._alignment_bytes, bool(self._mapped)
+            self._buffer,
+            rows[place:stop],
+            self._files.table,
+            self._alignment_bytes,
+            bool(self._mapped),
         )
         self._meter.record_many("read", reads)
         self._meter.record_operations(checks)

@@ -1,6 +1,5 @@
 """Training: feed emulated accelerators from a dataset, and see how busy they stay."""
 
-from storebench.workloads.training.access import check_access, require_single_samples
 import math
 import posixpath
 from importlib.util import find_spec
@@ -17,6 +16,7 @@ from storebench.units import count_of
 from storebench.workloads.draft import Draft, Request, check_buffers
 from storebench.workloads.hooks import Official, Phase, Search
 from storebench.workloads.training import columns, scoring, series, summary, trial
+from storebench.workloads.training.access import check_access, require_single_samples
 from storebench.workloads.training.epochs import holds_floor
 from storebench.workloads.training.models import FIGURE_KEYS, PRESETS, model_layers, trained_model
 from storebench.workloads.training.official import REPLACED, usual_spelling
@@ -27,7 +27,12 @@ from storebench.workloads.training.plan import (
     sizing_submitted,
 )
 from storebench.workloads.training.rules import RULES
-from storebench.workloads.training.settings import MAX_FILES, TrainingSettings, shape_of, steps_per_epoch
+from storebench.workloads.training.settings import (
+    MAX_FILES,
+    TrainingSettings,
+    shape_of,
+    steps_per_epoch,
+)
 from storebench.workloads.training.sharing import one_dataset
 from storebench.workloads.training.sizing import Minimum, memory_arguments, minimum_dataset
 from storebench.workloads.workload import define_workload

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storebench.results.run import JobWindow, Run
 from storebench.results.scoring import measures
-from storebench.results.scoring.amplification import read_ahead_kib, read_amplification
+from storebench.results.scoring.amplification import _read_ahead_settings, read_amplification
 from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.units import GIB, format_size
 from storebench.workloads.training.epochs import total
@@ -25,9 +25,15 @@ def reads_by_sample(run: Run) -> bool:
 def measure_fetching(attempt: Attempt, runs: Sequence[Run]) -> dict[str, Measurement]:
     epochs = [epoch for run in runs for epoch in run.windows("epoch")]
     used = [_used_bytes(epoch) for epoch in epochs]
-    ratio, sizes_kib = read_amplification(attempt, epochs, used), read_ahead_kib(attempt.lead.hosts)
-    used_gib = measures.mean(None if size_bytes is None else size_bytes / GIB for size_bytes in used)
-    fetched_gib = measures.mean(a * b for a, b in zip(ratio.samples, used_gib.samples, strict=False))
+    ratio = read_amplification(attempt, epochs, used)
+    told = (size for host in attempt.lead.hosts for size in _read_ahead_settings(host.surroundings))
+    sizes_kib = {int(size) for size in told if size.isdecimal()}
+    used_gib = measures.mean(
+        None if size_bytes is None else size_bytes / GIB for size_bytes in used
+    )
+    fetched_gib = measures.mean(
+        a * b for a, b in zip(ratio.samples, used_gib.samples, strict=False)
+    )
     remarks: list[str | None] = []
     if reads_by_sample(attempt.lead) and ratio.value is None:
         remarks = [ratio.remark and f"read amplification is unknown: {ratio.remark}"]

@@ -1,23 +1,24 @@
 """What each rank does to train: wait for a batch, think, and meet the other ranks."""
 
-from msgspec.structs import asdict
-from storebench.storage.mapped import share_pages
-from storebench.workloads.datasets.samples import group_samples, has_survey
-from storebench.workloads.training.sample_order import SamplePlan
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from time import perf_counter
 
+from msgspec.structs import asdict
+
 from storebench.errors import InputError
 from storebench.ranks.rank import Rank
 from storebench.results.records import Window
 from storebench.results.spec import Spec
+from storebench.storage.mapped import share_pages
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import namer
+from storebench.workloads.datasets.samples import group_samples, has_survey
 from storebench.workloads.training.loaders import loader_named
 from storebench.workloads.training.loaders.protocol import Effort, Loader
+from storebench.workloads.training.sample_order import SamplePlan
 from storebench.workloads.training.saving import Saver
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan

@@ -1,6 +1,5 @@
 """What a training case will need, for `--sb-plan` and the check of free space."""
 
-from storebench.workloads.training.access import describe_access
 import math
 from collections.abc import Collection
 from typing import Any
@@ -9,6 +8,7 @@ from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.units import GIB, count_of, fitting_unit, format_duration, format_size, plain
 from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
+from storebench.workloads.training.access import describe_access
 from storebench.workloads.training.settings import (
     TrainingSettings,
     checkpoint_count,

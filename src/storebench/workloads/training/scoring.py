@@ -1,6 +1,5 @@
 """Training: each figure is worked out for one run, and the score is the mean over measured runs."""
 
-from storebench.workloads.training.fetching import measure_fetching
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from storebench.units import GIB, count_of
 from storebench.workloads import searches
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
+from storebench.workloads.training.fetching import measure_fetching
 from storebench.workloads.training.series import DATAGEN, probes, runs_in
 from storebench.workloads.training.trial import shrunken
 

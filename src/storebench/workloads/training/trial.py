@@ -1,6 +1,5 @@
 """Shrink a training job to a trial. Batch size and compute time always stay as they are."""
 
-from storebench.workloads.datasets.formats.layout import SPAN_BYTES
 import math
 from collections.abc import Collection
 from typing import Any
@@ -9,6 +8,7 @@ from msgspec import structs
 
 from storebench.results.spec import Spec
 from storebench.units import GIB, KIB, MIB, plain
+from storebench.workloads.datasets.formats.layout import SPAN_BYTES
 from storebench.workloads.training import columns
 from storebench.workloads.training.settings import TrainingSettings, steps_per_epoch
 from storebench.workloads.training.sizing import MIN_STEPS

@@ -1,8 +1,5 @@
 """The loader that needs no framework: threads that read and verify files, and keep nothing."""
 
-from storebench.workloads.datasets.samples import SampleReader
-from storebench.workloads.training.loaders.sample_prefetch import SamplePrefetch
-from storebench.workloads.training.sample_order import SamplePlan
 import threading
 from time import perf_counter
 
@@ -11,9 +8,12 @@ from storebench.results.spec import Spec
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.reading import DatasetReader
+from storebench.workloads.datasets.samples import SampleReader
 from storebench.workloads.training.loaders.prefetch import Prefetch, fits_batch, prefetch_batches
 from storebench.workloads.training.loaders.protocol import Effort
 from storebench.workloads.training.loaders.run_length import RunLength
+from storebench.workloads.training.loaders.sample_prefetch import SamplePrefetch
+from storebench.workloads.training.sample_order import SamplePlan
 from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
@@ -123,5 +123,7 @@ def _read_samples(reader: SampleReader, prefetch: SamplePrefetch, surveyed: rang
         if rows is not None:
             reader.read_rows(rows, draws.groups, start, stop)
             continue
-        for file, group, samples in zip(*(each[start:stop].tolist() for each in draws), strict=True):
+        for file, group, samples in zip(
+            *(each[start:stop].tolist() for each in draws), strict=True
+        ):
             sum(reader.read(file, group * prefetch.group_samples, samples))

@@ -1,10 +1,10 @@
 """The hand-over between reader threads and the step loop. It holds counts, never data."""
 
-from typing import TypeVar
 import threading
 from collections.abc import Callable, Iterator
 from itertools import islice
 from time import perf_counter
+from typing import TypeVar
 
 from storebench.errors import StorageError
 from storebench.workloads.training.loaders.run_length import RunLength

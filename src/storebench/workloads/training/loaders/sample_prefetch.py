@@ -18,7 +18,9 @@ class SamplePrefetch(Prefetch):
         batches = max(batches, -(-threads * plan.group_samples // plan.batch))
         super().__init__(plan, batches, threads, SampleRunLength())
         self.group_samples = plan.group_samples
-        self._blocks = ((draws, reader.rows_for(draws.files, draws.groups)) for draws in plan.draws())
+        self._blocks = (
+            (draws, reader.rows_for(draws.files, draws.groups)) for draws in plan.draws()
+        )
         self._block = next(self._blocks)
         self._place = 0
 

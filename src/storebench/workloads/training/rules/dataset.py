@@ -1,12 +1,12 @@
 """Rules on the dataset: its size, its layout and where it came from."""
 
-from storebench.workloads.training.fetching import saturation
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
 from storebench.rules.rule import Finding, checked, failed, passed, rule, unchecked, warned
 from storebench.storage.cache import IN_MEMORY
 from storebench.units import count_of
+from storebench.workloads.training.fetching import saturation
 from storebench.workloads.training.plan import (
     FILES_KEY,
     SIZED_BOUND_KEY,
