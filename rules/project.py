@@ -122,11 +122,14 @@ def cold_reads(*names: str) -> Rule:
     @rule("cold-reads", essential=True, reason="A cached read measures the client's memory.")
     def check(attempt: Attempt) -> Finding | None:
         """No scored read came from the client's cache."""
-        caches = [window.cache for window in _named(attempt, names) if window.cache]
+        windows = list(_named(attempt, names))
+        caches = [window.cache for window in windows if window.cache]
+        is_mapped = any("map" in window.requests for window in windows)
+        direct = "Use --sb-direct" + " without mmap" * is_mapped
         if cached := [cache for cache in caches if cache.state == "cached"]:
-            return failed(f"cached: {cached[0].reason}", "Use --sb-direct, or other storage.")
+            return failed(f"cached: {cached[0].reason}", f"{direct}, or other storage.")
         if unknown := [cache for cache in caches if cache.state == "unknown"]:
-            return unchecked(unknown[0].reason, "Use --sb-direct, which bypasses the cache.")
+            return unchecked(unknown[0].reason, f"{direct}, which bypasses the cache.")
         return passed("the reads were cold") if caches else None
 
     return check

@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+from contextlib import suppress
 from time import perf_counter_ns
 from types import TracebackType
 from typing import Literal
@@ -11,7 +12,6 @@ from storebench.errors import InputError, StorageError
 from storebench.storage.faults import NOT_OFFERED, Refusal, refused
 from storebench.storage.files import Reader
 from storebench.storage.mapped_memory import MAX_PIECES, copy, libc, map_file
-from storebench.storage.posix import PosixBackend
 from storebench.storage.posix_files import plain_descriptor
 from storebench.storage.storage import MAX_REQUEST_BYTES, Storage
 
@@ -24,7 +24,7 @@ _PEEK_BYTES = 16
 
 def require_mappable(location: str, direct: bool, setting: str, instead: str) -> None:
     """Refuse `setting`, with no I/O, where only `instead` can work."""
-    if not os.path.isabs(location):
+    if "://" in location:
         raise InputError(
             f"{setting} needs a folder, and the files of {location} cannot be mapped into memory. "
             f"Use {instead}, or give --sb-storage a folder."
@@ -49,15 +49,17 @@ class MappedReader(Reader):
     """A whole file, mapped until the `with` block ends. Its pages cannot be evicted until then."""
 
     def __init__(
-        self, storage: Storage, name: str, advice: Advice = "normal", private: bool = False
+        self, storage: Storage, name: str, advice: Advice = "normal", *, private: bool = False
     ) -> None:
         """numpy and Arrow make shared mappings, and safetensors makes private ones."""
-        backend = storage._backend
-        if type(getattr(backend, "_inner", backend)) is not PosixBackend:
-            raise InputError(f"The files of {storage.location} cannot be mapped. {_WITHOUT}")
-        require_mappable(backend.location, storage.alignment_bytes > 1, "mmap", "plain reads")
-        super().__init__(backend, storage._meter, storage._full(name))
+        require_mappable(storage.location, storage.alignment_bytes > 1, "mmap", "plain reads")
+        super().__init__(storage._backend, storage._meter, storage._full(name))
         self._tell = getattr(self._source, "_tell", None)  # A trace is being recorded.
+        descriptor = plain_descriptor(getattr(self._source, "_inner", self._source))
+        if descriptor is None:
+            self._source.close()
+            raise InputError(f"The files of {storage.location} cannot be mapped. {_WITHOUT}")
+        self._descriptor = descriptor
         self._address = self._size_bytes = 0
         start_ns = perf_counter_ns()
         try:
@@ -71,6 +73,11 @@ class MappedReader(Reader):
     def size_bytes(self) -> int:
         """As it was when the file was mapped."""
         return self._size_bytes
+
+    def widen_read_ahead(self) -> None:
+        """Advise that the file, not the mapping, is read in order. Linux doubles its read-ahead."""
+        with suppress(OSError):
+            os.posix_fadvise(self._descriptor, 0, self._size_bytes, os.POSIX_FADV_SEQUENTIAL)
 
     def read(self, offset: int = 0, size_bytes: int | None = None) -> bytes:
         if (size_bytes or 0) < 0:
@@ -111,10 +118,9 @@ class MappedReader(Reader):
         super().__exit__(kind, error, traceback)
 
     def _map(self, advice: Advice, flags: int) -> None:
-        descriptor = plain_descriptor(getattr(self._source, "_inner", self._source))
-        assert descriptor is not None
         if size_bytes := self._source.size_bytes:
-            self._address, self._size_bytes = map_file(descriptor, size_bytes, flags), size_bytes
+            self._address = map_file(self._descriptor, size_bytes, flags)
+            self._size_bytes = size_bytes
             if advice != "normal":
                 libc.madvise(self._address, size_bytes, _ADVICE[advice])
 

@@ -24,9 +24,16 @@ def read_amplification(
     if attempt.spec.storage.startswith("s3://"):
         return rate((window.read_bytes for window in windows), used)
     if doubt := next(filter(None, map(_doubt, windows)), None):
-        return Measurement(remark=doubt)
+        return Measurement(remark=f"no read amplification: {doubt}")
     fetched = (window.cache.device_read_bytes if window.cache else None for window in windows)
-    return replace(rate(fetched, used), remark=_read_ahead(attempt.lead.hosts))
+    found = rate(fetched, used)
+    if found.value is None:
+        return found
+    said = (
+        f"the reads fetched {found.value:.2f} times the bytes used",
+        _read_ahead(attempt.lead.hosts),
+    )
+    return replace(found, remark=", and ".join(filter(None, said)))
 
 
 def _doubt(window: JobWindow) -> str | None:

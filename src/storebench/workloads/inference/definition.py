@@ -10,6 +10,7 @@ from storebench.errors import InputError
 from storebench.inputs.settings import Layer, parameters_in, parameters_of
 from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.results.spec import BUILT_IN, OWN_EDITION, Role, Spec
+from storebench.storage.mapped import require_mappable
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.draft import Draft, check_buffers
 from storebench.workloads.hooks import RANK_BASE_BYTES, Phase, Plan, Search
@@ -29,6 +30,8 @@ TRIAL_BYTES = 256 * MIB
 USUAL_TENSOR_PARALLEL = 8
 
 _PARALLEL_KEY = "load.tensor_parallel"
+_WHEN_MAPPED = {"load.pattern": "split", "load.streams": 1}
+"""A server's rank copies its own slices out of the mapping, on one thread."""
 
 
 def _fit(draft: Draft) -> None:
@@ -52,6 +55,11 @@ def _section(key: str) -> str:
 
 
 def _fit_load(draft: Draft) -> None:
+    if draft.settings(LoadSettings).access == "mmap":
+        request = draft.request
+        require_mappable(request.storage, request.direct, "load.access=mmap", "load.access=read")
+        unset = {k: v for k, v in _WHEN_MAPPED.items() if draft.spec.sources[k] == "default"}
+        draft.derive(unset, "load.access")
     settings = draft.settings(LoadSettings)
     draft.ranks = draft.request.ranks or max(draft.ranks, settings.tensor_parallel)
     if settings.pattern == "split" and draft.spec.sources[_PARALLEL_KEY] == "default":
@@ -75,8 +83,9 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
         f"{weights.tensors} tensors in {count_of(len(weights.shards), 'shard')}",
     }
     if "load" in phases:
+        through = " through mmap" if settings.access == "mmap" else ""
         details["Cold starts"] = (
-            f"{settings.repeats}, {settings.pattern}, "
+            f"{settings.repeats}, {settings.pattern}{through}, "
             f"by {replicas} of {count_of(settings.tensor_parallel, 'rank')}"
         )
     loading_bytes = RANK_BASE_BYTES + settings.streams * settings.request_bytes
@@ -98,6 +107,7 @@ def _shapeless(spec: Spec) -> str | None:
 def _measure(attempt: Attempt) -> dict[str, Measurement]:
     """The metrics of the phases that ran."""
     measured = load_scoring.measure(attempt.passed) | kv_scoring.measure(attempt.passed)
+    measured["read_amplification"] = load_scoring.amplification(attempt)
     served = (part.run.spec for part in attempt.parts if part.phase.name == "serve")
     if why := next(map(shrunken_blocks, served), None):
         rate, most = "kv_requests_per_s", "kv_max_requests_per_s"

@@ -32,6 +32,20 @@ class Tensor(Struct, frozen=True):
     data_offsets: tuple[int, int]
 
 
+class Slice(Struct, frozen=True):
+    """Equal pieces of a file. Rows of a tensor make one piece, and columns make one in each row."""
+
+    start: int
+    piece_bytes: int
+    pieces: int = 1
+    stride_bytes: int = 0
+    """From one piece's start to the next one's; 0 unless columns were cut."""
+
+    @property
+    def size_bytes(self) -> int:
+        return self.piece_bytes * self.pieces
+
+
 class Shard(Struct, frozen=True):
     name: str
     header: bytes
@@ -74,19 +88,34 @@ def parse_header(header: bytes) -> dict[str, Tensor]:
     return msgspec.convert(entries, dict[str, Tensor])
 
 
-def slice_of(name: str, tensor: Tensor, part: int, parts: int, kv_heads: int) -> range | None:
-    """The bytes that one of a replica's ranks reads; None where each reads the whole tensor.
+def is_replicated(tensor: Tensor) -> bool:
+    """Every rank of a replica holds the norms whole."""
+    return len(tensor.shape) == 1
 
-    `o_proj` and `down_proj` are split by column, so a rank wants a few KiB of every row. Pages
-    and read-ahead bring in the rest, and loaders cut the slice out in memory.
-    """
-    if len(tensor.shape) == 1 or name.endswith(("o_proj.weight", "down_proj.weight")):
-        return None
-    if parts > kv_heads and name.endswith(("k_proj.weight", "v_proj.weight")):
-        part, parts = part * kv_heads // parts, kv_heads  # A head is copied, never cut.
-    rows, row_bytes = tensor.shape[0], tensor.shape[1] * VALUE_BYTES
-    start, end = (tensor.data_offsets[0] + rows * p // parts * row_bytes for p in (part, part + 1))
-    return range(start, end)
+
+def is_kv(name: str) -> bool:
+    return name.endswith(("k_proj.weight", "v_proj.weight"))
+
+
+def kv_part(part: int, parts: int, kv_heads: int) -> tuple[int, int]:
+    """The same two numbers for keys and values, whose heads are copied and never cut."""
+    return (part * kv_heads // parts, kv_heads) if parts > kv_heads else (part, parts)
+
+
+def slice_of(name: str, tensor: Tensor, part: int, parts: int, kv_heads: int) -> Slice:
+    """What one of a replica's ranks keeps of a tensor, counted from the header's end."""
+    start, end = tensor.data_offsets
+    if parts == 1 or is_replicated(tensor):
+        return Slice(start, end - start)
+    if is_kv(name):
+        part, parts = kv_part(part, parts, kv_heads)
+    rows, columns = tensor.shape
+    row_bytes = columns * VALUE_BYTES
+    if name.endswith(("o_proj.weight", "down_proj.weight")):
+        left, right = (columns * p // parts * VALUE_BYTES for p in (part, part + 1))
+        return Slice(start + left, right - left, rows, row_bytes)
+    top, bottom = (rows * p // parts * row_bytes for p in (part, part + 1))
+    return Slice(start + top, bottom - top)
 
 
 def _dimensions(shape: Dimensions, scale: float) -> Sizes:

@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.scoring import measures
-from storebench.results.scoring.attempt import Measurement
+from storebench.results.scoring.amplification import read_amplification
+from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.shared_pages import COLD_SHARE
 from storebench.units import GIB
-
-COLD_SHARE = 0.98
-"""Of what a host needed, the disk must have served this much, as for any other read."""
 
 
 def measure(passed: Sequence[PhaseRecord]) -> dict[str, Measurement]:
@@ -39,6 +38,14 @@ def measure(passed: Sequence[PhaseRecord]) -> dict[str, Measurement]:
     }
 
 
+def amplification(attempt: Attempt) -> Measurement:
+    """Over what the ranks keep. Only a mapped load is worth a remark on why it is unknown."""
+    loads = measures.windows_of(attempt.passed, "load")
+    found = read_amplification(attempt, loads, map(_kept_bytes, loads))
+    is_mapped = any("map" in window.requests for window in loads)
+    return found if is_mapped or found.value is not None else Measurement()
+
+
 def judged_by_host(run: Run) -> Run:
     """The run, with the cache evidence of each load worked out for hosts instead of ranks."""
     return run.with_windows(_judged)
@@ -50,6 +57,8 @@ def _judged(window: JobWindow) -> JobWindow:
         return window
     share = min(_disk_bytes(window, ranks) / _needed_bytes(window, ranks) for ranks in hosts)
     evicted = (cache.resident_bytes or 0) <= (1 - COLD_SHARE) * cache.evicted_bytes
+    if "map" in window.requests:  # Its read-ahead could make up for pages that were cached.
+        evicted &= cache.resident_bytes is not None
     shared = "ranks on one host shared those reads through its page cache"
     if evicted and share >= COLD_SHARE:
         reason = f"the disk served each host all that it needed of the model, and {shared}"
@@ -58,7 +67,7 @@ def _judged(window: JobWindow) -> JobWindow:
         cache = replace(cache, reason=f"{cache.reason}; {shared}")
     elif evicted and share:
         cache = replace(cache, reason=f"the disk served a host {share:.0%} of what it needed")
-    return replace(window, cache=cache)
+    return replace(window, cache=replace(cache, needed_bytes=round(_storage_bytes(window))))
 
 
 def _hosts(window: JobWindow) -> list[list[int]]:
@@ -85,3 +94,16 @@ def _disk_bytes(window: JobWindow, ranks: Sequence[int]) -> float:
 def _storage_bytes(window: JobWindow) -> float:
     hosts = _hosts(window)
     return sum(_needed_bytes(window, ranks) for ranks in hosts) or window.read_bytes or 0
+
+
+def _kept_bytes(window: JobWindow) -> float | None:
+    """Bytes that several ranks take from one page cache count once."""
+    values = window.values
+    if "kv_part" not in values:
+        return None  # An earlier release did not record them.
+    total_bytes = 0.0
+    for ranks in _hosts(window) or [[rank] for rank in range(len(values["part"]))]:
+        total_bytes += values["kept_common_bytes"][ranks[0]]
+        for part, kept in (("part", "kept_part_bytes"), ("kv_part", "kept_kv_bytes")):
+            total_bytes += sum({values[part][r]: values[kept][r] for r in ranks}.values())
+    return total_bytes

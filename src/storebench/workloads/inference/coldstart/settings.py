@@ -33,6 +33,7 @@ class Dimensions(Struct, frozen=True, kw_only=True):
 
 class LoadSettings(Struct, frozen=True, kw_only=True):
     pattern: Literal["lazy", "whole", "split"] = field(name="load.pattern", default="lazy")
+    access: Literal["read", "mmap"] = field(name="load.access", default="read")
     tensor_parallel: Annotated[int, Meta(ge=1, le=1024)] = field(
         name="load.tensor_parallel", default=1
     )

@@ -1,15 +1,18 @@
 """Write a shard, and read parts of it. After the header comes the payload, at file offsets."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from time import perf_counter_ns
 
 from storebench.storage import buffers
 from storebench.storage.faults import corrupted, wrong_size
 from storebench.storage.files import Reader
+from storebench.storage.mapped import MappedReader
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
-from storebench.workloads.inference.coldstart.layout import PAGE_BYTES, Shard
+from storebench.workloads.inference.coldstart.layout import PAGE_BYTES, Shard, Slice
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 
 _REPAIR = "publish the model again"
@@ -33,6 +36,25 @@ def write_shard(storage: Storage, shard: Shard, seed: str, settings: LoadSetting
         buffers.give_back(buffer)
 
 
+@contextmanager
+def open_shard(
+    storage: Storage, shard: Shard, settings: LoadSettings
+) -> Iterator[tuple[Reader, bytes]]:
+    """The open file, and its verified header."""
+    if settings.access == "read":
+        with storage.open(shard.name) as file:
+            yield file, read_known(file, shard.header, shard.size_bytes)
+        return
+    # safetensors maps a file for its header. PyTorch maps it again, and gives the advice.
+    with MappedReader(storage, shard.name, private=True) as mapped:
+        header = read_known(mapped, shard.header, shard.size_bytes)
+    with MappedReader(storage, shard.name, private=True) as mapped:
+        if mapped.size_bytes != shard.size_bytes:
+            raise wrong_size(mapped.path, mapped.size_bytes, shard.size_bytes)
+        mapped.widen_read_ahead()
+        yield mapped, header
+
+
 def read_known(file: Reader, expected: bytes, size_bytes: int) -> bytes:
     """The verified start of a file of `size_bytes`: its first page, and then the rest."""
     found = file.read(0, min(PAGE_BYTES, len(expected)))
@@ -49,32 +71,52 @@ def read_known(file: Reader, expected: bytes, size_bytes: int) -> bytes:
     return found
 
 
-def read_span(file: Reader, shard: Shard, span: range, seed: str, settings: LoadSettings) -> int:
+def read_slice(file: Reader, shard: Shard, wanted: Slice, seed: str, settings: LoadSettings) -> int:
     """Read and verify these bytes, and return how many streams that took."""
     keeps_data = file.size_bytes is not None
+    step_bytes, piece_bytes = settings.request_bytes, wanted.piece_bytes
+    if wanted.stride_bytes:  # A request takes whole pieces.
+        step_bytes = max(step_bytes // piece_bytes, 1) * piece_bytes
 
-    def stream(offsets: Iterator[int]) -> int:
-        payload, buffer = _payload(seed, shard), buffers.take(settings.request_bytes)
+    def stream(places: Iterator[int]) -> int:
+        payload, buffer = _payload(seed, shard), buffers.take(step_bytes)
         payload_ns = 0
         try:
-            for offset in offsets:
-                data = buffer[: min(settings.request_bytes, span.stop - offset)]
-                if (count := file.read_into(data, offset)) < len(data):
-                    raise wrong_size(file.path, offset + count, shard.size_bytes)
+            for place in places:
+                data = buffer[: min(step_bytes, wanted.size_bytes - place)]
+                pieces = _fetch(file, shard, wanted, place, data)
                 start_ns = perf_counter_ns()
-                if not keeps_data:
-                    payload.rehearse(data, offset)
-                elif (bad_offset := payload.first_difference(data, offset)) is not None:
-                    raise corrupted(file.path, bad_offset, _REPAIR)
+                for piece, offset in pieces:
+                    if not keeps_data:
+                        payload.rehearse(piece, offset)
+                    elif (bad_offset := payload.first_difference(piece, offset)) is not None:
+                        raise corrupted(file.path, bad_offset, _REPAIR)
                 payload_ns += perf_counter_ns() - start_ns
         finally:
             buffers.give_back(buffer)
         return payload_ns
 
-    times_ns = run_streams(stream, span[:: settings.request_bytes], settings.streams)
+    times_ns = run_streams(stream, range(0, wanted.size_bytes, step_bytes), settings.streams)
     file.payload_ns += sum(times_ns)
-    file.verified_bytes += len(span) if keeps_data else 0
+    file.verified_bytes += wanted.size_bytes if keeps_data else 0
     return len(times_ns)
+
+
+def _fetch(
+    file: Reader, shard: Shard, wanted: Slice, place: int, data: memoryview
+) -> Iterable[tuple[memoryview, int]]:
+    """Fill `data` from that place in the slice. Returns its pieces with their file offsets."""
+    if not wanted.stride_bytes:
+        offset = wanted.start + place
+        if (count := file.read_into(data, offset)) < len(data):
+            raise wrong_size(file.path, offset + count, shard.size_bytes)
+        return ((data, offset),)
+    assert isinstance(file, MappedReader)
+    piece_bytes, stride_bytes = wanted.piece_bytes, wanted.stride_bytes
+    offset = wanted.start + place // piece_bytes * stride_bytes
+    file.gather(data, offset, piece_bytes, stride_bytes)
+    pieces = (data[at : at + piece_bytes] for at in range(0, len(data), piece_bytes))
+    return zip(pieces, itertools.count(offset, stride_bytes))
 
 
 def _payload(seed: str, shard: Shard) -> Payload:
