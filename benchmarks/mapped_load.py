@@ -1,22 +1,25 @@
 """A model loaded through mmap: its rate on tmpfs beside fio's mmap engine, and its memory.
 
-fio copies the same ranges from the same files, which it is given as an I/O log for each rank.
-storebench also verifies them.
+fio copies as many bytes from the same files, and storebench also verifies them. The mmap engine
+cannot play an I/O log, so fio takes a file's row slices and then its column pieces, each at their
+mean size and with gaps for the other rank's.
 """
 
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from mmap import PAGESIZE
 from pathlib import Path
 
 import psutil
 
 from benchmarks.command import run_suite
-from benchmarks.fio import run_fio
+from benchmarks.fio import Job, run_fio
 from benchmarks.footprint import MEMORY_TARGET_MIB
 from benchmarks.harness import Options, Row, interleave, require_program, scratch
 from storebench.results.run import Run
+from storebench.results.spec import Spec
 from storebench.units import GIB, KIB, MIB
 from storebench.workloads.inference.coldstart.layout import INDEX, weights_of
 from storebench.workloads.inference.coldstart.settings import LoadSettings
@@ -44,13 +47,12 @@ def model_folder(folder: Path) -> Path:
 
 def beside_fio_mmap(options: Options) -> Iterator[Row]:
     require_program("fio")
-    with scratch(options.tmpfs) as folder, scratch(options.disk) as logs:
+    with scratch(options.tmpfs) as folder:
         run_phase("publish", folder, options)
         for pattern, name in (("lazy", "whole tensors"), ("split", "slices")):
             load = partial(run_phase, "load", folder, options, f"pattern={pattern}")
-            planned = load()
-            paths = [_write_log(planned, rank, folder, logs) for rank in range(RANKS)]
-            sides = {"ours": partial(_ours, load), "fio": partial(_fio, paths, options)}
+            stages = list(_stages(load().spec, model_folder(folder)))
+            sides = {"ours": partial(_ours, load), "fio": partial(_fio, stages, options)}
             figures = interleave(sides, options.rounds)
             for key, target in (("GiB/s", TARGET_RATIO), ("CPU s/GiB", None)):
                 ours, fio = figures["ours"][key], figures["fio"][key]
@@ -94,9 +96,8 @@ def _ours(load: partial[Run]) -> dict[str, float]:
     return _figures(window.read_bytes, window.duration_s, window.cpu_s)
 
 
-def _fio(logs: list[Path], options: Options) -> dict[str, float]:
-    shared = {"ioengine": "mmap", "invalidate": 0, "fadvise_hint": 0, "bs": 2 * MIB}
-    moved = run_fio([[{"read_iolog": log} for log in logs]], shared, options.disk)
+def _fio(stages: list[list[Job]], options: Options) -> dict[str, float]:
+    moved = run_fio(stages, {"ioengine": "mmap", "invalidate": 0, "fadvise_hint": 0}, options.disk)
     return _figures(moved.size_bytes, moved.duration_s, moved.cpu_s)
 
 
@@ -104,19 +105,24 @@ def _figures(size_bytes: int, duration_s: float, cpu_s: float) -> dict[str, floa
     return {"GiB/s": size_bytes / GIB / duration_s, "CPU s/GiB": cpu_s * GIB / size_bytes}
 
 
-def _write_log(planned: Run, rank: int, folder: Path, logs: Path) -> Path:
-    spec = planned.spec
-    share, most_bytes = Share(spec, rank, 1), spec.settings(LoadSettings).request_bytes
-    lines = ["fio version 2 iolog"]
+def _stages(spec: Spec, model: Path) -> Iterator[list[Job]]:
+    settings = spec.settings(LoadSettings)
+    parts = settings.tensor_parallel
     for shard in weights_of(spec).shards:
-        path = model_folder(folder) / shard.name
-        lines += [f"{path} add", f"{path} open", f"{path} read 0 {len(shard.header)}"]
-        for wanted, _ in share.reads(shard, shard.header):
-            for piece in range(wanted.pieces):
-                start = wanted.start + piece * wanted.stride_bytes
-                end = start + wanted.piece_bytes
-                offsets = range(start, end, most_bytes)
-                lines += (f"{path} read {at} {min(most_bytes, end - at)}" for at in offsets)
-        lines.append(f"{path} close")
-    (log := logs / f"{rank}.log").write_text("\n".join(lines) + "\n")
-    return log
+        reads = [wanted for wanted, _ in Share(spec, 0, 1).reads(shard, shard.header)]
+        for has_stride in (False, True):
+            kind = [wanted for wanted in reads if bool(wanted.stride_bytes) == has_stride]
+            if not kind:
+                continue
+            size_bytes = min(sum(wanted.size_bytes for wanted in kind), shard.size_bytes // parts)
+            pieces = sum(w.pieces * -(-w.piece_bytes // settings.request_bytes) for w in kind)
+            piece_bytes = size_bytes // pieces
+            job = {
+                "filename": model / shard.name,
+                "rw": f"read:{piece_bytes * (parts - 1)}",
+                "bs": piece_bytes,
+                "io_size": piece_bytes * pieces,
+            }
+            # The engine maps from its offset, which must be that of a page.
+            starts = (rank % parts * piece_bytes // PAGESIZE * PAGESIZE for rank in range(RANKS))
+            yield [job | {"offset": start} for start in starts]
