@@ -5,6 +5,9 @@ import errno
 import mmap
 import os
 import random
+import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -16,6 +19,7 @@ from storebench.storage.cache import device_read_bytes
 from storebench.storage.mapped import MappedReader, require_mappable, share_pages
 from storebench.storage.meter import Meter
 from storebench.storage.null import NullBackend
+from storebench.storage.payload import Payload
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
 from storebench.storage.traced import traced
@@ -31,8 +35,8 @@ def storage(tmp_path):
 
 
 @pytest.fixture(params=["allowed", "forbidden"])
-def each_copy(request, monkeypatch):
-    """Some containers forbid process_vm_writev."""
+def each_copy(request, monkeypatch, inner_loops):
+    """Some containers forbid process_vm_writev, which only the Python path calls."""
 
     def forbidden(*arguments):
         ctypes.set_errno(errno.EPERM)
@@ -40,6 +44,13 @@ def each_copy(request, monkeypatch):
 
     if request.param == "forbidden":
         monkeypatch.setattr(mapped_memory, "_write_memory", forbidden)
+
+
+def with_payload(tmp_path):
+    payload, data = Payload("seed"), bytearray(len(DATA))
+    payload.fill(memoryview(data), 0)
+    (tmp_path / "file").write_bytes(data)
+    return payload, data
 
 
 def reading_of(storage):
@@ -63,13 +74,23 @@ def test_an_empty_file_has_nothing_to_map(storage):
         assert file.read() == b""
 
 
-def test_pieces_are_gathered_beyond_the_kernels_limit_for_one_call(storage, each_copy):
-    into = memoryview(bytearray(3 * 1025))
+def test_only_the_pieces_are_compared_however_many_there_are(storage, tmp_path, each_copy):
+    (payload, data), room = with_payload(tmp_path), memoryview(bytearray(3 * 1025))
+    last = 2 + 7 * 1024
+    data[last - 1] ^= 1
+    data[last + 2] ^= 1
+    (tmp_path / "file").write_bytes(data)
     with MappedReader(storage, "file") as file:
-        file.gather(into, 2, 3, 7)
+        assert file.first_difference(payload, room, 2, 1025, 7)[0] == last + 2
+        assert file.first_difference(payload, room[:-3], 2, 1024, 7)[0] is None
         with pytest.raises(ValueError, match="inside"):
-            file.gather(into, len(DATA) - 7 * 1024 - 2, 3, 7)
-    assert into == b"".join(DATA[at : at + 3] for at in range(2, 2 + 7 * 1025, 7))
+            file.first_difference(payload, room, len(DATA) - last, 1025, 7)
+        for cut in (last + 1, 100):
+            os.truncate(tmp_path / "file", cut)
+            with pytest.raises(StorageError, match="cut short"):
+                file.first_difference(payload, room, 2, 1025, 7)
+    read = reading_of(storage).requests["read"]
+    assert (read.count, read.size_bytes) == (2, 3 * 2049)
 
 
 @pytest.mark.parametrize("cut", [0, PAGE, PAGE + 1, 2 * PAGE - 1, 3 * PAGE + 99])
@@ -80,8 +101,31 @@ def test_a_cut_fails_exactly_the_reads_beyond_it(storage, tmp_path, each_copy, c
         for offset, size_bytes in ((0, cut + 1), (cut, 1), (0, None), (len(DATA) - 1, 1)):
             with pytest.raises(StorageError, match=f"file was cut short .* has {cut} bytes"):
                 file.read(offset, size_bytes)
-        with pytest.raises(StorageError, match="cut short"):
-            file.gather(memoryview(bytearray(2)), 0, 1, cut + 1 if cut < PAGE else cut)
+
+
+def test_other_bus_errors_and_other_handlers_are_left_as_they_were(storage, tmp_path, compiled):
+    script = """
+import faulthandler, mmap, os, signal
+from storebench.errors import StorageError
+from storebench.storage.mapped import MappedReader
+from storebench.storage.posix import PosixBackend
+from storebench.storage.storage import Storage
+file, plain = MappedReader(Storage(PosixBackend(".")), "file"), open("file", "r+b")
+unguarded = mmap.mmap(plain.fileno(), 0)
+file.read()
+faulthandler.enable()
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGBUS])
+plain.truncate(0)
+try:
+    file.read()
+except StorageError:
+    print("caught", flush=True)
+unguarded[0]
+"""
+    command = ["sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.returncode) == ("caught\n", -signal.SIGBUS)
+    assert done.stderr.count("Bus error") == 1
 
 
 def test_real_zeros_are_no_cut(storage):
@@ -90,7 +134,7 @@ def test_real_zeros_are_no_cut(storage):
         assert file.read(0, 10) + file.read(10) == bytes(100)
 
 
-def test_a_cut_at_any_moment_gives_the_data_or_an_error(storage, tmp_path):
+def test_a_cut_at_any_moment_gives_the_data_or_an_error(storage, tmp_path, inner_loops):
     def read_until_it_fails():
         try:
             while file.read() == DATA:
@@ -111,7 +155,7 @@ def test_a_cut_at_any_moment_gives_the_data_or_an_error(storage, tmp_path):
 
 
 @pytest.mark.parametrize("advice", ["normal", "random", "sequential"])
-def test_the_disk_delivers_what_it_does_to_a_numpy_memmap(storage, tmp_path, advice):
+def test_the_disk_delivers_what_it_does_to_a_numpy_memmap(storage, tmp_path, advice, inner_loops):
     storage.write("large", bytes(range(256)) * (32 << 10))
     offsets = [5_000_000, 1_000_001, 7_500_000]
 
@@ -135,7 +179,7 @@ def test_a_recorded_trace_has_each_piece(storage):
     calls = []
     seen = Storage(traced(storage._backend, lambda _, *call: calls.append(call[:4])))
     with MappedReader(seen, "file") as file:
-        file.gather(memoryview(bytearray(4)), 10, 2, 50)
+        file.first_difference(Payload(""), memoryview(bytearray(4)), 10, 2, 50)
     assert calls[1:-1] == [("read", "file", 10, 2), ("read", "file", 60, 2)]
 
 
@@ -166,12 +210,15 @@ def test_only_a_count_from_a_disk_is_left_to_the_host(storage):
 
 
 @pytest.mark.extended
-def test_an_io_error_in_a_fault_is_an_error_and_no_signal(mounts):
+def test_an_io_error_in_a_fault_is_an_error_and_no_signal(mounts, inner_loops):
     (mounts.disk / "file.bad").write_bytes(DATA)
     script = f"""
 from storebench.storage.mapped import MappedReader
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
+if {inner_loops == "python"}:
+    import storebench.native
+    storebench.native.compiled = None
 MappedReader(Storage(PosixBackend("{mounts.limited("read=EIO:.bad")}")), "file.bad").read()
 """
     done = mounts.product.finish(mounts.product.python("-c", script))

@@ -44,3 +44,16 @@ class Compiled(Protocol):
         bytes verified, and 0 or the errno of the last read. That read is left in `buffer` for the
         caller to judge: one that fails, falls short or differs ends the run.
         """
+
+    def copy_mapped(
+        self, into: memoryview, address: int, pieces: int, stride_bytes: int, /
+    ) -> bool:
+        """The same as `storage.mapped_memory.copy`. It catches the SIGBUS of a failed page."""
+
+    def check_mapped(
+        self, secret: bytes, mapping: int, offset: int, size: int, pieces: int, stride: int, /
+    ) -> tuple[bool, int, int | None]:
+        """Fault in pieces of `size` bytes, then compare them with the payload where they lie.
+
+        Returns whether every page came, the nanoseconds that took, and the first wrong offset.
+        """

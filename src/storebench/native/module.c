@@ -109,6 +109,8 @@ static PyMethodDef functions[] = {
     {"crc32c_narrow", crc32c_narrow, METH_VARARGS, NULL},
     {"read_files", read_files, METH_VARARGS, NULL},
     {"read_steps", read_steps, METH_VARARGS, NULL},
+    {"copy_mapped", copy_mapped, METH_VARARGS, NULL},
+    {"check_mapped", check_mapped, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

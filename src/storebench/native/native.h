@@ -38,6 +38,8 @@ PyObject *list_of(const int64_t *values, size_t count);
 
 PyObject *read_files(PyObject *module, PyObject *arguments);
 PyObject *read_steps(PyObject *module, PyObject *arguments);
+PyObject *copy_mapped(PyObject *module, PyObject *arguments);
+PyObject *check_mapped(PyObject *module, PyObject *arguments);
 
 /* The clock of time.perf_counter_ns. */
 static inline int64_t now_ns(void)

@@ -8,10 +8,12 @@ from time import perf_counter_ns
 from types import TracebackType
 from typing import Literal
 
+from storebench import native
 from storebench.errors import InputError, StorageError
 from storebench.storage.faults import NOT_OFFERED, Refusal, refused
 from storebench.storage.files import Reader
-from storebench.storage.mapped_memory import MAX_PIECES, copy, libc, map_file
+from storebench.storage.mapped_memory import copy, libc, map_file
+from storebench.storage.payload import Payload
 from storebench.storage.posix_files import plain_descriptor
 from storebench.storage.storage import MAX_REQUEST_BYTES, Storage
 
@@ -46,7 +48,10 @@ def share_pages(storage: Storage, repeated_bytes: int = 0) -> None:
 
 
 class MappedReader(Reader):
-    """A whole file, mapped until the `with` block ends. Its pages cannot be evicted until then."""
+    """A whole file, mapped until the `with` block ends. Its pages cannot be evicted until then.
+
+    No thread may still be reading when the block ends.
+    """
 
     def __init__(
         self, storage: Storage, name: str, advice: Advice = "normal", *, private: bool = False
@@ -97,15 +102,34 @@ class MappedReader(Reader):
                 self._access(into[done : done + MAX_REQUEST_BYTES], offset + done, 1, 0)
         return len(into)
 
-    def gather(self, into: memoryview, offset: int, piece_bytes: int, stride_bytes: int) -> None:
-        """Fill `into` with whole pieces that start `stride_bytes` apart, all inside the file."""
-        pieces = len(into) // piece_bytes
-        if offset < 0 or offset + (pieces - 1) * stride_bytes + piece_bytes > self._size_bytes:
+    def first_difference(
+        self, payload: Payload, room: memoryview, offset: int, pieces: int, stride_bytes: int
+    ) -> tuple[int | None, int]:
+        """Read equal pieces that together would fill `room`, and compare them with the payload.
+
+        Returns the offset of the first wrong byte, and the nanoseconds spent comparing.
+        """
+        piece_bytes = len(room) // pieces
+        end = offset + (pieces - 1) * stride_bytes + piece_bytes
+        if offset < 0 or end > self._size_bytes:
             raise ValueError(f"the pieces from offset {offset} do not lie inside {self.path}")
-        for first in range(0, pieces, MAX_PIECES):
-            count = min(MAX_PIECES, pieces - first)
-            part = into[first * piece_bytes : (first + count) * piece_bytes]
-            self._access(part, offset + first * stride_bytes, count, stride_bytes)
+        if not native.compiled:
+            self._access(room, offset, pieces, stride_bytes)
+            start_ns = perf_counter_ns()
+            found = (
+                payload.first_difference(room[at : at + piece_bytes], offset + n * stride_bytes)
+                for n, at in enumerate(range(0, len(room), piece_bytes))
+            )
+            return next((at for at in found if at is not None), None), perf_counter_ns() - start_ns
+        start_ns = perf_counter_ns()
+        is_whole, fetch_ns, wrong_offset = native.compiled.check_mapped(
+            payload.secret, self._address, offset, piece_bytes, pieces, stride_bytes
+        )
+        payload_ns = perf_counter_ns() - start_ns - fetch_ns
+        if not is_whole or wrong_offset is not None:
+            self._require_intact(end, is_whole)
+        self._count(start_ns, fetch_ns, offset, piece_bytes, pieces, stride_bytes)
+        return wrong_offset, payload_ns
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
@@ -125,20 +149,26 @@ class MappedReader(Reader):
                 libc.madvise(self._address, size_bytes, _ADVICE[advice])
 
     def _access(self, into: memoryview, offset: int, pieces: int, stride_bytes: int) -> None:
-        end = offset + (pieces - 1) * stride_bytes + len(into) // pieces
+        piece_bytes = len(into) // pieces
+        end = offset + (pieces - 1) * stride_bytes + piece_bytes
         start_ns = perf_counter_ns()
         try:
             is_whole = copy(into, self._address + offset, pieces, stride_bytes)
             elapsed_ns = perf_counter_ns() - start_ns
-            if not is_whole or (not into[-1] and self._may_end_before(end)):
-                self._require_intact(end, is_whole)
+            is_in_doubt = not is_whole or (not into[-1] and self._may_end_before(end))
         except OSError as error:
             raise refused("read", self.path, error) from error
-        self._meter.record("read", elapsed_ns, len(into))
+        if is_in_doubt:
+            self._require_intact(end, is_whole)
+        self._count(start_ns, elapsed_ns, offset, piece_bytes, pieces, stride_bytes)
+
+    def _count(
+        self, start_ns: int, took_ns: int, offset: int, piece_bytes: int, pieces: int, stride: int
+    ) -> None:
+        self._meter.record("read", took_ns, piece_bytes * pieces)
         if self._tell:
-            piece_bytes = len(into) // pieces
             for piece in range(pieces):
-                at = offset + piece * stride_bytes
+                at = offset + piece * stride
                 self._tell(start_ns, "read", self._name, at, piece_bytes, "")
                 start_ns = perf_counter_ns()
 
@@ -151,18 +181,17 @@ class MappedReader(Reader):
         return not (after and copy(after, self._address + end) and any(after))
 
     def _require_intact(self, end: int, is_whole: bool) -> None:
-        found_bytes = self._source.size_bytes or 0
+        found_bytes = super().size_bytes or 0
         if found_bytes < (end if is_whole else self._size_bytes):
             raise StorageError(
                 f"{self.path} was cut short while it was mapped: it has {found_bytes} bytes, not "
                 f"{self._size_bytes}. Find what else changes it, then write the data again."
             )
         if not is_whole:
-            raise Refusal(
-                errno.EIO,
-                f"a mapped page before byte offset {end} could not be fetched, because of an I/O "
-                "error or because the file was being rewritten",
-                "Check the storage's health and its logs.",
+            raise StorageError(
+                f"Cannot read {self.path}: a mapped page before byte offset {end} could not be "
+                "fetched, because of an I/O error or because the file was being rewritten. "
+                "Check the storage's health and its logs."
             )
 
 

@@ -1,7 +1,7 @@
 """Maps files, and copies out of a mapping without the risk of SIGBUS.
 
-The kernel does the copy. It takes the same page faults as a program would, with the same
-read-ahead, but a page that cannot be had ends the call and not the process.
+The compiled loop catches the signal. Without it, the kernel does the copy: it takes the same page
+faults with the same read-ahead, but a page that cannot be had only ends the call.
 """
 
 import ctypes
@@ -11,9 +11,10 @@ import os
 from array import array
 from struct import Struct
 
+from storebench import native
 from storebench.storage.buffers import address_of
 
-MAX_PIECES = 1024
+_MAX_PIECES = 1024
 """The kernel's limit for one call, which also moves less than 2 GiB."""
 
 _MAP_FAILED = ctypes.c_void_p(-1).value
@@ -42,6 +43,21 @@ def map_file(descriptor: int, size_bytes: int, flags: int, offset: int = 0) -> i
 
 def copy(into: memoryview, address: int, pieces: int = 1, stride_bytes: int = 0) -> bool:
     """Fill `into` from equal pieces that start `stride_bytes` apart. False if a page failed."""
+    if native.compiled:
+        return native.compiled.copy_mapped(into, address, pieces, stride_bytes)
+    piece_bytes = len(into) // pieces
+    return all(
+        _copy_in_kernel(
+            into[first * piece_bytes : (first + _MAX_PIECES) * piece_bytes],
+            address + first * stride_bytes,
+            min(_MAX_PIECES, pieces - first),
+            stride_bytes,
+        )
+        for first in range(0, pieces, _MAX_PIECES)
+    )
+
+
+def _copy_in_kernel(into: memoryview, address: int, pieces: int, stride_bytes: int) -> bool:
     size_bytes = len(into)
     if pieces == 1:
         ranges = _range(address, size_bytes)

@@ -8,10 +8,10 @@ from safetensors import safe_open
 
 from storebench.errors import InputError, StorageError
 from storebench.results.reader import read_results
-from storebench.storage.mapped import MappedReader
 from storebench.storage.meter import Meter
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
+from storebench.storage.traced import traced
 from storebench.workloads.draft import Request
 from storebench.workloads.inference.coldstart import layout
 from storebench.workloads.inference.coldstart.phases import load_shard
@@ -40,9 +40,11 @@ def published(folder, parts):
 
 
 def load(folder, spec, shard, part):
-    backend, meter, settings = PosixBackend(str(folder)), Meter(), spec.settings(LoadSettings)
-    load_shard(Storage(backend, meter), shard, Share(spec, part, 1), "seed", settings)
-    return meter.finish(backend)
+    """What the meter counted, and the offset and size of every piece that was read."""
+    backend, meter, calls = PosixBackend(str(folder)), Meter(), []
+    storage = Storage(traced(backend, lambda *call: calls.append(call)), meter)
+    load_shard(storage, shard, Share(spec, part, 1), "seed", spec.settings(LoadSettings))
+    return meter.finish(backend), [call[3:5] for call in calls if call[1] == "read"]
 
 
 def real_slices(path, part, parts):
@@ -58,23 +60,15 @@ def real_slices(path, part, parts):
 
 
 @pytest.mark.parametrize("parts", [1, 2, 4])
-def test_each_rank_verifies_exactly_the_slices_of_the_real_library(tmp_path, monkeypatch, parts):
+def test_each_rank_verifies_exactly_the_slices_of_the_real_library(tmp_path, parts):
     spec, shard = published(tmp_path, parts)
     # numpy has no bfloat16, so the library reads a copy whose values are named integers.
     data, header = (tmp_path / shard.name).read_bytes(), shard.header
     (tmp_path / "copy").write_bytes(header.replace(b'"BF16"', b' "U16"') + data[len(header) :])
-    copied, access = [], MappedReader._access
-
-    def watched(file, into, *place):
-        access(file, into, *place)
-        copied.append(bytes(into))
-
-    monkeypatch.setattr(MappedReader, "_access", watched)
     for part in range(parts):
-        copied.clear()
-        reading = load(tmp_path, spec, shard, part)
+        reading, pieces = load(tmp_path, spec, shard, part)
         real = b"".join(map(np.ndarray.tobytes, real_slices(tmp_path / "copy", part, parts)))
-        assert b"".join(copied) == header + real
+        assert b"".join(data[at : at + size] for at, size in pieces) == header + real
         assert reading.verified_bytes == reading.requests["read"].size_bytes == len(header + real)
         kept = Share(spec, part, 1).kept(weights := layout.weights_of(spec))
         kept_bytes = sum(size for name, size in kept.items() if name.endswith("_bytes"))

@@ -1,7 +1,6 @@
 """Write a shard, and read parts of it. After the header comes the payload, at file offsets."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter_ns
 
@@ -84,14 +83,16 @@ def read_slice(file: Reader, shard: Shard, wanted: Slice, seed: str, settings: L
         try:
             for place in places:
                 data = buffer[: min(step_bytes, wanted.size_bytes - place)]
-                pieces = _fetch(file, shard, wanted, place, data)
-                start_ns = perf_counter_ns()
-                for piece, offset in pieces:
-                    if not keeps_data:
-                        payload.rehearse(piece, offset)
-                    elif (bad_offset := payload.first_difference(piece, offset)) is not None:
-                        raise corrupted(file.path, bad_offset, _REPAIR)
-                payload_ns += perf_counter_ns() - start_ns
+                if isinstance(file, MappedReader):
+                    bad_offset, took_ns = _check_mapped(file, payload, wanted, place, data)
+                else:
+                    offset = wanted.start + place
+                    bad_offset, took_ns = _check_read(
+                        file, payload, shard, offset, data, keeps_data
+                    )
+                if bad_offset is not None:
+                    raise corrupted(file.path, bad_offset, _REPAIR)
+                payload_ns += took_ns
         finally:
             buffers.give_back(buffer)
         return payload_ns
@@ -102,21 +103,28 @@ def read_slice(file: Reader, shard: Shard, wanted: Slice, seed: str, settings: L
     return len(times_ns)
 
 
-def _fetch(
-    file: Reader, shard: Shard, wanted: Slice, place: int, data: memoryview
-) -> Iterable[tuple[memoryview, int]]:
-    """Fill `data` from that place in the slice. Returns its pieces with their file offsets."""
-    if not wanted.stride_bytes:
-        offset = wanted.start + place
-        if (count := file.read_into(data, offset)) < len(data):
-            raise wrong_size(file.path, offset + count, shard.size_bytes)
-        return ((data, offset),)
-    assert isinstance(file, MappedReader)
-    piece_bytes, stride_bytes = wanted.piece_bytes, wanted.stride_bytes
-    offset = wanted.start + place // piece_bytes * stride_bytes
-    file.gather(data, offset, piece_bytes, stride_bytes)
-    pieces = (data[at : at + piece_bytes] for at in range(0, len(data), piece_bytes))
-    return zip(pieces, itertools.count(offset, stride_bytes))
+def _check_read(
+    file: Reader, payload: Payload, shard: Shard, offset: int, data: memoryview, keeps_data: bool
+) -> tuple[int | None, int]:
+    """Returns the first wrong offset, and the nanoseconds spent comparing, like the next."""
+    if (count := file.read_into(data, offset)) < len(data):
+        raise wrong_size(file.path, offset + count, shard.size_bytes)
+    start_ns, bad_offset = perf_counter_ns(), None
+    if keeps_data:
+        bad_offset = payload.first_difference(data, offset)
+    else:
+        payload.rehearse(data, offset)
+    return bad_offset, perf_counter_ns() - start_ns
+
+
+def _check_mapped(
+    file: MappedReader, payload: Payload, wanted: Slice, place: int, room: memoryview
+) -> tuple[int | None, int]:
+    offset, pieces = wanted.start + place, 1
+    if wanted.stride_bytes:
+        offset = wanted.start + place // wanted.piece_bytes * wanted.stride_bytes
+        pieces = len(room) // wanted.piece_bytes
+    return file.first_difference(payload, room, offset, pieces, wanted.stride_bytes)
 
 
 def _payload(seed: str, shard: Shard) -> Payload:
