@@ -15,14 +15,13 @@ from msgspec.structs import replace
 from benchmarks.command import CHECKOUT
 from benchmarks.fidelity import compare
 from benchmarks.harness import BenchmarkError, Options, Row, interleave, require_module, scratch
-from benchmarks.mapped_load import RANKS, arguments_of, run_phase
+from benchmarks.mapped_load import RANKS, arguments_of, model_folder, run_phase
 from storebench.results.run import Run
 from storebench.storage.cache import device_read_bytes
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
 from storebench.workloads.inference.coldstart.layout import INDEX, weights_of
 from storebench.workloads.inference.coldstart.phases import load_shard
-from storebench.workloads.inference.coldstart.published import weights_folder
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 from storebench.workloads.inference.coldstart.shares import Share
 
@@ -34,7 +33,7 @@ def beside_safetensors(options: Options) -> Iterator[Row]:
         require_module(module)
     with scratch(options.disk) as folder:
         published = run_phase("publish", folder, options)
-        model = folder / weights_folder(published.spec)
+        model = model_folder(folder)
         ours, _ = compare.trace_suite("inference", arguments_of("load"), folder, _is_shard, options)
         real = compare.trace_program(_command(model, 0, RANKS), folder, _is_shard)
         yield from compare.trace_rows("safetensors", ours, real)

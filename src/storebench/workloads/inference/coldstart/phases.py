@@ -12,7 +12,7 @@ from storebench.results.spec import Spec
 from storebench.storage.mapped import share_pages
 from storebench.storage.storage import Storage
 from storebench.workloads.inference.coldstart import layout
-from storebench.workloads.inference.coldstart.layout import INDEX
+from storebench.workloads.inference.coldstart.layout import INDEX, Shard
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 from storebench.workloads.inference.coldstart.shard_files import (
     open_shard,

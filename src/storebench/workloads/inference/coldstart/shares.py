@@ -48,9 +48,8 @@ class Share:
             for name, tensor in layout.parse_header(shard.header).items():
                 own = "kv" if layout.is_kv(name) else "part"
                 group = "common" if layout.is_replicated(tensor) else own
-                kept[f"kept_{group}_bytes"] += layout.slice_of(
-                    name, tensor, *self._place
-                ).size_bytes
+                mine = layout.slice_of(name, tensor, *self._place)
+                kept[f"kept_{group}_bytes"] += mine.size_bytes
         return {**kept, "kv_part": layout.kv_part(*self._place)[0]}
 
     def _wanted(self, header: bytes) -> Iterator[tuple[Slice, bool]]:
