@@ -9,9 +9,11 @@ from storebench.results.run import JobWindow, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.amplification import _read_ahead_settings, read_amplification
 from storebench.results.scoring.attempt import Attempt, Measurement
-from storebench.units import GIB, format_size
+from storebench.units import GIB
 from storebench.workloads.training.epochs import total
 
+NOTABLE_RATIO = 1.1
+"""A stream's amplification is remarked on only from here."""
 SATURATED_SHARE = 0.25
 """Once a host has fetched this much of a dataset, its cache has hidden an eighth of the waste."""
 PAGE_EDGES_MATTER_BYTES = 64 << 10
@@ -34,17 +36,12 @@ def measure_fetching(attempt: Attempt, runs: Sequence[Run]) -> dict[str, Measure
     fetched_gib = measures.mean(
         a * b for a, b in zip(ratio.samples, used_gib.samples, strict=False)
     )
-    remarks: list[str | None] = []
-    if reads_by_sample(attempt.lead) and ratio.value is None:
-        remarks = [ratio.remark and f"read amplification is unknown: {ratio.remark}"]
-    elif reads_by_sample(attempt.lead):
-        fetched, needed = (format_size((gib.value or 0) * GIB) for gib in (fetched_gib, used_gib))
-        remarks = [f"an epoch fetched {fetched} and used {needed}", ratio.remark]
-        remarks.append(saturation(attempt.lead, epochs) and "a larger dataset may amplify more")
-    is_headline = bool(remarks) and ratio.value is not None
+    is_told = reads_by_sample(attempt.lead) or (ratio.value or 0) >= NOTABLE_RATIO
     return {
         "read_amplification": replace(
-            ratio, remark=", ".join(filter(None, remarks)), headline=is_headline
+            ratio,
+            remark=ratio.remark if is_told else "",
+            headline=reads_by_sample(attempt.lead) and ratio.value is not None,
         ),
         "used_gib": used_gib,
         "fetched_gib": fetched_gib,
@@ -56,7 +53,7 @@ def saturation(run: Run, epochs: Sequence[JobWindow]) -> str | None:
     """Why bytes that were fetched for one sample went on to serve many others, if they did."""
     spec, present = run.spec, run.fact("dataset_files")
     memory = measures.known(host.memory_bytes for host in run.hosts)
-    fetched = measures.known(epoch.cache and epoch.cache.device_read_bytes for epoch in epochs)
+    fetched = measures.known(e.cache.device_read_bytes if e.cache else None for e in epochs)
     if not (memory and fetched and present and run.fact("dataset_bytes") and _may_waste(run)):
         return None
     size_bytes = run.fact("dataset_bytes") * run.fact("files") / present
@@ -64,8 +61,8 @@ def saturation(run: Run, epochs: Sequence[JobWindow]) -> str | None:
     if spec.direct or share < SATURATED_SHARE or size_bytes > max(memory):
         return None
     return (
-        f"an epoch fetched {min(share, 1):.0%} of a dataset of {format_size(size_bytes)}, which "
-        "fits in memory, so what was fetched for one sample served others"
+        f"the cache may hide read amplification: an epoch fetched {min(share, 1):.0%} of a "
+        f"dataset that fits in memory"
     )
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from time import perf_counter
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
 from storebench.ranks.rank import Rank
@@ -77,7 +77,7 @@ def _plan(
     if not settings.reads_by_sample:
         return plan
     return SamplePlan(
-        **asdict(plan) | {"order_key": order_seed and f"samples {order_seed} {epoch}"},
+        **asdict(replace(plan, order_key=order_seed and f"samples {order_seed} {epoch}")),
         group_samples=group_samples(dataset.shape),
         surveys=has_survey(dataset),
     )

@@ -136,8 +136,4 @@ def cache_hides_waste(attempt: Attempt) -> Finding | None:
     epochs = [epoch for run in runs_in(attempt, MEASURED) for epoch in run.windows("epoch")]
     if not (why := saturation(attempt.lead, epochs)):
         return None
-    return warned(
-        why,
-        "A dataset beyond memory may amplify more and feed fewer accelerators. "
-        "Lower train.total_training_steps, or raise --sb-scale.",
-    )
+    return warned(why, "Lower train.total_training_steps, or use a larger dataset.")
