@@ -2,7 +2,8 @@
 
 fio copies as many bytes from the same files, and storebench also verifies them. The mmap engine
 cannot play an I/O log, so fio takes a file's row slices and then its column pieces, each at their
-mean size and with gaps for the other rank's.
+mean size and with gaps for the other rank's. fio never unmaps a file while its clock runs, and a
+load does, so one row gives the rate without that time.
 """
 
 import threading
@@ -54,9 +55,13 @@ def beside_fio_mmap(options: Options) -> Iterator[Row]:
             stages = list(_stages(load().spec, model_folder(folder)))
             sides = {"ours": partial(_ours, load), "fio": partial(_fio, stages, options)}
             figures = interleave(sides, options.rounds)
-            for key, target in (("GiB/s", TARGET_RATIO), ("CPU s/GiB", None)):
-                ours, fio = figures["ours"][key], figures["fio"][key]
-                yield Row(f"mapped {name}, {key}", ours, "fio mmap", fio, at_least=target)
+            ours, fio = figures["ours"], figures["fio"]
+            for key, peer, target in (
+                ("GiB/s", "GiB/s", TARGET_RATIO),
+                ("GiB/s less unmapping", "GiB/s", None),
+                ("CPU s/GiB", "CPU s/GiB", None),
+            ):
+                yield Row(f"mapped {name}, {key}", ours[key], "fio mmap", fio[peer], target)
 
 
 def memory(options: Options) -> Iterator[Row]:
@@ -93,7 +98,9 @@ def _ours(load: partial[Run]) -> dict[str, float]:
     assert window.read_bytes
     assert window.duration_s
     assert window.cpu_s
-    return _figures(window.read_bytes, window.duration_s, window.cpu_s)
+    mapped_s = window.duration_s - window.spent_s["unmap"]
+    figures = _figures(window.read_bytes, window.duration_s, window.cpu_s)
+    return figures | {"GiB/s less unmapping": window.read_bytes / GIB / mapped_s}
 
 
 def _fio(stages: list[list[Job]], options: Options) -> dict[str, float]:

@@ -112,9 +112,9 @@ from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
 file, plain = MappedReader(Storage(PosixBackend(".")), "file"), open("file", "r+b")
 unguarded = mmap.mmap(plain.fileno(), 0)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGBUS])
 file.read()
 faulthandler.enable()
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGBUS])
 plain.truncate(0)
 try:
     file.read()

@@ -39,8 +39,11 @@ static void catch_bus_errors(void)
     sigaction(SIGBUS, NULL, &found);
     if (found.sa_sigaction != on_bus_error)
         sigaction(SIGBUS, &ours, &displaced);
-    sigaddset(&ours.sa_mask, SIGBUS); /* A fault kills a thread that blocks the signal. */
-    pthread_sigmask(SIG_UNBLOCK, &ours.sa_mask, NULL);
+    static _Thread_local int is_unblocked; /* A fault kills a thread that blocks the signal. */
+    if (!is_unblocked) {
+        sigaddset(&ours.sa_mask, SIGBUS);
+        is_unblocked = !pthread_sigmask(SIG_UNBLOCK, &ours.sa_mask, NULL);
+    }
 }
 
 /* False if a page failed. */
