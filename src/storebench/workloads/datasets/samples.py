@@ -1,9 +1,11 @@
 """Reads a dataset's samples in any order, by pread or through mappings, and verifies each."""
 
 import errno
+import mmap
 import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
+from time import perf_counter_ns
 
 from storebench import native
 from storebench.errors import StorageError
@@ -12,6 +14,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.faults import refused, wrong_size
 from storebench.storage.files import Reader
 from storebench.storage.mapped import Advice, MappedReader
+from storebench.storage.mapped_memory import libc
 from storebench.storage.open_files import OpenFiles, files_allowed
 from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage, Verify
@@ -116,6 +119,9 @@ class SampleReader(DatasetReader):
             file, layout = self._files.get(index), self._layout or self._layout_of(index)
             assert isinstance(layout, Chained)
             for batch, (start, end) in enumerate(layout.opening_ranges()):
+                if isinstance(file, MappedReader):
+                    last = min((batch + 1) * layout.batch_samples, layout.samples) - 1
+                    self._ask_for(file, start, layout.sample_range(last)[1])
                 pieces = self._pieces(file, start, end, layout.size_bytes)
                 found, first = b"".join(bytes(d) for d, _ in pieces), batch * layout.batch_samples
                 is_checked = bool(self._one_in) and self._is_real
@@ -148,6 +154,12 @@ class SampleReader(DatasetReader):
                 with file:
                     raise wrong_size(file.path, found or 0, size_bytes)
         return file
+
+    def _ask_for(self, file: MappedReader, start: int, end: int) -> None:
+        """pyarrow advises this for each batch that it visits. Linux fetches the first few MiB."""
+        start_ns, start = perf_counter_ns(), start - start % mmap.PAGESIZE
+        libc.madvise(file._address + start, end - start, mmap.MADV_WILLNEED)
+        self._meter.record("advise", perf_counter_ns() - start_ns)
 
     def _read_span(
         self, file: Reader, index: int, layout: Layout, span: int, start: int, end: int
