@@ -185,3 +185,22 @@ def test_a_real_checkpoint_trial_times_the_whole_checkpoint(size, checkpoint_res
     assert answer["save_time_s"] == pytest.approx(whole_s)
     assert answer["warnings"][0]["kind"] == "trial"
     assert "NOT MEASURED" in size.text
+
+
+def test_pretraining_needs_random_reads_and_saves_that_end_in_time(size):
+    answer = size("--model llama3-pretrain --accelerators 8 --dataset-size 1TiB")
+    checkpoint_gib = size("--model llama3-8b")["capacity"]["checkpoint_gib"]
+    assert answer["read_gib_per_s"] * GIB / 8 == pytest.approx(26_668, rel=2e-3)
+    assert (answer["opens_per_s"], answer["random_reads_per_s"]) == (None, pytest.approx(16 / 2.46))
+    assert answer["checkpoint_interval_s"] == pytest.approx(1230)
+    assert answer["write_gib_per_s"] == pytest.approx(checkpoint_gib / 1230)
+    assert answer["capacity_gib"] == pytest.approx(1024 + 11 * checkpoint_gib)
+
+
+@pytest.mark.parametrize(("floor", "allowed_s"), [(0.9, 1230 / 9), (0.5, 1230), (1, None)])
+def test_a_blocking_save_must_leave_the_floor(size, floor, allowed_s):
+    words = "--model llama3-pretrain --accelerators 8 --param checkpoint.async=false"
+    answer = size(f"{words} --param metric.au={floor} --checkpoints-kept 1")
+    size_gib = answer["capacity"]["checkpoint_gib"]
+    assert answer["write_gib_per_s"] == (allowed_s and pytest.approx(size_gib / allowed_s))
+    assert answer["capacity"]["checkpoints_kept"] == 1

@@ -16,6 +16,7 @@ from edited_training import (
 )
 from storebench.reports.formats import render
 from storebench.results.reader import read_results
+from storebench.workloads.saves.figures import measure_saves
 from storebench.workloads.training.definition import WORKLOAD
 from storebench.workloads.training.scoring import holds_floor
 
@@ -38,7 +39,7 @@ def test_a_real_series_is_one_trial_scored_without_its_warm_up(real):
         assert result.metrics[name] == pytest.approx(fmean(each))
         assert len(result.scores[name].samples) == 10
     unknown = {name for name, value in result.metrics.items() if value is None}
-    assert unknown == {"max_accelerators", "checkpoint_s"}
+    assert unknown == {"max_accelerators", "checkpoint_s", *measure_saves([])}
 
 
 @pytest.mark.parametrize(("edition", "counted_steps"), [("3.0", 100), ("2.0", 99)])

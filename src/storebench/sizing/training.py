@@ -10,7 +10,7 @@ from storebench.results.spec import Spec
 from storebench.sizing.answer import Answer, Lines
 from storebench.sizing.capacity import capacity_of
 from storebench.sizing.question import Question
-from storebench.sizing.training_saves import with_saves
+from storebench.sizing.training_saves import saves_between_steps, with_saves
 from storebench.sizing.wording import amount, rate, several
 from storebench.units import GIB, MIB, format_size, plain
 from storebench.workloads.training.plan import FILES_KEY
@@ -81,13 +81,14 @@ def _rates(settings: TrainingSettings, count: int, hosts: int) -> Lines:
     samples = f"{count:,} x {several(settings.batch, 'sample')}"
     step = f"{plain(settings.compute_s)} s"
     per_host = math.ceil(count / hosts)
+    apart = ", apart from the saves" if saves_between_steps(settings) else ""
     return {
         "Read rate": f"{rate(count * gib_per_s)} = {samples} x "
         f"{format_size(settings.record_bytes)} / {step}, for full utilization with no cache hits",
         **_seeks(settings, count * need.seeks_per_s, f"{samples} / {step}"),
         "Each host": f"{rate(per_host * gib_per_s)}, or "
         f"{amount(per_host * gib_per_s * GIB * 8 / 1e9)} Gbit/s of its link, for "
-        f"{several(per_host, 'accelerator')}",
+        f"{several(per_host, 'accelerator')}{apart}",
     }
 
 

@@ -5,6 +5,7 @@ from statistics import mean
 import pytest
 
 from product import Product
+from storebench.reports.report import attempts_of
 from storebench.results.reader import read_results
 
 MIB = 1 << 20
@@ -114,3 +115,5 @@ def test_two_ranks_share_one_file_until_the_last_step(tmp_path):
     assert checkpoints(tmp_path) == {"global_epoch1_step3": 5000, "global_epoch2_step2": 5000}
     assert [epoch.written_bytes for epoch in epochs] == [5000, 5000]
     assert all(min(epoch.values["checkpoint_s"]) > 0 for epoch in epochs)
+    blocked_s = mean(max(epoch.values["checkpoint_s"]) for epoch in epochs)
+    assert attempts_of([run])[0].metrics["blocked_s"] == pytest.approx(blocked_s)

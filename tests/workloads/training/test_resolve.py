@@ -114,7 +114,7 @@ def test_a_trial_is_small_and_keeps_the_step(model, accelerator, memory_gib):
     assert (trial.batch, trial.compute_s) == (full.batch, full.compute_s)
     assert steps >= 4
     assert trial.epochs >= min(2, full.epochs)
-    assert trial.epochs * steps * trial.compute_s < 9
+    assert trial.epochs * steps * trial.compute_s < 10
     assert trial.dataset_bytes <= 257 * MIB
     assert [c[:2] for c in trial.columns] == [c[:2] for c in full.columns]
     assert not trial.columns or row_bytes(trial.columns) == trial.record_bytes

@@ -26,3 +26,9 @@ metrics:
   read_p95_ms: {label: Read request p95, unit: ms, better: lower, phase: train}
   read_p99_ms: {label: Read request p99, unit: ms, better: lower, phase: train}
   checkpoint_s: {label: Time per checkpoint, unit: s, better: lower, phase: train}
+  blocked_s: {label: Time blocked, unit: s, better: lower, phase: train}
+  blocked_wait_s: {label: Blocked by the previous save, unit: s, better: lower, phase: train}
+  blocked_staging_s: {label: Blocked by staging, unit: s, better: lower, phase: train}
+  durable_s: {label: Time until durable, unit: s, better: lower, phase: train}
+  commit_s: {label: Time per commit, unit: s, better: lower, phase: train}
+  delete_s: {label: Time per deletion, unit: s, better: lower, phase: train}

@@ -63,6 +63,7 @@ def _fit(draft: Draft) -> None:
     if full.reads_by_sample and asked.sources[_KEYS["sample_shuffle"]] == "default":
         full = structs.replace(full, sample_shuffle="seed")
     check_access(full, draft.request.storage)
+    _check_saves(full, kept, draft.request.storage)
     minimum, is_sized = _minimum(request, ranks, full), asked.sources[_KEYS["files"]] == "default"
     full = structs.replace(full, files=minimum.files) if is_sized else full
     _check(model.name, ranks, full)
@@ -164,6 +165,17 @@ def _fit_samples(
     return settings
 
 
+def _check_saves(settings: TrainingSettings, kept: set[str], storage: str) -> None:
+    settings.policy.check_storage(storage)
+    is_off_unasked = not settings.checkpointing and "checkpointing" not in kept
+    for name in ("sharded", "saves_async", "keep", "commit"):
+        if is_off_unasked and name in kept:
+            raise InputError(
+                f"{_KEYS[name]} has no effect, as this model saves no checkpoints. "
+                "Set workflow.checkpoint=true, or leave it out."
+            )
+
+
 def _minimum(request: Request, ranks: int, settings: TrainingSettings) -> Minimum:
     return minimum_dataset(
         edition=request.edition,
@@ -226,7 +238,12 @@ WORKLOAD = define_workload(
     presets=PRESETS,
     phases={
         "datagen": Phase(once=True, ignores=("ranks",), folder="datagen"),
-        "train": Phase(after="datagen", folder="run", sample="Epoch"),
+        "train": Phase(
+            after="datagen",
+            folder="run",
+            sample="Epoch",
+            needs=lambda spec: spec.settings(TrainingSettings).policy.needs,
+        ),
     },
     metrics=Path(__file__).with_name("benchmark.yaml"),
     rules=RULES,

@@ -50,8 +50,8 @@ def train(
                 loader.release()
                 rank.barrier()  # A page that any rank still maps cannot be evicted.
             if saver.follows(epoch):
-                with rank.timed("checkpoint"):
-                    saver.save(epoch, steps)
+                saver.save(epoch, steps)
+    saver.saves.wait()
 
 
 def _plan(
@@ -145,6 +145,7 @@ def _run_epoch(
                 rank.add("first_compute_s", thought_s)
             else:
                 barrier_s += idle_s
+            saver.saves.check()
             if step in saving_steps:
                 began_s = perf_counter()
                 saver.save(epoch, step)
@@ -162,6 +163,8 @@ def _run_epoch(
         rank.add("wait_s", wait_s)
         rank.add("barrier_s", barrier_s)
         rank.add("checkpoint_s", checkpoint_s)
+        if saving_steps:
+            rank.add("saves", len(saving_steps))
 
 
 def _compute(rank: Rank, step_s: float, fed_s: float) -> tuple[float, float]:

@@ -72,14 +72,28 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
     if why := shrunken(spec):
         details["Shrunken"] = f"{why}, so a search gives no count of accelerators"
     if checkpoints:
-        details["Checkpoints"] = f"{checkpoints} of {format_size(settings.checkpoint_bytes)}"
+        details["Checkpoints"] = _checkpoints(settings, checkpoints)
+    at_once = settings.policy.most_at_once(checkpoints)
+    buffer_bytes = settings.read_threads * settings.request_bytes + settings.policy.memory_bytes
     return Plan(
-        storage_bytes=settings.dataset_bytes + checkpoints * settings.checkpoint_bytes,
-        files=settings.files + checkpoints,
-        memory_per_rank_bytes=RANK_BASE_BYTES + settings.read_threads * settings.request_bytes,
+        storage_bytes=settings.dataset_bytes + at_once * settings.checkpoint_bytes,
+        files=settings.files + at_once * (spec.ranks if settings.sharded else 1),
+        memory_per_rank_bytes=RANK_BASE_BYTES + buffer_bytes,
         least_s=settings.epochs * steps * settings.compute_s if "train" in phases else 0,
         details=details,
     )
+
+
+def _checkpoints(settings: TrainingSettings, count: int) -> str:
+    kept = settings.policy.kept(count)
+    parts = {
+        f"{count} of {format_size(settings.checkpoint_bytes)}": True,
+        "a share from each rank": settings.sharded,
+        "in the background": settings.saves_async,
+        "committed by a rename": settings.commit == "rename",
+        f"keeping the last {kept}": kept < count,
+    }
+    return ", ".join(part for part, applies in parts.items() if applies)
 
 
 def _files(files: int, size_bytes: int) -> str:

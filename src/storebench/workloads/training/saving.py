@@ -1,22 +1,40 @@
 """The checkpoints of a training run: when they are due, and writing them."""
 
+import re
+
 from storebench.ranks.rank import Rank
+from storebench.storage.storage import UNCOMMITTED
+from storebench.workloads.saves.policy import Policy
+from storebench.workloads.saves.saves import Contents, Saves
 from storebench.workloads.seeds import new_seed
 from storebench.workloads.training.settings import TrainingSettings, checkpoint_count
 
+FOLDER_PATTERN = rf"global_epoch[0-9]+_step[0-9]+({re.escape(UNCOMMITTED)})?"
+FILE_PATTERN = rf"{FOLDER_PATTERN}/model_states(_[0-9]+)?\.pt"
+AFTER_EPOCH, BETWEEN_STEPS = "checkpoint", "save"
+"""The names of a save's timed block."""
+
 
 class Saver:
-    """Every rank has one and follows its schedule. Only rank 0 writes."""
+    """Every rank has one and follows its schedule. Unless sharded, only rank 0 writes."""
 
     def __init__(self, rank: Rank, settings: TrainingSettings, folder: str, steps: int) -> None:
         self._settings, self._epoch_steps = settings, steps
-        self._storage = rank.storage.at(folder) if rank.index == 0 else None
+        self._storage, self._index = rank.storage.at(folder), rank.index
+        self._writers = rank.count if settings.sharded else 1
         self._seed = new_seed()  # Nothing reads these checkpoints, so it is not kept.
         count = checkpoint_count(settings, steps)
-        self.size_bytes = count * settings.checkpoint_bytes if self._storage else 0
+        share_bytes = sum(self._files(rank.index).values()) if count else 0
+        self.size_bytes = count * share_bytes
         """What this rank will write in the whole run."""
-        if self._storage and count:
+        if share_bytes:
             self._storage.warm_up(streams=1)
+        block = BETWEEN_STEPS if settings.steps_between_checkpoints else AFTER_EPOCH
+        is_usual = settings.policy == Policy() and not settings.sharded
+        self._is_part_of_epoch = is_usual and block == BETWEEN_STEPS
+        """As in the official benchmark, such a save has no timed block of its own."""
+        contents = Contents(share_bytes=share_bytes, write=self._write, names=self._files)
+        self.saves = Saves(rank, self._storage, settings.policy, contents, block=block)
 
     def follows(self, epoch: int) -> bool:
         """Whether a checkpoint comes after this epoch, counted from 1."""
@@ -35,6 +53,16 @@ class Saver:
         return range(every - before % every, self._epoch_steps + 1, every)
 
     def save(self, epoch: int, step: int) -> None:
-        if self._storage:
-            name = f"global_epoch{epoch}_step{step}/model_states.pt"
-            self._storage.write_payload(name, self._settings.checkpoint_bytes, seed=self._seed)
+        save = self._write if self._is_part_of_epoch else self.saves.save
+        save(f"global_epoch{epoch}_step{step}")
+
+    def _files(self, writer: int) -> dict[str, int]:
+        if writer >= self._writers:
+            return {}
+        each_bytes, larger = divmod(self._settings.checkpoint_bytes, self._writers)
+        name = f"model_states_{writer}.pt" if self._settings.sharded else "model_states.pt"
+        return {name: each_bytes + (writer < larger)}
+
+    def _write(self, folder: str) -> None:
+        for name, size_bytes in self._files(self._index).items():
+            self._storage.write_payload(f"{folder}/{name}", size_bytes, seed=self._seed)

@@ -11,9 +11,11 @@ from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
 from storebench.rules.rule import is_judged_when_whole
 from storebench.units import GIB, count_of
 from storebench.workloads import searches
+from storebench.workloads.saves.figures import measure_saves
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
 from storebench.workloads.training.fetching import measure_fetching
+from storebench.workloads.training.saving import AFTER_EPOCH, BETWEEN_STEPS
 from storebench.workloads.training.series import DATAGEN, probes, runs_in
 from storebench.workloads.training.trial import shrunken
 
@@ -42,6 +44,8 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     if shrunken(attempt.spec) and runs and not probes(attempt):
         remark = "the AU is for shrunken data, not for real accelerators"
         measured["au_percent"] = replace(measured["au_percent"], remark=remark)
+    if measured["blocked_staging_s"].value is not None:  # They are what a background save is for.
+        measured |= {n: replace(measured[n], headline=True) for n in ("blocked_s", "durable_s")}
     measured |= _counts(runs) | {
         "max_accelerators": _max_accelerators(attempt),
         **_trial_ranks(attempt),
@@ -72,8 +76,20 @@ def _run_figures(run: Run) -> dict[str, Measurement]:
         "needed_gib_per_s": measures.rate(
             read_gib, (total(window, "nominal_compute_s") for window in windows)
         ),
-        "checkpoint_s": measures.mean(window.duration_s for window in run.windows("checkpoint")),
+        "checkpoint_s": measures.mean(window.duration_s for window in run.windows(AFTER_EPOCH)),
+        **_saves(run),
     }
+
+
+def _saves(run: Run) -> dict[str, Measurement]:
+    between_steps = bool(run.windows(BETWEEN_STEPS))
+    windows = () if run.failed else [window for phase in run.phases for window in phase.windows]
+    figures = measure_saves(windows, BETWEEN_STEPS if between_steps else AFTER_EPOCH)
+    if between_steps or not (saving := [w for w in windows if "saves" in w.values]):
+        return figures
+    # These saves had no blocks of their own, and the steps stood still for the whole of each.
+    each = measures.mean(max(w.values["checkpoint_s"]) / w.values["saves"][0] for w in saving)
+    return figures | {"blocked_s": each, "durable_s": each}
 
 
 def _over_runs(figures: Sequence[Measurement]) -> Measurement:

@@ -12,6 +12,7 @@ from storebench.workloads.accelerators import BatchSize, StepSeconds
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats import FORMATS
 from storebench.workloads.draft import MAX_RANKS
+from storebench.workloads.saves.policy import Commit, Keep, Policy
 from storebench.workloads.training.columns import Columns, parse_columns
 from storebench.workloads.training.loaders import LOADERS
 
@@ -99,8 +100,8 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     )
     sharded: bool = field(name="checkpoint.sharded", default=False)
     saves_async: bool = field(name="checkpoint.async", default=False)
-    keep: Annotated[int, Meta(ge=1, le=10_000)] | None = field(name="checkpoint.keep", default=None)
-    commit: Literal["none", "rename"] = field(name="checkpoint.commit", default="none")
+    keep: Keep | None = field(name="checkpoint.keep", default=None)
+    commit: Commit = field(name="checkpoint.commit", default="none")
 
     client_memory_gib: Annotated[
         Annotated[float, Meta(gt=0, le=1_000_000)] | None, Role.INCIDENTAL
@@ -117,6 +118,12 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     def reads_by_sample(self) -> bool:
         """Whether samples are fetched one by one, and not by going through their files."""
         return self.access != "stream"
+
+    @property
+    def policy(self) -> Policy:
+        if not self.checkpointing:
+            return Policy()
+        return Policy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
 
     @property
     def dataset_bytes(self) -> int:
