@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -80,8 +81,8 @@ def resolved_spec(options: Options, scale: float) -> Spec:
 def figures_of(done: Run) -> dict[str, float]:
     (write,), (read,) = done.windows("write"), done.windows("read")
     return {
-        **_figures("write", write.written_bytes, write.duration_s, write.cpu_s),
-        **_figures("read", read.read_bytes, read.duration_s, read.cpu_s),
+        **phase_figures("write", write.written_bytes, write.duration_s, write.cpu_s),
+        **phase_figures("read", read.read_bytes, read.duration_s, read.cpu_s),
     }
 
 
@@ -101,7 +102,7 @@ def _compare(options: Options, parent: Path, direct: bool) -> Iterator[Row]:
     spec = resolved_spec(options, options.scale)
     sides = {
         "storebench": lambda: _storebench(options, spec, parent, direct),
-        **fio_sides(partial(_fio, options, spec, parent, direct), options),
+        **fio_sides(partial(fio_figures, options, spec, parent, direct), options),
     }
     figures = interleave(sides, options.rounds)
     for phase in PHASES:
@@ -112,25 +113,24 @@ def _compare(options: Options, parent: Path, direct: bool) -> Iterator[Row]:
 
 
 def _storebench(options: Options, spec: Spec, parent: Path, direct: bool) -> dict[str, float]:
-    with scratch(parent) as folder, warm_memory(_warm_bytes(spec), lambda: _has_data(folder)):
+    with warmed_folder(spec, parent) as folder:
         return figures_of(one_checkpoint(options, folder, options.scale, *["--sb-direct"] * direct))
 
 
 def _torch(options: Options, spec: Spec) -> dict[str, float]:
     sizes = [[file.size_bytes for file in rank_files(spec, rank)] for rank in range(spec.ranks)]
-    with (
-        scratch(options.tmpfs) as folder,
-        warm_memory(_warm_bytes(spec), lambda: _has_data(folder)),
-    ):
+    with warmed_folder(spec, options.tmpfs) as folder:
         command = [sys.executable, "-m", "benchmarks.torch_save", str(folder), json.dumps(sizes)]
         run(command, CHECKOUT, os.environ)
         seconds = json.loads((folder / "seconds.json").read_text())
     return {f"{phase} GiB/s": sum(map(sum, sizes)) / GIB / seconds[phase] for phase in PHASES}
 
 
-def _fio(options: Options, spec: Spec, parent: Path, direct: bool, engine: str) -> dict[str, float]:
+def fio_figures(
+    options: Options, spec: Spec, parent: Path, direct: bool, engine: str
+) -> dict[str, float]:
     settings = spec.settings(CheckpointSettings)
-    with scratch(parent) as folder, warm_memory(_warm_bytes(spec), lambda: _has_data(folder)):
+    with warmed_folder(spec, parent) as folder:
         shared = {
             "directory": folder,
             "ioengine": engine,
@@ -149,8 +149,8 @@ def _fio(options: Options, spec: Spec, parent: Path, direct: bool, engine: str) 
     assert read.size_bytes == write.size_bytes
     assert abs(write.size_bytes - checkpoint_bytes(spec)) <= files * settings.request_bytes
     return {
-        **_figures("write", write.size_bytes, write.duration_s, write.cpu_s),
-        **_figures("read", read.size_bytes, read.duration_s, read.cpu_s),
+        **phase_figures("write", write.size_bytes, write.duration_s, write.cpu_s),
+        **phase_figures("read", read.size_bytes, read.duration_s, read.cpu_s),
     }
 
 
@@ -169,7 +169,7 @@ def _stages(spec: Spec, streams: int) -> list[list[Job]]:
     return list(stages.values())
 
 
-def _figures(
+def phase_figures(
     phase: str, size_bytes: int | None, duration_s: float | None, cpu_s: float | None
 ) -> dict[str, float]:
     assert size_bytes
@@ -179,8 +179,11 @@ def _figures(
     return {f"{phase} GiB/s": size_gib / duration_s, f"{phase} CPU s/GiB": cpu_s / size_gib}
 
 
-def _warm_bytes(spec: Spec) -> int:
-    return checkpoint_bytes(spec) * 5 // 4
+@contextmanager
+def warmed_folder(spec: Spec, parent: Path) -> Iterator[Path]:
+    warm_bytes = checkpoint_bytes(spec) * 5 // 4
+    with scratch(parent) as folder, warm_memory(warm_bytes, lambda: _has_data(folder)):
+        yield folder
 
 
 def _has_data(folder: Path) -> bool:

@@ -172,6 +172,7 @@ def _replaces(later: Attempt, earlier: Attempt) -> bool:
         return True
     windows = later.windows()
     read_bytes = sum(window.read_bytes or 0 for window in windows)
-    written_bytes = sum(window.written_bytes or 0 for window in later.windows("write"))
+    kept = later.windows("write")[-(later.spec.parameters.get("checkpoint.keep") or 0) :]
+    written_bytes = sum(window.written_bytes or 0 for window in kept)
     checks = [v for key, v in later.runs[-1].spec.parameters.items() if key.endswith(".verify")]
     return read_bytes >= written_bytes and all(check == "all" for check in checks)
