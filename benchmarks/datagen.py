@@ -3,7 +3,7 @@
 storebench makes unique data, with each format's framing and CRCs. fio writes one buffer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -40,25 +40,32 @@ CASES = {
 
 
 def on_tmpfs(options: Options) -> Iterator[Row]:
-    for model in CASES:
-        shape = shape_of(_generate(options, model, "null://").spec)
-        sides = {
-            "storebench": partial(_storebench, options, model, shape),
-            **fio_sides(partial(_fio, options, shape), options),
-        }
-        for row in beside_fio(interleave(sides, options.rounds), TARGET_RATIO):
+    for model, sizes in CASES.items():
+        for row in compare(options, model, sizes, TARGET_RATIO):
             yield replace(row, name=f"{model} {row.name}")
 
 
-def _generate(options: Options, model: str, location: object) -> Run:
-    case = [f"--sb-model={model}", f"--sb-storage={location}", f"--sb-ranks={RANKS}"]
-    sizes = [f"--sb-param=dataset.{key}={value}" for key, value in CASES[model].items()]
-    return run_suite("training", ["-k", "test_datagen", "--sb-scale=1", *case, *sizes], options)
+def compare(
+    options: Options, model: str, sizes: Mapping[str, object], target: float
+) -> tuple[Row, Row]:
+    """`sizes` are parameters below `dataset.`."""
+    case = [f"--sb-model={model}", *(f"--sb-param=dataset.{k}={v}" for k, v in sizes.items())]
+    shape = shape_of(_generate(options, case, "null://").spec)
+    sides = {
+        "storebench": partial(_storebench, options, case, shape),
+        **fio_sides(partial(_fio, options, shape), options),
+    }
+    return beside_fio(interleave(sides, options.rounds), target)
 
 
-def _storebench(options: Options, model: str, shape: Shape) -> dict[str, float]:
+def _generate(options: Options, case: list[str], location: object) -> Run:
+    place = [f"--sb-storage={location}", f"--sb-ranks={RANKS}"]
+    return run_suite("training", ["-k", "test_datagen", "--sb-scale=1", *place, *case], options)
+
+
+def _storebench(options: Options, case: list[str], shape: Shape) -> dict[str, float]:
     with scratch(options.tmpfs) as folder, warm_memory(_warm_bytes(shape), lambda: _began(folder)):
-        (window,) = _generate(options, model, folder).windows("datagen")
+        (window,) = _generate(options, case, folder).windows("datagen")
     assert window.written_bytes
     assert window.duration_s
     assert window.cpu_s

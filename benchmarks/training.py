@@ -138,7 +138,9 @@ def _storebench(done: Run) -> dict[str, float]:
 
 
 def _fio(data: Path, settings: TrainingSettings, options: Options, engine: str) -> dict[str, float]:
-    file_bytes = next(path for path in data.rglob("*") if path.is_file()).stat().st_size
+    backend = open_backend(str(data))
+    names = sorted(name for name in backend.list("") if not name.endswith(".idx"))
+    file_bytes = backend.size(names[0])
     request_bytes = min(settings.request_bytes, file_bytes)
     shared = {
         "rw": "read",
@@ -149,8 +151,7 @@ def _fio(data: Path, settings: TrainingSettings, options: Options, engine: str) 
         "openfiles": 1,
         "file_service_type": "sequential",
     }
-    epochs, backend, threads = [], open_backend(str(data)), settings.read_threads
-    names = sorted(backend.list(""))
+    epochs, threads = [], settings.read_threads
     for epoch in range(settings.epochs):
         for name in names:
             backend.evict(name)

@@ -16,8 +16,9 @@ from storebench.storage.overlay import WORK
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset, Shape
+from storebench.workloads.datasets.formats import FORMATS
 from storebench.workloads.datasets.generate import FileWriter
-from storebench.workloads.datasets.names import claim_of
+from storebench.workloads.datasets.names import INDEXED, claim_of, index_name, suffix_of
 from storebench.workloads.datasets.recognition import is_dataset_file
 
 STEPS = [f"step{number}" for number in range(1, 10)]
@@ -84,7 +85,7 @@ def test_all_that_a_killed_writer_leaves_is_removed(area, tmp_path):
 
 
 @pytest.mark.parametrize("record_bytes", [4, 20_000])
-@pytest.mark.parametrize("kind", ["npz", "tfrecord", "jpeg", "hdf5", "parquet"])
+@pytest.mark.parametrize("kind", FORMATS)
 def test_every_format_of_dataset_is_known_whole_or_cut_short(area, tmp_path, kind, record_bytes):
     columns = (("data", "uint8", record_bytes),) if kind == "parquet" else ()
     shape = Shape(format=kind, files=4, subfolders=2, record_bytes=record_bytes, columns=columns)
@@ -95,12 +96,12 @@ def test_every_format_of_dataset_is_known_whole_or_cut_short(area, tmp_path, kin
     writer = FileWriter(Storage(open_backend(str(tmp_path))), dataset)
     for index in range(4):
         writer.write(index)
-    os.truncate(next(tmp_path.rglob(f"img_1_*.{kind}")), 9)
-    replaced = put(next(tmp_path.rglob(f"img_3_*.{kind}")), USERS["our size"])
+    os.truncate(next(tmp_path.rglob(f"img_1_*.{suffix_of(kind)}")), 9)
+    replaced = put(next(tmp_path.rglob(f"img_3_*.{suffix_of(kind)}")), USERS["our size"])
     (mine := tmp_path / "m/train/notes").mkdir()
     area().release()
     # An index says nothing of who made it, so it stays with its data file.
-    index = {tmp_path / f"m/index/train/{replaced.name}.idx"} if kind == "tfrecord" else set()
+    index = {tmp_path / "m" / index_name(shape, 3)} if kind in INDEXED else set()
     assert left(tmp_path) == {replaced, mine, *index}
 
 

@@ -137,6 +137,12 @@ def test_files_do_not_compress_alone_or_together(tmp_path, format):
         ("tfrecord", {"record_bytes": 3 << 30}, "under 2 GiB"),
         ("parquet", {"record_bytes": 1, "columns": (("a", "float", 1),)}, "column a: Unknown"),
         ("parquet", {"record_bytes": 1, "samples_per_file": 10**12}, "footer of over 64 MiB"),
+        ("tokens", {"record_bytes": 3}, "needs 4 bytes for its checksum, and has 3"),
+        ("npy", {"record_bytes": 3.9}, "needs 4 bytes"),
+        ("arrow", {"record_bytes": 0}, "needs 4 bytes"),
+        ("arrow", {"record_bytes": 2 << 30}, "under 2 GiB"),
+        ("tar", {"record_bytes": 8 << 30}, "under 8 GiB"),
+        ("tokens", {"record_bytes": 8 << 30}, r"under 2\*\*31 tokens"),
         ("npzz", {"record_bytes": 1}, "Did you mean npz"),
     ],
 )

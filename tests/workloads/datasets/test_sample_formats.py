@@ -1,7 +1,10 @@
 """The formats in which each sample has a seal of its own."""
 
+import sys
 import tarfile
 from bisect import bisect_right
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 
 import numpy as np
 import pyarrow
@@ -20,6 +23,15 @@ def made(folder, format, **shape):
     _, path = make(folder, dataset)
     layout, data = layout_of(dataset.shape, 1), path.read_bytes()
     return path, layout, [data[slice(*layout.sample_range(n))] for n in range(layout.samples)]
+
+
+@pytest.fixture
+def megatron(monkeypatch):
+    """Megatron's dataset module, without the seconds that its package takes to import models."""
+    spec = pytest.importorskip("megatron") and find_spec("megatron.core")
+    monkeypatch.setitem(sys.modules, "megatron.core", module_from_spec(spec))
+    import_module("megatron.core.parallel_state")  # It must come first, to break a cycle.
+    return import_module("megatron.core.datasets.indexed_dataset")
 
 
 def test_numpy_maps_npy(tmp_path):
@@ -85,6 +97,22 @@ def test_webdataset_streams_tar(tmp_path, count):
 def test_tokens_are_whole_and_back_to_back(tmp_path, size_bytes, tokens):
     path, _, samples = made(tmp_path, "tokens", record_bytes=size_bytes, samples_per_file=40)
     assert [row.tobytes() for row in np.memmap(path, "<i4", "r").reshape(40, tokens)] == samples
+
+
+@pytest.mark.extended
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("size_bytes", "count"), [(32_772, 70), (8, 60_000)])
+def test_megatron_opens_tokens_and_writes_the_same_index(tmp_path, megatron, size_bytes, count):
+    path, _, samples = made(tmp_path, "tokens", record_bytes=size_bytes, samples_per_file=count)
+    builder = megatron.IndexedDatasetBuilder(str(tmp_path / "copy.bin"), dtype=np.int32)
+    for _ in range(count):
+        builder.sequence_lengths.append(size_bytes // 4)
+        builder.end_document()
+    builder.finalize(str(tmp_path / "copy.idx"))
+    assert path.with_suffix(".idx").read_bytes() == (tmp_path / "copy.idx").read_bytes()
+    sequences = megatron.IndexedDataset(str(path.with_suffix("")))
+    assert (len(sequences), sequences[0].dtype) == (count, np.int32)
+    assert [sequences[n].tobytes() for n in range(count)] == samples
 
 
 @pytest.mark.parametrize("format", SAMPLE_FORMATS)

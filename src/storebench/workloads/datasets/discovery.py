@@ -11,11 +11,14 @@ from storebench.errors import InputError, StorageError
 from storebench.storage.areas import Area
 from storebench.storage.claims import MANIFEST
 from storebench.workloads.datasets.dataset import Dataset, Shape
-from storebench.workloads.datasets.names import file_name
+from storebench.workloads.datasets.formats import FORMATS, SAMPLE_FORMATS
+from storebench.workloads.datasets.names import file_name, suffix_of
+from storebench.workloads.datasets.sizes import layout_of
 
 MAX_USER_FILES = 2_000_000
 """Every rank holds the names of a user's files. Official names are derived, and have no limit."""
 
+_MEASURED_FILES = 64
 _OFFICIAL = re.compile(r"train/(?:(\d+)/)?img_(\d+)_of_(\d{1,9})\.(\w+)")
 
 
@@ -24,7 +27,7 @@ def discover(
 ) -> Dataset | None:
     """Look in `train/`; with `whole_folder`, failing that, take every file of the folder."""
     for place in ("train", "") if whole_folder else ("train",):
-        names = _data_files(area, place)
+        names = _data_files(area, place, wanted.format)
         if (first := next(names, None)) is None:
             continue
         found = Dataset(id="", folder=folder, shape=wanted, size_bytes=None, origin="user")
@@ -32,13 +35,37 @@ def discover(
             found = _official(area, found, match, chain([first], names))
         else:
             found = _users(area, found, chain([first], names), samples_told)
+        if wanted.format in SAMPLE_FORMATS and _is_of(wanted.format, first) and not samples_told:
+            found = replace(found, shape=_by_size(area, found))
         identity = f"{area.location} {found.shape.files}".encode(errors="surrogateescape")
         return replace(found, id=f"{found.origin}-{hashlib.sha256(identity).hexdigest()[:12]}")
     return None
 
 
-def _data_files(area: Area, place: str) -> Iterator[str]:
-    return (n for n in area.walk(place) if "/." not in f"/{n}" and not n.endswith(MANIFEST))
+def _data_files(area: Area, place: str, format: str) -> Iterator[str]:
+    """The libraries of some formats keep indexes and notes beside the data. Those are left out."""
+
+    def visible() -> Iterator[str]:
+        return (n for n in area.walk(place) if "/." not in f"/{n}" and not n.endswith(MANIFEST))
+
+    if format in SAMPLE_FORMATS:
+        own = (name for name in visible() if _is_of(format, name))
+        if first := next(own, None):
+            return chain([first], own)
+    return (n for n in visible() if not (n.endswith(".idx") and _OFFICIAL.fullmatch(n)))
+
+
+def _is_of(format: str, name: str) -> bool:
+    return name.lower().endswith(f".{suffix_of(format)}")
+
+
+def _by_size(area: Area, found: Dataset) -> Shape:
+    """As many samples to a file as fit, because shards come in any size."""
+    shape = found.shape
+    indexes = range(0, shape.files, -(-shape.files // _MEASURED_FILES))
+    mean_bytes = sum(area._storage.size(file_name(found, n)) for n in indexes) // len(indexes)
+    sample_bytes = layout_of(replace(shape, record_stdev_bytes=0), 0).span_bytes
+    return replace(shape, samples_per_file=max(mean_bytes // sample_bytes, 1))
 
 
 def _official(area: Area, found: Dataset, first: re.Match[str], names: Iterable[str]) -> Dataset:
@@ -54,10 +81,11 @@ def _official(area: Area, found: Dataset, first: re.Match[str], names: Iterable[
         if match:
             present[int(match[2])] = 1
             subfolders.add(match[1])
-    if suffix != found.shape.format:
+    if suffix != suffix_of(found.shape.format):
+        held = next((format for format in FORMATS if suffix_of(format) == suffix), suffix)
         raise InputError(
-            f"{area.location} holds {suffix} files, and the model reads {found.shape.format}. "
-            f"Add --sb-param=dataset.format={suffix}, or choose another folder."
+            f"{area.location} holds {held} files, and the model reads {found.shape.format}. "
+            f"Add --sb-param=dataset.format={held}, or choose another folder."
         )
     shape = replace(found.shape, files=total, subfolders=len(subfolders - {None}))
     found = replace(found, shape=shape, origin="official")

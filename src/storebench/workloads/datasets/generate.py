@@ -29,7 +29,7 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
     if resume and storage.keeps_data:
         _find_whole(rank.storage, dataset, share, is_whole)
     rank.expect(share_bytes * is_whole.count(0) // max(len(share), 1))
-    if dataset.shape.format == "jpeg":
+    if dataset.shape.format in ("jpeg", "tar"):
         import_module("numpy")  # Before the clock starts.
     storage.warm_up(streams=THREADS)
     # One queue for all threads, because files differ in size.

@@ -15,8 +15,6 @@ class Chained(Layout):
 
     is_chained = True
     span_samples = 1
-    is_framed = False
-    """Whether each sample has framing of its own, within its range."""
 
     def __init__(
         self, shape: Shape, data_bytes: int, span_bytes: int, head: bytes = b"", tail: bytes = b""
@@ -52,6 +50,9 @@ class Chained(Layout):
         """What a sample's range holds before its payload, and between that and its seal."""
         return b"", b""
 
+    def frame_each(self, run: memoryview, first: int) -> None:
+        """Lay the frames over the ranges of several samples, from `first` on."""
+
     def bounds(self, span: int) -> tuple[int, int, int, int]:
         start, end = self.sample_range(span)
         seal = end - SEAL_BYTES
@@ -69,8 +70,7 @@ class Chained(Layout):
             in_batch = self.batch_samples - sample % self.batch_samples
             count = min(out.room_bytes // size_bytes, in_batch, self.samples - 1 - sample)
             if count and (run := out.in_one_part(count * size_bytes)):
-                if self.is_framed:
-                    self._frame_in_place(run, sample)
+                self.frame_each(run, sample)
                 out.seal_each(count, size_bytes)
             else:
                 before, after = self.frame(sample)
@@ -79,12 +79,6 @@ class Chained(Layout):
                 out.put(after)
                 out.seal()
             sample += count or 1
-
-    def _frame_in_place(self, run: memoryview, first: int) -> None:
-        for sample, start in enumerate(range(0, len(run), self.span_bytes), first):
-            before, after = self.frame(sample)
-            seal = start + self.span_bytes - SEAL_BYTES
-            run[start : start + len(before)], run[seal - len(after) : seal] = before, after
 
 
 def exact_bytes(shape: Shape, height: int, width: int) -> int:

@@ -14,7 +14,7 @@ from storebench.workloads.datasets.formats.layout import SEAL_BYTES
 _BLOCK_BYTES = 512
 _RECORD_BYTES = 20 * _BLOCK_BYTES
 _MAX_MEMBER_BYTES = 8**11 - 1
-_KEY_DIGITS = 9
+_KEY_DIGITS, _SUM_DIGITS, _SUM_OFFSET = 9, 6, 148
 _LABEL = b"0"
 
 # The name after its key, mode, owner, group, size and time. Then the checksum, and the rest.
@@ -23,8 +23,6 @@ _AFTER_SUM = Struct("c100x6s2s247x")
 
 
 class Tar(Chained):
-    is_framed = True
-
     def __init__(self, shape: Shape, height: int, width: int) -> None:
         data_bytes = exact_bytes(shape, height, width)
         if data_bytes > _MAX_MEMBER_BYTES:
@@ -50,6 +48,22 @@ class Tar(Chained):
         start, rest, label = self._label
         checksum = b"%06o" % (self._label_sum + key_sum)
         return before, b"".join((self._padding, key, start, checksum, rest, label))
+
+    def frame_each(self, run: memoryview, first: int) -> None:
+        import numpy as np
+
+        rows = np.frombuffer(run, np.uint8).reshape(-1, self.span_bytes)
+        before, after = (np.frombuffer(part, np.uint8) for part in self.frame(0))
+        rows[:, : len(before)], rows[:, -SEAL_BYTES - len(after) : -SEAL_BYTES] = before, after
+        numbers = np.arange(first, first + len(rows), dtype=np.uint32)[:, None]
+        keys = numbers // 10 ** np.arange(_KEY_DIGITS, dtype=np.uint32)[::-1] % 10 + ord("0")
+        key_sums, shifts = keys.sum(1, np.int32, keepdims=True), 3 * np.arange(_SUM_DIGITS)[::-1]
+        label_start = self.span_bytes - 2 * _BLOCK_BYTES
+        for start, own_sum in ((0, self._data_sum), (label_start, self._label_sum)):
+            header = rows[:, start:]
+            header[:, :_KEY_DIGITS] = keys
+            octal = ((own_sum + key_sums) >> shifts & 7) + ord("0")
+            header[:, _SUM_OFFSET : _SUM_OFFSET + _SUM_DIGITS] = octal
 
 
 def _header(suffix: bytes, size_bytes: int) -> tuple[tuple[bytes, bytes], int]:

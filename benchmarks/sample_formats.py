@@ -1,0 +1,44 @@
+"""The formats with a seal in each sample, generated and streamed on tmpfs beside fio.
+
+Small samples are the hard case, since each has a checksum of its own. fio verifies nothing.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchmarks import datagen, training
+from benchmarks.fio_engines import beside_fio
+from benchmarks.harness import Options, Row
+from storebench.units import MIB
+
+TARGET_RATIO = 0.8
+FILES, FILE_BYTES, THREADS = 16, 48 * MIB, 4
+CASES = (("tokens", 32_772), ("tar", 32_768), ("tar", 2048), ("arrow", 2048), ("npy", 2048))
+"""Each format, with the size of its samples. All but tar's take the same path through the code."""
+
+
+def generating(options: Options) -> Iterator[Row]:
+    for name, sizes in _datasets():
+        for row in datagen.compare(options, "resnet50", sizes, TARGET_RATIO):
+            yield replace(row, name=f"{name} {row.name}")
+
+
+def streaming(options: Options) -> Iterator[Row]:
+    for name, sizes in _datasets():
+        parameters = {f"dataset.{key}": value for key, value in sizes.items()}
+        files = training.Files("resnet50", THREADS, parameters, TARGET_RATIO)
+        for row in beside_fio(training._compare(options, options.tmpfs, files), files.target):
+            yield replace(row, name=f"{name} {row.name}")
+
+
+def _datasets() -> Iterator[tuple[str, dict[str, Any]]]:
+    for format, sample_bytes in CASES:
+        sizes = {
+            "format": format,
+            "num_files_train": FILES,
+            "num_samples_per_file": FILE_BYTES // sample_bytes,
+            "record_length_bytes": sample_bytes,
+        }
+        yield f"{format} of {sample_bytes} B,", sizes
