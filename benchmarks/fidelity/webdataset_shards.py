@@ -1,6 +1,5 @@
 """WebDataset and a training run read the same tar shards, from front to back."""
 
-import io
 import json
 import sys
 from collections.abc import Iterator
@@ -64,8 +63,6 @@ def _reader_like_tarfile(shard: Path) -> dict[str, int]:
     """tarfile takes 10 KiB at a time from a file whose buffer is the file system's block."""
     status = shard.stat()
     buffer_bytes = status.st_blksize
-    if sys.version_info >= (3, 14):
-        buffer_bytes = max(min(buffer_bytes, 8 << 20), io.DEFAULT_BUFFER_SIZE)
     if buffer_bytes > 4 * KIB:
         return {"reader.transfer_size": buffer_bytes}
     # Two such takes are one read of 8 KiB and three of 4 KiB.

@@ -8,8 +8,9 @@ import pytest
 from made_datasets import dataset_of, make
 from storebench.storage.backends import open_backend
 from storebench.storage.storage import Storage
-from storebench.workloads.datasets.generate import _has_index
+from storebench.workloads.datasets.generate import FileWriter, _has_index
 from storebench.workloads.datasets.names import INDEXED, index_name
+from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.datasets.sizes import layout_of
 
 
@@ -54,3 +55,15 @@ def test_a_resumed_generation_keeps_only_a_sound_index(tmp_path, format):
     for damaged in (sound[:-1], sound + b"0", sound[:-1] + b"x"):
         path.write_bytes(damaged)
         assert not _has_index(folder, dataset.shape, 1)
+
+
+@pytest.mark.extended
+def test_tokens_and_their_index_are_the_same_on_s3(tmp_path, s3_prefix):
+    dataset = dataset_of("tokens", files=1, record_bytes=8, samples_per_file=60_000)
+    (path,) = make(tmp_path, dataset)
+    storage = Storage(open_backend(s3_prefix.url))
+    FileWriter(storage, dataset).write(0)
+    DatasetReader(storage, dataset).read_file(0)
+    assert _has_index(storage.at("data"), dataset.shape, 0)
+    for local in (path, path.with_suffix(".idx")):
+        assert storage.read(f"data/train/{local.name}") == local.read_bytes()
