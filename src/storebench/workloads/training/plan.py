@@ -8,6 +8,7 @@ from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.units import GIB, count_of, fitting_unit, format_duration, format_size, plain
 from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
+from storebench.workloads.training.access import describe_access
 from storebench.workloads.training.settings import (
     TrainingSettings,
     checkpoint_count,
@@ -66,6 +67,8 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
         f"{format_duration(settings.epochs * steps * settings.compute_s)} of compute in all",
         "Each accelerator needs": need,
     }
+    if settings.reads_by_sample:
+        details["Reading"] = describe_access(settings)
     if why := shrunken(spec):
         details["Shrunken"] = f"{why}, so a search gives no count of accelerators"
     if checkpoints:

@@ -13,6 +13,7 @@ from storebench.units import GIB, count_of
 from storebench.workloads import searches
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
+from storebench.workloads.training.fetching import measure_fetching
 from storebench.workloads.training.series import DATAGEN, probes, runs_in
 from storebench.workloads.training.trial import shrunken
 
@@ -44,6 +45,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     measured |= _counts(runs) | {
         "max_accelerators": _max_accelerators(attempt),
         **_trial_ranks(attempt),
+        **measure_fetching(attempt, runs),
         "measured_runs": Measurement(len(runs)),
         "dataset_gib": Measurement(None if size_bytes is None else size_bytes / GIB),
         "datagen_gib_per_s": measures.gib_per_s(made, "write"),
