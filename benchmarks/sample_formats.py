@@ -16,7 +16,7 @@ from storebench.units import MIB
 TARGET_RATIO = 0.8
 FILES, FILE_BYTES, THREADS = 16, 48 * MIB, 4
 CASES = (("tokens", 32_772), ("tar", 32_768), ("tar", 2048), ("arrow", 2048), ("npy", 2048))
-"""Each format, with the size of its samples. All but tar's take the same path through the code."""
+"""Each format, with the size of its samples."""
 
 
 def generating(options: Options) -> Iterator[Row]:
@@ -28,6 +28,8 @@ def generating(options: Options) -> Iterator[Row]:
 def streaming(options: Options) -> Iterator[Row]:
     for name, sizes in _datasets():
         parameters = {f"dataset.{key}": value for key, value in sizes.items()}
+        # Steps of 24 MiB, as with large files. The step loop's own cost is measured elsewhere.
+        parameters["reader.batch_size"] = sizes["num_samples_per_file"] // 2
         files = training.Files("resnet50", THREADS, parameters, TARGET_RATIO)
         for row in beside_fio(training._compare(options, options.tmpfs, files), files.target):
             yield replace(row, name=f"{name} {row.name}")
