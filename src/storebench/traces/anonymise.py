@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from storebench.traces.events import Event, Notes
+from storebench.traces.mappings import note_mappings
 from storebench.units import count_of
 
 
@@ -43,6 +44,8 @@ def anonymise(events: Iterable[Event], notes: Notes, shared: Notes) -> Iterator[
             target=replaced(event.target),
         )
     shared.source, shared.dropped = notes.source, notes.dropped
+    shared.stop_ns, shared.unkept_calls = notes.stop_ns, notes.unkept_calls
+    note_mappings(shared, {replaced(path): n for path, n in notes.mapped_bytes.items()}, "A tracer")
     shared.first_bad = "withheld with the names" if notes.first_bad else None
     if notes.warnings:
         shared.warn(f"The original had {count_of(len(notes.warnings), 'warning')}, withheld here.")

@@ -1,8 +1,8 @@
 """What every trace is turned into."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Operation = Literal[
     "open", "create", "close", "read", "write", "sync", "stat", "list", "mkdir", "remove",
@@ -37,6 +37,12 @@ class Notes(Struct, kw_only=True):
     """Lines or records that could not be read."""
     first_bad: str | None = None
     warnings: list[str] = []
+    mapped_bytes: dict[str, Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]] = {}
+    """How far each data file was mapped into memory; 0 where the tracer does not say."""
+    stop_ns: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    """The usual time between two calls that follow at once, which is the tracer's."""
+    unkept_calls: dict[str, Annotated[float, Meta(ge=0, le=1000)]] = {}
+    """For each operation, the mean count of traced calls before it that became no event."""
 
     def drop(self, where: str, cause: str) -> None:
         self.dropped += 1
@@ -45,3 +51,17 @@ class Notes(Struct, kw_only=True):
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def add_mapping(self, path: str, end_bytes: int) -> None:
+        path = encodable(path)
+        self.mapped_bytes[path] = max(end_bytes, self.mapped_bytes.get(path, 0))
+
+
+def shown(path: str) -> str:
+    """A traced name may hold anything, and a message or a comment may not."""
+    return path if path.isprintable() else ascii(path)
+
+
+def encodable(path: str) -> str:
+    """A name that was not UTF-8, in a form that JSON can hold."""
+    return path.encode(errors="backslashreplace").decode()

@@ -1,9 +1,10 @@
-"""Sorts any number of events by their start, in bounded memory."""
+"""Sorts any number of events by their start, or keeps them for another pass, in bounded memory."""
 
 import heapq
 import marshal
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from operator import itemgetter
 from tempfile import TemporaryFile, gettempdir
@@ -33,15 +34,32 @@ def sort_rows(rows: Iterable[Row], run_rows: int = RUN_EVENTS) -> Iterator[Row]:
     if len(run) < run_rows:
         yield from run
         return
+    with _scratch_file() as file:
+        runs = []
+        while run:
+            runs.append(_spill(file, run))
+            run.clear()
+            run = sorted(islice(rest, run_rows), key=_START)
+        file.flush()
+        yield from heapq.merge(*(_load(file, blocks) for blocks in runs), key=_START)
+
+
+@contextmanager
+def kept(events: Iterable[Event]) -> Iterator[Callable[[], Iterator[Event]]]:
+    """Reads all of `events`, and gives a function that streams them again at each call."""
+    with _scratch_file() as file:
+        rest, blocks = map(tuple, events), []
+        while run := list(islice(rest, _BLOCK_ROWS)):
+            blocks += _spill(file, run)
+        file.flush()
+        yield lambda: map(Event._make, _load(file, blocks))
+
+
+@contextmanager
+def _scratch_file() -> Iterator[IO[bytes]]:
     try:
         with TemporaryFile(prefix="storebench-sort-") as file:
-            runs = []
-            while run:
-                runs.append(_spill(file, run))
-                run.clear()
-                run = sorted(islice(rest, run_rows), key=_START)
-            file.flush()
-            yield from heapq.merge(*(_load(file, blocks) for blocks in runs), key=_START)
+            yield file
     except OSError as error:
         raise InputError(
             f"Cannot sort the trace in {gettempdir()}: {error.strerror}. "

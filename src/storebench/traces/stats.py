@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from storebench.traces.distribution import Distribution, Occurrences
-from storebench.traces.events import Event, Notes
+from storebench.traces.events import Event, Notes, encodable
 
 SCHEMA = "storebench-trace-stats/1"
 TIMELINE_STEPS = 128
@@ -219,7 +219,7 @@ class _Transfers:
 
     def busiest(self) -> tuple[BusyFile, ...]:
         files = (
-            BusyFile(path.encode(errors="backslashreplace").decode(), f.bytes_read, f.bytes_written)
+            BusyFile(encodable(path), f.bytes_read, f.bytes_written)
             for path, f in self.files.items()
         )
         return tuple(heapq.nlargest(BUSIEST_FILES, files, lambda f: f.bytes_read + f.bytes_written))

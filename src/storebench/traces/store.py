@@ -1,6 +1,7 @@
 """storebench's own trace format: gzipped JSON lines, with the events in columns."""
 
 import gzip
+import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate, islice, pairwise
@@ -9,16 +10,18 @@ from typing import Annotated, BinaryIO
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from storebench.errors import InputError
 from storebench.results.files import replacing
-from storebench.traces.events import Event, Notes, Operation
+from storebench.traces.events import Event, Notes, Operation, encodable
 from storebench.traces.limits import trace_lines
 
 SCHEMA = "storebench-trace/1"
 SUFFIX = ".sbtrace"
 BATCH_EVENTS = 4096
 MAX_LINE_BYTES = 64 << 20
+MAX_MAPPED_FILES = 10_000
 
 _Counts = list[Annotated[int, Meta(ge=0)]]
 
@@ -70,7 +73,7 @@ def write_trace(path: Path, events: Iterable[Event], notes: Notes, level: int = 
         while some := list(islice(rest, BATCH_EVENTS)):
             file.write(msgspec.json.encode(_batch(some)) + b"\n")
             count += len(some)
-        file.write(msgspec.json.encode(Ending(notes)) + b"\n")
+        file.write(msgspec.json.encode(_ending(notes)) + b"\n")
     return count
 
 
@@ -102,6 +105,17 @@ def _merge(notes: Notes, stored: Notes) -> None:
     notes.first_bad = notes.first_bad or stored.first_bad
     for warning in stored.warnings:
         notes.warn(warning)
+    for path, size_bytes in stored.mapped_bytes.items():
+        notes.add_mapping(path, size_bytes)
+    if notes.stop_ns is None:
+        notes.stop_ns, notes.unkept_calls = stored.stop_ns, stored.unkept_calls
+
+
+def _ending(notes: Notes) -> Ending:
+    """It is one line, so it names only the largest of very many mapped files."""
+    sizes = notes.mapped_bytes
+    largest = heapq.nlargest(MAX_MAPPED_FILES, sizes, key=sizes.__getitem__)
+    return Ending(replace(notes, mapped_bytes={path: sizes[path] for path in largest}))
 
 
 def _batch(events: list[Event]) -> Batch:
@@ -110,7 +124,7 @@ def _batch(events: list[Event]) -> Batch:
     )
     places = {name: place for place, name in enumerate(dict.fromkeys(paths + targets))}
     return Batch(
-        paths=[name.encode(errors="backslashreplace").decode() for name in places],
+        paths=list(map(encodable, places)),
         start_ns=[starts[0], *(later - earlier for earlier, later in pairwise(starts))],
         duration_ns=durations,
         process=processes,

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from storebench.errors import InputError
-from storebench.traces.events import Event
+from storebench.traces.events import Event, Notes
 
 
-def only_under(events: Iterable[Event], folder: Path) -> Iterator[Event]:
+def only_under(events: Iterable[Event], folder: Path, notes: Notes) -> Iterator[Event]:
     """Compute spans stay. Paths are compared as text, since they may be another machine's."""
     roots = tuple(form(folder).rstrip("/") + "/" for form in (os.path.normpath, os.path.abspath))
 
@@ -25,6 +25,7 @@ def only_under(events: Iterable[Event], folder: Path) -> Iterator[Event]:
             yield event
         elif moves_data:
             example = event.path
-    if not found:
+    notes.mapped_bytes = {path: n for path, n in notes.mapped_bytes.items() if inside(path)}
+    if not found and not notes.mapped_bytes:
         advice = f"Name the folder as the trace does: one of its files is {example!r}."
         raise InputError(f"The trace reads and writes nothing under {folder}. {advice}")

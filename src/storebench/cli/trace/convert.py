@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     notes = saved = Notes()
     events = open_traces(options.traces, notes)
     if options.under:
-        events = only_under(events, options.under)
+        events = only_under(events, options.under, notes)
     if options.anonymise:
         saved = Notes()
         events = anonymise(events, notes, saved)

@@ -30,7 +30,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 def run(arguments: argparse.Namespace) -> int:
     from storebench.inputs.names import folder_name
-    from storebench.traces.events import Notes
+    from storebench.traces.events import Notes, shown
     from storebench.traces.fit import find_job
     from storebench.traces.sources import open_traces
     from storebench.traces.store import whole_file
@@ -42,12 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
     if output and output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--sb-model would not take {output}. End its name in .yaml.")
     notes = Notes()
-    job = find_job(open_traces(arguments.traces, notes))
+    job = find_job(open_traces(arguments.traces, notes), notes)
     text = fitted_yaml(job, folder_name((output or arguments.traces[0]).stem or "fitted"), batch)
     if notes.dropped:
         notes.warn(f"Dropped {notes.dropped:,} of the trace's records, first {notes.first_bad}")
     for warning in notes.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {shown(warning)}", file=sys.stderr)
     if not output:
         print(text, end="")
         return 0

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from storebench.traces.events import Event, Notes
+from storebench.traces.file_kinds import is_code
 from storebench.traces.importers.dftracer_records import EventArguments, Record, records
-from storebench.traces.limits import ABSURD, MAX_REQUEST_BYTES, is_plausible
+from storebench.traces.limits import ABSURD, MAX_OFFSET, MAX_REQUEST_BYTES, is_plausible
+from storebench.traces.mappings import note_mappings
 from storebench.traces.ordering import Row, sort_rows
 
 _KINDS = {
@@ -76,6 +78,8 @@ def read_all(paths: Sequence[Path], notes: Notes) -> Iterator[Event]:
             yield event
         else:
             notes.drop(f"{paths[place]}:{number}", ABSURD)
+    mapped = {calls.name(file): size_bytes for file, size_bytes in calls.mapped_bytes.items()}
+    note_mappings(notes, {path: n for path, n in mapped.items() if not is_code(path)}, "DFTracer")
 
 
 class _Calls:
@@ -83,6 +87,7 @@ class _Calls:
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
+        self.mapped_bytes: dict[str, int] = {}
         self._names: dict[str, str] = {}
         self._hosts: dict[int, dict[object, int]] = {}
 
@@ -109,6 +114,13 @@ class _Calls:
             return f"unnamed-{file[1:]}"
         return name
 
+    def _map(self, args: EventArguments) -> None:
+        if file := _file(args.fname, args.fhash):
+            end = min(max(0, (args.offset or 0) + args.length), MAX_OFFSET) if args.length else 0
+            self.mapped_bytes[file] = max(end, self.mapped_bytes.get(file, 0))
+        else:
+            self._notes.warn("The program mapped files; I/O through mappings is not in the trace.")
+
     def _call(self, record: Record, duration_ns: int) -> Row | None:
         args = record.args
         details: Row | None = None
@@ -116,7 +128,7 @@ class _Calls:
             if record.name.rpartition(".")[2] == "compute":
                 details = ("compute", "", None, 0, 0, "")
         elif (kind := _KINDS.get(record.name)) == "map":
-            self._notes.warn("The program mapped files; I/O through mappings is not in the trace.")
+            self._map(args)
         elif kind and (args.ret is None or args.ret >= 0):
             file = _file(args.fname or args.oldpath, args.fhash or args.oldpath_hash)
             if file and (args.ret is not None or kind not in ("read", "write")):

@@ -5,8 +5,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from storebench.traces.events import Event, Notes, Operation
+from storebench.traces.file_kinds import is_code
 from storebench.traces.importers.strace_log import CLONES, EXIT, LINE, Syscall, read_calls, unescape
 from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task
+from storebench.traces.limits import MAX_OFFSET
+from storebench.traces.mappings import note_mappings
+from storebench.traces.overhead import Stops
 
 _SIZE = re.compile(r"stx?_size=(\d{1,18})")
 _CWD = "AT_FDCWD"
@@ -30,15 +34,18 @@ def _real_file(path: str) -> str | None:
 def read(path: Path, notes: Notes, place: Placer = _real_file, folder: str = "") -> Iterator[Event]:
     """`folder` is where the program started, if that is known."""
     notes.source = notes.source or "strace"
-    kernel = _Kernel(notes, place, folder)
+    kernel, stops = _Kernel(notes, place, folder), Stops()
     for call in read_calls(path, notes):
         if call.result >= 0 and (handler := HANDLERS.get(call.name)):
             try:
                 kernel.follow(call, handler)
             except (ValueError, IndexError):
                 notes.drop(f"{path}:{call.line}", f"the arguments of {call.name} make no sense")
-            yield from kernel.events
-            kernel.events.clear()
+        stops.add(call.task, call.start_ns, call.duration_ns, kernel.events)
+        yield from kernel.events
+        kernel.events.clear()
+    stops.note(notes)
+    note_mappings(notes, kernel.mapped_bytes, "strace")
 
 
 class _Kernel:
@@ -52,6 +59,9 @@ class _Kernel:
         self.events: list[Event] = []
         self.tasks: dict[int, Task] = {}
         self.sizes: dict[str, int] = {}
+        self.mapped_bytes: dict[str, int] = {}
+        self.folders: set[str] = set()
+        """Those above a file that was opened, whose rename takes more than one name along."""
 
     def follow(self, call: Syscall, handler: "_Handler") -> None:
         if call.task not in self.tasks:
@@ -87,10 +97,15 @@ class _Kernel:
         if name is None or "O_PATH" in flags or ("O_DIRECTORY" in flags and "TMPFILE" not in flags):
             return
         file.opener = self.task.process
+        self.note_folders(path)
         empty = "O_TRUNC" in flags or "O_TMPFILE" in flags or "O_CREAT|O_EXCL" in flags
         if empty:
             self.sizes[name] = 0
         self.emit("create" if empty else "open", name)
+
+    def note_folders(self, path: str) -> None:
+        while (path := path.rpartition("/")[0]) and path not in self.folders:
+            self.folders.add(path)
 
     def close(self, arguments: list[str]) -> None:
         self.file(arguments[0])
@@ -195,17 +210,37 @@ class _Kernel:
     def rename(self, arguments: list[str]) -> None:
         second = [_CWD, arguments[2]] if self.call.name == "rename" else arguments[2:]
         old, new = self.path(arguments), self.path(second)
+        if "RENAME_EXCHANGE" in arguments[-1] and self.call.name == "renameat2":
+            aside = f"{old}.exchanged"
+            moves = [(old, aside), (new, old), (aside, new)]
+        else:
+            moves = [(old, new)]
+        for move in moves:
+            self.rename_path(*move)
+
+    def rename_path(self, old: str, new: str) -> None:
         name, target = self.place(old), self.place(new)
         if name and target:
-            if name in self.sizes:
-                self.sizes[target] = self.sizes.pop(name)
+            below = (
+                [n for n in self.sizes if n.startswith(f"{name}/")] if old in self.folders else []
+            )
+            for each in [name] * (name in self.sizes) + below:
+                self.sizes[target + each[len(name) :]] = self.sizes.pop(each)
             self.emit("rename", name, to=target)
         else:
             self.emit("remove", name)
+
+        def moved(path: str) -> str:
+            return new + path[len(old) :] if f"{path}/".startswith(f"{old}/") else path
+
+        if old in self.folders:
+            self.folders = set(map(moved, self.folders))
+        self.note_folders(new)
         for task in self.tasks.values():
+            task.folder[0] = moved(task.folder[0])
             for file in task.files.values():
-                if file.path == old:
-                    file.path, file.name, file.label = new, target, ""
+                if (path := moved(file.path)) != file.path:
+                    file.path, file.name, file.label = path, self.place(path), ""
 
     def list_folder(self, arguments: list[str]) -> None:
         file = self.file(arguments[0])
@@ -224,9 +259,17 @@ class _Kernel:
         del self.tasks[self.call.task]
 
     def map(self, arguments: list[str]) -> None:
-        name = None if "MAP_ANON" in arguments[3] else self.file(arguments[4]).name
-        if name and not re.search(r"\.so(\.|$)", name):
-            self.unseen("mapped files into memory (mmap)")
+        if "MAP_ANON" in arguments[3]:
+            return
+        file, protection = self.file(arguments[4]), arguments[2]
+        is_shared_memory = file.path.startswith("/dev/shm/") and "PROT_WRITE" in protection
+        # The loader of libraries, whatever their names, asks for one of these.
+        is_library = "PROT_EXEC" in protection or "MAP_DENYWRITE" in arguments[3]
+        if file.name and not (is_shared_memory or is_library or is_code(file.path)):
+            end = int(arguments[5], 0) + int(arguments[1])
+            if not 0 <= end <= MAX_OFFSET:
+                raise ValueError(end)
+            self.mapped_bytes[file.name] = max(end, self.mapped_bytes.get(file.name, 0))
 
     def unseen(self, what: str) -> None:
         self.notes.warn(f"The program {what}. strace cannot see that I/O, so the trace lacks it.")

@@ -3,6 +3,7 @@
 import os
 import threading
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,6 +12,7 @@ from time import perf_counter_ns
 
 import msgspec
 
+from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
 from storebench.storage import buffers
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
@@ -23,6 +25,7 @@ from storebench.workloads.replay.steps import (
     Abilities,
     Group,
     Input,
+    Outcome,
     Piece,
     ReplayStep,
     Seeds,
@@ -145,3 +148,30 @@ def play(
         finally:
             failed.set()
             ready.set()
+
+
+def confirm_outcomes(rank: Rank, folder: Folder, outcomes: list[Outcome]) -> None:
+    """The rank that changed a name looks it up, since another host's cache may be behind."""
+    storage = rank.storage.at(folder.name)
+    if not storage.keeps_data:
+        return
+    copies: defaultdict[int, list[int]] = defaultdict(list)
+    for copy, stream in _spool().share:
+        copies[stream].append(copy)
+
+    def confirm(turns: Iterator[int]) -> None:
+        for each in map(outcomes.__getitem__, turns):
+            for name in (f"{copy}/{each.name}" for copy in copies.get(each.stream, ())):
+                if storage.exists(name) != each.is_left:
+                    fate = (
+                        "is gone, though the job left"
+                        if each.is_left
+                        else ("is still there, though the job removed or renamed")
+                    )
+                    raise StorageError(
+                        f"The replay left other files than the trace did: {storage.location}/{name} "
+                        f"{fate} {each.traced_path}. Make sure that nothing else uses this folder, "
+                        "and that the storage carries out removals and renames."
+                    )
+
+    run_streams(confirm, range(len(outcomes)), _THREADS)

@@ -57,7 +57,7 @@ def misfit(spec: Spec, found: Folder) -> str | None:
 
 
 def replay(call: RunOnRanks, spec: Spec, folder: Folder) -> None:
-    """Undo what an earlier replay changed, hand out the programs, evict the inputs, and play."""
+    """Undo what an earlier replay changed, hand out the programs, evict, play, and check."""
     (survey, notes), settings = surveyed(spec), spec.settings(ReplaySettings)
     copies, seeds = settings.copies, Seeds(folder.id, new_seed(), survey.renewed())
     outputs = (name_of(path) + end for path in survey.changed for end in ("", SIDE))
@@ -88,6 +88,8 @@ def replay(call: RunOnRanks, spec: Spec, folder: Folder) -> None:
     duration_s = survey.duration_s / settings.speed if settings.speed else None
     call(on_ranks.announce, block="replay", size_bytes=size_bytes, duration_s=duration_s)
     call(on_ranks.play, folder=folder, seeds=seeds, on_schedule=on_schedule, totals=totals)
+    for outcomes in _batches(survey.outcomes(), _BATCH_NAMES):
+        call(on_ranks.confirm_outcomes, folder=folder, outcomes=outcomes)
 
 
 def _digest(spec: Spec) -> str:

@@ -29,6 +29,8 @@ class Compiler:
         self._known = dict(self._sizes)  # How far each file is payload with no hole.
         self._writing: dict[int, int] = {}  # The end of what each open writer has written.
         self._aside: set[int] = set()
+        self._sides: dict[str, int] = {}  # The names that have a side file, and whose it is.
+        self._nameless: dict[int, str] = {}
         self._reading: defaultdict[int, dict[int, str]] = defaultdict(dict)
         self._turns: dict[int, tuple[int, int, str]] = {}
         self._steps: list[ReplayStep] = []
@@ -39,10 +41,10 @@ class Compiler:
         is_closed = self._settings.mode == "closed"
         held: defaultdict[int, list[ReplayStep]] = defaultdict(list)
         before_ns: dict[int, int] = {}
-        for place, (event, path, target, number) in enumerate(follow(events, scale)):
+        for place, (event, path, target, number, follows) in enumerate(follow(events, scale, [])):
             stream = survey.streams[event.process, event.thread]
             self._steps = held[stream]
-            if speed:
+            if speed and not follows:
                 last_ns = before_ns.get(stream, survey.start_ns)
                 self._pause_ns = min(int(max(event.start_ns - last_ns, 0) / speed), 1 << 62)
                 before_ns[stream] = max(last_ns, event.start_ns + event.duration_ns * is_closed)
@@ -51,9 +53,10 @@ class Compiler:
                 shared = [survey.shared[name] for name in {path, target} if name in survey.shared]
             for turn in shared:
                 self._wait(turn, event.operation, number, place)
-            if path in survey.folders:
-                self._on_folder(event.operation, path)
-            else:
+            if survey.files[number].is_folder:
+                if not follows:
+                    self._on_folder(event.operation, path)
+            elif not follows or number in self._sizes:
                 self._on_file(event, path, target, number, stream, place)
             for turn in shared:
                 self._emit(steps.DONE, turn)
@@ -89,6 +92,8 @@ class Compiler:
             self._emit(steps.LIST, 0, 0, 0, folder_of(path))
         elif operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, folder_of(path))
+        elif operation == "rename":
+            self.remarks["emulated_folder_renames"] += 1
         else:
             self.remarks["skipped_folder_calls"] += 1
 
@@ -96,9 +101,10 @@ class Compiler:
         self, event: Event, path: str, target: str, number: int, stream: int, place: int
     ) -> None:
         operation, file = event.operation, self._survey.files[number]
-        is_new = number not in self._sizes
+        is_new, path = number not in self._sizes, self._nameless.get(number, path)
         if is_new and file.last_write >= 0 and operation in ("create", "open", "write"):
             self._sizes[number] = self._known[number] = self._writing[number] = 0
+            self._move_side(path, "")
             self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
         if operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, name_of(path))
@@ -114,12 +120,18 @@ class Compiler:
             self._open(path, number, stream)
         elif operation == "sync":
             self._sync(number, is_last=place > file.last_write)
+        elif operation == "remove" and place < file.last_nameless_use:
+            self.remarks["emulated_removals_of_open_files"] += 1
+            self._nameless[number] = file.nameless_path(number)
+            self._move(number, path, self._nameless[number])
         elif operation in ("remove", "rename"):
             self._move(number, path, target)
         elif operation not in ("create", "open"):
             self.remarks[f"skipped_{operation}_calls"] += 1
         if place >= file.last_write and place >= file.last_sync:
             self._finish(number)
+        if place == file.last_nameless_use and number in self._nameless:
+            self._move(number, self._nameless.pop(number), "")
 
     def _sync(self, number: int, *, is_last: bool) -> None:
         if number not in self._writing:
@@ -134,6 +146,21 @@ class Compiler:
             self._finish(number)
         names = map(name_of, (path, target) if target else (path,))
         self._emit(steps.RENAME if target else steps.REMOVE, 0, 0, 0, *names)
+        if target != path:
+            self._move_side(target, "")
+            self._move_side(path, target)
+
+    def _move_side(self, path: str, target: str) -> None:
+        """A side file goes where its file goes."""
+        if (number := self._sides.pop(path, None)) is None:
+            return
+        if self._can.whole_objects:
+            self._finish(number)
+        if target:
+            self._sides[target] = number
+            self._emit(steps.RENAME, 0, 0, 0, name_of(path) + SIDE, name_of(target) + SIDE)
+        else:
+            self._emit(steps.REMOVE, 0, 0, 0, name_of(path) + SIDE)
 
     def _finish(self, number: int) -> None:
         if self._writing.pop(number, None) is not None:
@@ -179,6 +206,7 @@ class Compiler:
             return
         if number not in self._writing:
             self._aside.add(number)
+            self._sides[path] = number
             self._writing[number] = 0
             size_bytes = self._survey.files[number].written_end
             self._emit(steps.CREATE, number, 0, size_bytes, name_of(path) + SIDE)

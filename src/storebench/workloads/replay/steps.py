@@ -41,6 +41,14 @@ class Input(Struct, frozen=True, array_like=True):
     size_bytes: int
 
 
+class Outcome(Struct, frozen=True, array_like=True):
+    name: str
+    is_left: bool
+    stream: int
+    """One that used the name, and so says which rank did."""
+    traced_path: str
+
+
 @lru_cache(4096)
 def folder_of(path: str) -> str:
     """Nothing of a recorded path is kept, so none can lead out of the storage."""
