@@ -33,7 +33,10 @@ EVENTS = [
 def trace(tmp_path):
     path = tmp_path / "in" / "job.sbtrace"
     path.parent.mkdir()
-    write_trace(path, EVENTS, Notes(dropped=2, first_bad="/secret/log:3", warnings=["secret map"]))
+    notes = Notes(
+        dropped=2, first_bad="/secret/log:3", warnings=["secret map"], mapped_bytes={C: 9}
+    )
+    write_trace(path, EVENTS, notes)
     return path
 
 
@@ -110,6 +113,7 @@ def test_anonymising_keeps_only_the_folder_structure(trace, tmp_path):
     names = {A: "/n0/n1/n2", C: "/n0/n3", B: "/n0/n5/n6", "": ""}
     assert [event.path for event in events] == [names[event.path] for event in EVENTS]
     assert (events[0].start_ns, events[0].process, notes.dropped) == (0, 0, 2)
+    assert notes.mapped_bytes == {names[C]: 9}
     assert run("export", trace, "-o", out, "--anonymise") == 0
     assert "secret" not in out.read_text()
 
@@ -119,7 +123,8 @@ def test_under_keeps_one_folder_and_refuses_an_unused_one(trace, tmp_path, capsy
     assert run("import", trace, "-o", out, "--under", "/secret/set/") == 0
     assert run("import", trace, "-o", out, "--under", "/secret/se") == 2
     assert "nothing under /secret/se." in capsys.readouterr().err
-    assert list(read_trace(out, Notes())) == EVENTS[:7]
+    assert list(read_trace(out, notes := Notes())) == EVENTS[:7]
+    assert not notes.mapped_bytes
 
 
 def test_exported_spans_never_overlap_on_a_track(tmp_path):

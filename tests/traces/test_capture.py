@@ -37,7 +37,7 @@ def test_a_failing_program_is_recorded_with_its_threads_and_children(product):
     product.write("data/other", "")
     done = product.cli(*RECORD, sys.executable, "-c", PROGRAM)
     assert (done.returncode, done.stdout) == (3, "hello\n")
-    assert "mmap" in done.stderr
+    assert "mapped b (6 bytes) into memory (mmap)" in done.stderr
     writes = [event for event in saved(product) if event.operation == "write"]
     assert [event[5:8] for event in writes] == [("a", 0, 2), ("a", 2, 3), ("b", 5, 1)]
     assert len({event.thread for event in writes}) == 3

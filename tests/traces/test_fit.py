@@ -65,10 +65,10 @@ def test_small_reads_before_a_large_one_become_header_reads():
 def test_a_trace_with_no_dataset_reads_is_refused():
     write = Event(0, 1, 1, 1, "write", "/out/model.pt", 0, 100)
     with pytest.raises(InputError, match="no reads at all"):
-        find_job([write])
+        fit([write])
     code = Event(2, 1, 1, 1, "read", "/src/train.py", 0, 50)
-    with pytest.raises(InputError, match="150 bytes read are code, settings or the job's own"):
-        find_job([write, write._replace(operation="read"), code])
+    with pytest.raises(InputError, match="100 bytes of the job's own output, and 50 bytes of code"):
+        fit([write, write._replace(operation="read"), code])
 
 
 def test_a_public_unet3d_trace_gives_its_settings():

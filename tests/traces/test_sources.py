@@ -45,6 +45,7 @@ def path(tmp_path_factory):
 @given(EVENTS)
 def test_events_and_notes_survive_storing(path, events):
     stored, found = Notes(source="fio", dropped=2, first_bad="x", warnings=["w"]), Notes()
+    stored.mapped_bytes, stored.stop_ns, stored.unkept_calls = {"a": 1}, 5, {"read": 0.5}
     assert write_trace(path, events, stored) == len(events)
     assert (list(read_trace(path, found)), found) == (events, stored)
 

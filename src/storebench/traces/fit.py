@@ -227,7 +227,7 @@ class _Job:
             self._time(stream, event, file, is_sample=is_sample)
 
     def _time(self, stream: Stream, event: Event, file: FileUse, *, is_sample: bool) -> None:
-        """Only gaps between a reader's first and last sample count, and none inside a checkpoint."""
+        """Gaps count between a reader's first and last sample, but not inside a checkpoint."""
         before, self._last[stream] = self._last.get(stream), event
         held = self._held.setdefault(stream, [])
         if file in self._loaded:

@@ -151,7 +151,7 @@ class _Kind:
 
 def _kinds(files: Iterable[FileUse]) -> list[_Kind]:
     """Files that are named alike stay together, whatever their sizes."""
-    kinds = []
+    kinds: list[_Kind] = []
     for group in _by_suffix(files).values():
         families = defaultdict(list)
         for file in group:

@@ -90,3 +90,40 @@ def test_damage_loses_only_what_it_touches(read, start, length, junk):
     events, _ = read(LOG[:start] + junk + LOG[start + length :])
     assert len(events) >= 2
     assert all(event.offset >= 0 and event.size_bytes >= 0 for event in events)
+
+
+def test_mapped_data_is_named_and_libraries_and_shared_memory_are_not(read):
+    def mapping(path, size_bytes=4096, how="PROT_READ, MAP_SHARED", offset="0"):
+        return f"mmap(NULL, {size_bytes}, {how}, 3<{path}>, {offset}) = 0x7f0000000000\n"
+
+    _, notes = read(
+        mapping("/d/train.bin", 1 << 20, offset="0x100000")
+        + mapping("/d/train.bin")
+        + mapping("/usr/lib/locale/locale-archive")
+        + mapping("/d/venv/lib/python3.11/site-packages/torch/lib/kernels.bin")
+        + mapping("/d/plugin", how="PROT_READ|PROT_EXEC, MAP_PRIVATE")
+        + mapping("/dev/shm/torch_1_2", how="PROT_READ|PROT_WRITE, MAP_SHARED")
+    )
+    assert notes.mapped_bytes == {"/d/train.bin": 2 << 20}
+    assert "mapped /d/train.bin (2.00 MiB) into" in notes.warnings[-1]
+
+
+def test_open_files_and_the_working_folder_move_with_a_folder(read):
+    events, _ = read(
+        'chdir("/w/tmp") = 0\n'
+        'open("in/log", O_WRONLY|O_TRUNC|O_APPEND) = 3\n'
+        'write(3, "", 5) = 5\n'
+        'renameat2(AT_FDCWD, "/w/tmp", AT_FDCWD, "/w/out", RENAME_EXCHANGE) = 0\n'
+        'write(3, "", 2) = 2\n'
+        'unlink("in/log") = 0\n'
+    )
+    assert [event[4:7] for event in events[-2:]] == [
+        ("write", "/w/out/in/log", 5),
+        ("remove", "/w/out/in/log", 0),
+    ]
+
+
+def test_the_log_gives_straces_time_for_a_call_and_the_calls_that_were_not_kept(read):
+    calls = ['open("/a", O_RDONLY) = 3', *["lseek(3, 0, SEEK_SET) = 0", 'read(3, "", 1) = 1'] * 20]
+    _, notes = read("".join(f"1.{50 * n:06} {call} <0.000010>\n" for n, call in enumerate(calls)))
+    assert (notes.stop_ns, notes.unkept_calls) == (40_000, {"read": 1})

@@ -16,7 +16,7 @@ from storebench.units import count_of, decimals, format_size
 from storebench.workloads.draft import Draft
 from storebench.workloads.hooks import RANK_BASE_BYTES, Official, Phase, Plan
 from storebench.workloads.presets import Presets
-from storebench.workloads.replay.scoring import measure, replay_whole, trace_whole
+from storebench.workloads.replay.scoring import measure, trace_whole
 from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import place
 from storebench.workloads.replay.survey import TraceSurvey
@@ -111,7 +111,7 @@ WORKLOAD = define_workload(
         "replay": Phase(after="prepare", needs=_needs, sample="Replay"),
     },
     metrics=Path(__file__).with_name("benchmark.yaml"),
-    rules=[trace_whole, replay_whole],
+    rules=[trace_whole],
     fit=_fit,
     plan=_plan,
     measure=measure,

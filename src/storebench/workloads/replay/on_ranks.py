@@ -169,9 +169,9 @@ def confirm_outcomes(rank: Rank, folder: Folder, outcomes: list[Outcome]) -> Non
                         else ("is still there, though the job removed or renamed")
                     )
                     raise StorageError(
-                        f"The replay left other files than the trace did: {storage.location}/{name} "
-                        f"{fate} {each.traced_path}. Make sure that nothing else uses this folder, "
-                        "and that the storage carries out removals and renames."
+                        f"The replay left other files than the trace did: {storage.location}/{name}"
+                        f" {fate} {each.traced_path}. Make sure that nothing else uses this "
+                        "folder, and that the storage carries out removals and renames."
                     )
 
     run_streams(confirm, range(len(outcomes)), _THREADS)

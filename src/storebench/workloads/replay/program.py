@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from storebench.traces.events import Event
+from storebench.traces.events import Event, shown
+from storebench.errors import InputError
 from storebench.workloads.replay import steps
 from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import Abilities, Piece, ReplayStep, folder_of, name_of
-from storebench.workloads.replay.survey import CHANGES, TraceSurvey, follow
+from storebench.workloads.replay.survey import CHANGES, FILL_BYTES, TraceSurvey, follow
 
 SIDE = ".rewritten"
 """Ends the name of the file that takes the writes to one that cannot be changed in place."""
@@ -103,15 +104,13 @@ class Compiler:
         operation, file = event.operation, self._survey.files[number]
         is_new, path = number not in self._sizes, self._nameless.get(number, path)
         if is_new and file.last_write >= 0 and operation in ("create", "open", "write"):
-            self._sizes[number] = self._known[number] = self._writing[number] = 0
-            self._move_side(path, "")
-            self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
+            self._create(number, path)
         if operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, name_of(path))
         elif operation == "close":
             self._close(number, stream)
         elif number not in self._sizes:
-            self.remarks["skipped_calls_on_missing_files"] += 1
+            raise _lost(event, "which it had removed or renamed")
         elif operation == "read":
             self._read(event, path, number, stream)
         elif operation == "write":
@@ -120,14 +119,33 @@ class Compiler:
             self._open(path, number, stream)
         elif operation == "sync":
             self._sync(number, is_last=place > file.last_write)
-        elif operation == "remove" and place < file.last_nameless_use:
-            self.remarks["emulated_removals_of_open_files"] += 1
-            self._nameless[number] = file.nameless_path(number)
-            self._move(number, path, self._nameless[number])
         elif operation in ("remove", "rename"):
-            self._move(number, path, target)
+            self._move(number, path, target or self._waiting_name(number, place))
         elif operation not in ("create", "open"):
             self.remarks[f"skipped_{operation}_calls"] += 1
+        self._let_go(number, place)
+
+    def _create(self, number: int, path: str) -> None:
+        file = self._survey.files[number]
+        size_bytes = file.read_end if file.lacks_writes else 0
+        size_bytes += -size_bytes % self._can.alignment_bytes
+        self._sizes[number] = self._known[number] = self._writing[number] = size_bytes
+        self._move_side(path, "")
+        self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
+        for offset in range(0, size_bytes, FILL_BYTES):
+            self.remarks["emulated_writes_of_unseen_data"] += 1
+            self._emit(steps.WRITE, number, offset, min(FILL_BYTES, size_bytes - offset))
+
+    def _waiting_name(self, number: int, place: int) -> str:
+        """The name under which a removed file waits for its last use, if that is still to come."""
+        file = self._survey.files[number]
+        if place < file.last_nameless_use:
+            self.remarks["emulated_removals_of_open_files"] += 1
+            self._nameless[number] = file.nameless_path(number)
+        return self._nameless.get(number, "")
+
+    def _let_go(self, number: int, place: int) -> None:
+        file = self._survey.files[number]
         if place >= file.last_write and place >= file.last_sync:
             self._finish(number)
         if place == file.last_nameless_use and number in self._nameless:
@@ -190,8 +208,7 @@ class Compiler:
             offset -= offset % self._can.alignment_bytes
         elif offset + size_bytes > self._sizes[number]:
             if (size_bytes := self._sizes[number] - offset) <= 0:
-                self.remarks["skipped_reads_of_unwritten_data"] += 1
-                return
+                raise _lost(event, "past all that it had written there")
             self.remarks["emulated_reads_cut_to_written_data"] += 1
         if self._reading[stream].get(number) != path:
             self._open(path, number, stream)
@@ -229,6 +246,13 @@ class Compiler:
             self.remarks[remark] += 1
         side = [SIDE] if number in self._aside else []
         self._emit(steps.WRITE, number, start, end - start, *side)
+
+
+def _lost(event: Event, why: str) -> InputError:
+    return InputError(
+        f"The replay would lose a call: the trace has a {event.operation} of {shown(event.path)}, "
+        f"{why}. Record the job again with every process that changes its files."
+    )
 
 
 def _piece(stream: int, some: list[ReplayStep]) -> Piece:

@@ -6,13 +6,7 @@ from storebench.results.metrics import Metric
 from storebench.results.run import JobWindow
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Measurement
-from storebench.rules.rule import Finding, failed, rule, warned
-from storebench.units import count_of
-
-_LOST = {
-    "skipped_calls_on_missing_files": "on files that the trace had removed or renamed",
-    "skipped_reads_of_unwritten_data": "that read data which the trace never wrote",
-}
+from storebench.rules.rule import Finding, rule, warned
 
 
 def _total(window: JobWindow, prefix: str) -> float:
@@ -61,17 +55,3 @@ def trace_whole(attempt: Attempt) -> Finding | None:
     if not (warnings := list(dict.fromkeys(said))):
         return None
     return warned("; ".join(warnings[:3]), "The replay lacks that part of the job.")
-
-
-@rule("replay-whole", is_evidence=True)
-def replay_whole(attempt: Attempt) -> Finding | None:
-    """A replay lost no call for want of the file or the data that the traced job had."""
-    windows = measures.windows_of(attempt.passed, "replay")
-    lost = {why: max((_total(w, name) for w in windows), default=0) for name, why in _LOST.items()}
-    if not any(lost.values()):
-        return None
-    calls = " and ".join(f"{count_of(int(n), 'call')} {why}" for why, n in lost.items() if n)
-    return failed(
-        f"The replay lost {calls}",
-        "Record the job again with every process that writes its files, and without mmap.",
-    )

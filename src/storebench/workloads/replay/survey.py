@@ -1,5 +1,6 @@
 """The first pass over a trace: its files, and which streams depend on each other."""
 
+from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +13,7 @@ from storebench.workloads.replay.steps import Group, Input, Outcome, name_of
 
 MAX_REQUEST_BYTES = 2 << 30
 MAX_FILE_BYTES = 1 << 50
+FILL_BYTES = DEFAULT_REQUEST_BYTES
 CHANGES = frozenset(("create", "write", "sync", "remove", "rename"))
 
 Call = tuple[Event, str, str, int, bool]
@@ -32,6 +34,8 @@ class File(Struct, gc=False):
     last_nameless_use: int = -1
     """The place of the last read, write or sync after its removal, which an open file outlives."""
     is_folder: bool = False
+    lacks_writes: bool = False
+    """The job made it and read data that no traced call wrote, as after writes through mmap."""
 
     @property
     def is_input(self) -> bool:
@@ -107,6 +111,10 @@ class TraceSurvey:
             self._note(event, operation, file, place)
         self.duration_s = (self.end_ns - self.start_ns) / 1e9
         for file, node in zip(self.files, nodes, strict=True):
+            if file.lacks_writes:
+                self.writes_randomly |= file.written_end > 0
+                self.largest_bytes = max(self.largest_bytes, min(file.read_end, FILL_BYTES))
+                file.written_end = max(file.written_end, file.read_end)
             file.is_folder = node.children is not None and not file.read_end and file.last_write < 0
         self.changed = {name for number, name in changes if not self.files[number].is_folder}
         shared = sorted(path for path in self.changed if len(users[path]) > 1)
@@ -152,6 +160,8 @@ class TraceSurvey:
                 self.read_bytes += size_bytes
                 file.read_end = max(file.read_end, end)
                 file.reads_older_data |= end > file.written_end
+                if not file.existed and event.offset >= file.written_end:
+                    file.lacks_writes = True
         elif operation == "create":
             file.last_write = place
         elif operation == "rename":

@@ -123,7 +123,7 @@ def _only_mapped(job: TracedJob) -> InputError:
 
 def _sample_format(job: TracedJob) -> str:
     """One whose samples can be read alone."""
-    if job.format in SAMPLE_FORMATS:
+    if job.format and job.format in SAMPLE_FORMATS:
         return job.format
     return "tokens" if job.suffix == ".bin" else "npy"
 
@@ -359,7 +359,8 @@ def _overhead(job: TracedJob, data: DatasetReads, steps: int) -> list[str]:
         ]
     return [
         "Overhead: the tracer's own time cannot be told apart, and is part of computation_time. "
-        f"Each microsecond that it takes for a call adds {share * idle.gaps / 1e3:.3f} ms to a step."
+        f"Each microsecond that it takes for a call adds {share * idle.gaps / 1e3:.3f} ms "
+        "to a step."
     ]
 
 
