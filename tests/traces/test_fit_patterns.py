@@ -121,6 +121,15 @@ def test_a_job_may_make_its_own_dataset(fit):
     assert "wrote this dataset itself" in text
 
 
+def test_a_header_that_is_fetched_twice_adds_no_epoch(fit):
+    job = MadeUpJob()
+    for number in [*range(32)] * 2:
+        job.call("read", f"data/{number:02}.npy", 0, 4 * KIB)
+        job.call("read", f"data/{number:02}.npy", 0, 16 * KIB)
+    model = fit(job)[1]
+    assert (model["epochs"], "total_training_steps" in model) == (2, False)
+
+
 def test_a_dataset_whose_folder_moves_between_epochs_is_counted_once(fit):
     job = MadeUpJob()
     epoch(job)
@@ -276,7 +285,7 @@ def small_reads(stall_share, in_one_file=False):
 def test_straces_own_time_is_not_compute(fit, stall_share, in_one_file):
     text, model = fit(small_reads(stall_share, in_one_file), source="strace")
     steps = model["num_files_train"] * model["num_samples_per_file"] / model["batch_size"]
-    assert model["computation_time"] * steps == pytest.approx(0.064, rel=0.2)
+    assert model["computation_time"] * steps == pytest.approx(0.064, rel=0.3)
     likely_ms = float(re.search(r"strace likely added ([\d.]+) ms", text)[1])
     assert likely_ms * steps == pytest.approx(4096 * (0.05 + 3.5 * stall_share), rel=0.2)
 

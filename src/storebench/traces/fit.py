@@ -21,6 +21,7 @@ _SORTED_SHARE = 0.7
 _FEWEST_PIECES_IN_A_FILE = 8
 # Half of all random jumps go back, and none of those that skip over columns or padding.
 _BACKWARD_SHARE = 0.25
+_LARGEST_BUFFER_BYTES = 1 << 20
 _HELD_GAPS = 4096
 
 
@@ -30,6 +31,8 @@ class DatasetReads(Struct, frozen=True, kw_only=True):
     file_bytes: list[int]
     """How far each file was read."""
     bytes_read: int
+    passes: float
+    """Over the whole dataset. Bytes that a reader fetches again at once count once."""
     reads: int
     request_bytes: float
     """The size of the read that the average byte came in."""
@@ -106,6 +109,8 @@ class _Reader(Struct):
     last_ns: int = 0
     end: int = -1
     piece_bytes: int = 0
+    furthest: int = 0
+    """Since it last opened the file or jumped."""
 
 
 class _Reads:
@@ -114,7 +119,7 @@ class _Reads:
         self._positions: dict[FileUse, int] = {}
         self.count = self._size_bytes = self._squares = self._sequential = 0
         self._moves = self._ascents = self._pieces = self._piece_squares = 0
-        self._jumps = self._jumps_back = 0
+        self._jumps = self._jumps_back = self._repeated_bytes = 0
         self._piece_sizes = Occurrences()
 
     def add(self, event: Event, file: FileUse) -> None:
@@ -128,7 +133,15 @@ class _Reads:
         if file is not reader.file:
             self._moves += 1
             self._ascents += file.path > reader.file.path
-            reader.file, reader.end = file, -1
+            reader.file, reader.end, reader.furthest = file, -1, 0
+        # A buffered reader that is sent back to a header fetches that block again.
+        if 0 < reader.furthest - offset <= _LARGEST_BUFFER_BYTES and (
+            reader.furthest < file.extent_bytes or self._moves
+        ):
+            self._repeated_bytes += min(size_bytes, reader.furthest - offset)
+            reader.furthest = max(reader.furthest, offset + size_bytes)
+        else:
+            reader.furthest = offset + size_bytes
         near_bytes = size_bytes / 8  # Stepping over a header is no seek to speak of.
         position = self._positions.get(file, 0)
         goes_on = reader.end >= 0 and abs(offset - reader.end) < near_bytes
@@ -159,6 +172,7 @@ class _Reads:
         return DatasetReads(
             file_bytes=sizes,
             bytes_read=self._size_bytes,
+            passes=(self._size_bytes - self._repeated_bytes) / sum(sizes),
             reads=self.count,
             request_bytes=self._squares / self._size_bytes,
             sequential_share=self._sequential / self._size_bytes,
@@ -223,7 +237,9 @@ class _Job:
         if is_sample:
             self.reads.add(event, file)
             self._progress += not self._has_steps
-        if stream in self.reads.readers:
+        if reader := self.reads.readers.get(stream):
+            if operation == "open":
+                reader.furthest = 0
             self._time(stream, event, file, is_sample=is_sample)
 
     def _time(self, stream: Stream, event: Event, file: FileUse, *, is_sample: bool) -> None:

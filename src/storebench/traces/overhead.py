@@ -7,6 +7,7 @@ as gaps do, so their durations show how many long gaps to expect from a job that
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from math import sqrt
 from statistics import median
 
 from msgspec import Struct
@@ -20,9 +21,11 @@ _FEWEST_GAPS = 16
 # A longer run of calls that are not kept is the job's other work, such as an import.
 _LONGEST_UNKEPT_RUN = 8
 _QUICK_READ_BYTES = 128 << 10
-_LONGEST_STALL_NS = 64_000_000
+_LONGEST_STALL_NS = (1 << 27) - 1
+# The longest waits are too rare for the calls to show how many to expect.
+_LONG_STALL_SHARE = 0.05
 _KEPT_PAUSES = 4096
-_PAUSES_COMPARED = 16
+_PAUSES_COMPARED = 32
 
 Stream = tuple[int, int]
 
@@ -110,10 +113,13 @@ class _Place:
 
     def job_ns(self, stalls: Counter[int], probes: int) -> float:
         """The gaps of each length count, unless waits for the scheduler explain their number."""
-        total_ns = 0
+        total_ns, rate = 0, self.count / max(probes, 1)
         for bits, count in self.long.items():
-            stalled = sum(n for length, n in stalls.items() if length >= bits - 1)
-            if not stalled or count > 2 * self.count * stalled / probes + 2:
+            alike = sum(n for length, n in stalls.items() if length >= bits - 1)
+            explained = 2 * rate * alike + 2 if alike else 0
+            if bits <= _LONGEST_STALL_NS.bit_length():
+                explained += _LONG_STALL_SHARE * rate * stalls.total()
+            if count > explained:
                 total_ns += self.long_ns[bits]
         return max(total_ns, self._regular_ns()) if stalls else total_ns
 
@@ -126,9 +132,9 @@ class _Place:
                 if other == stream:
                     periods[later - turn].append(gap_ns)
         sampled = self.count * len(pauses) / max(self.long.total(), 1)
-        for period, gaps_ns in sorted(periods.items(), key=lambda item: -len(item[1]))[:1]:
-            steps = sampled / period
-            if len(gaps_ns) >= 6 and 0.7 * steps <= len(gaps_ns) <= 1.5 * steps:
+        by_chance = len(pauses) ** 2 / max(sampled, 1)
+        for period, gaps_ns in sorted(periods.items()):
+            if len(gaps_ns) - by_chance >= max(0.7 * sampled / period, 5 * sqrt(by_chance), 6):
                 return median(gaps_ns) * self.count / period
         return 0
 
@@ -164,7 +170,7 @@ class Gaps:
         job_ns: float = self._total_ns
         if self._stop_ns:
             # Where calls are often slow, it is the storage that they wait for.
-            quick = [name for name, n in self._probes.items() if self._stalls[name].total() < n / 8]
+            quick = [name for name, n in self._probes.items() if self._stalls[name].total() < n / 4]
             stalls = sum((self._stalls[name] for name in quick), Counter[int]())
             probes = sum(self._probes[name] for name in quick)
             job_ns = sum(place.job_ns(stalls, probes) for place in self._places.values())

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from posixpath import normpath
+from posixpath import normpath, split
 from statistics import median
 
 from msgspec import Struct
@@ -150,12 +150,13 @@ class _Kind:
 
 
 def _kinds(files: Iterable[FileUse]) -> list[_Kind]:
-    """Files that are named alike stay together, whatever their sizes."""
+    """Files of one folder that are named alike stay together, whatever their sizes."""
     kinds: list[_Kind] = []
     for group in _by_suffix(files).values():
         families = defaultdict(list)
         for file in group:
-            families[pattern_of(file.path)].append(file)
+            folder, name = split(file.path)
+            families[folder, pattern_of(name)].append(file)
         sized = sorted(
             ((median(file.extent_bytes for file in each), each) for each in families.values()),
             key=lambda pair: pair[0],

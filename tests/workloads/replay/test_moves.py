@@ -6,10 +6,8 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from edited_runs import finding_of, result_of
 from made_up_traces import MadeUpJob, keep_last_two
 from storebench.errors import StorageError
-from storebench.results.reader import read_results
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 from storebench.storage.storage import Storage

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from storebench.traces.events import Event, shown
 from storebench.errors import InputError
+from storebench.traces.events import Event, shown
 from storebench.workloads.replay import steps
 from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import Abilities, Piece, ReplayStep, folder_of, name_of

@@ -1,12 +1,12 @@
 """The first pass over a trace: its files, and which streams depend on each other."""
 
-from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from storebench.errors import InputError
+from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.traces.events import Event, shown
 from storebench.traces.names import Names, Node
 from storebench.workloads.replay.steps import Group, Input, Outcome, name_of

@@ -105,7 +105,7 @@ def _no_dataset(job: TracedJob) -> InputError:
     cause = f"the job read only {', and '.join(read)}" if read else "it has no reads at all"
     return InputError(
         f"The trace holds no dataset reads: {cause}. {' '.join([*job.notes.warnings, ''])}"
-        "Trace the job again with its loader's workers, and with its dataset's folder in --under."
+        "Trace the job again with its loader's workers and its dataset's folder, or replay it."
     )
 
 
@@ -194,7 +194,7 @@ def _by_sample(
 
 
 def _streamed(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> _Reading:
-    files, passes = len(data.file_bytes), data.bytes_read / sum(data.file_bytes)
+    files, passes = len(data.file_bytes), data.passes
     format, known = job.format or "tfrecord", bool(batch)
     per_step = passes * files / job.steps if job.steps else _unmarked_step(files, job.ranks, batch)
     batch, samples = _split(per_step, fmean(data.file_bytes), format, batch)
