@@ -118,6 +118,8 @@ def test_a_real_run_of_the_model_matches_its_shipped_trace(name, product):
         figures(events_of(*traced_run(product, "job.yaml", 1))),
         figures(events_of(source)),
     )
+    # The traced gaps include strace's own time, and the calls between reads.
+    assert 0.7 < ran.pop("think time") / traced.pop("think time") < 1.05
     assert ran == pytest.approx(traced, rel=0.1)
 
 

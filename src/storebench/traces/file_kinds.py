@@ -47,8 +47,8 @@ def data_suffix(path: str) -> str | None:
     return suffix[0] if suffix else ""
 
 
-def is_named_as_checkpoint(path: str) -> bool:
-    if FORMAT_BY_SUFFIX.get(data_suffix(path) or "") in _ONLY_SAMPLES:
+def is_named_as_checkpoint(path: str, suffix: str | None) -> bool:
+    if FORMAT_BY_SUFFIX.get(suffix or "") in _ONLY_SAMPLES:
         return False
     return _CHECKPOINT.search(path.lower()) is not None
 

@@ -84,7 +84,7 @@ def find_job(events: Iterable[Event], notes: Notes | None = None) -> TracedJob:
     others = [file for file in roles.files if file not in dataset and file not in loaded]
     paths = list(roles.mapped_bytes) or [file.path for file in roles.dataset]
     suffix = (data_suffix(paths[0]) or "") if paths else ""
-    known = {*notes.mapped_bytes, *(file.path for file in roles.files)}
+    known = {*notes.mapped_bytes, *(file.path for file in others)}
     is_indexed = suffix == ".bin" and any(f"{splitext(path)[0]}.idx" in known for path in paths)
     return TracedJob(
         suffix=suffix,
@@ -240,6 +240,8 @@ class _Job:
         if reader := self.reads.readers.get(stream):
             if operation == "open":
                 reader.furthest = 0
+            if self._has_steps:
+                return
             self._time(stream, event, file, is_sample=is_sample)
 
     def _time(self, stream: Stream, event: Event, file: FileUse, *, is_sample: bool) -> None:

@@ -35,6 +35,8 @@ class FileUse:
     node: Node
     path: str
     """Its name when it was last read, or else first used."""
+    suffix: str | None = None
+    """That of `path`, if it was read and is data."""
     is_own: bool = False
     """The job made it, or wrote it before it read it."""
     written_bytes: int = 0
@@ -69,9 +71,7 @@ def find_roles(events: Iterable[Event], notes: Notes) -> Roles:
     read = [
         file
         for file in files
-        if file.reads
-        and data_suffix(file.path) is not None
-        and 2 * file.extent_bytes > mapped.get(encodable(file.path), 0)
+        if file.suffix is not None and 2 * file.extent_bytes > mapped.get(encodable(file.path), 0)
     ]
     own = [file for file in files if file.is_own and data_suffix(file.node.path) is not None]
     older = [file for file in read if not file.is_own]
@@ -123,6 +123,9 @@ def _uses(events: Iterable[Event]) -> tuple[list[FileUse], int | None]:
             file.extent_bytes = max(file.extent_bytes, event.offset + event.size_bytes)
             file.busy_ns += event.duration_ns
             file.paused_ns += gap_ns * (gap_ns >= _PAUSE_NS)
+    for file in files.values():
+        if file.reads:
+            file.suffix = data_suffix(file.path)
     return list(files.values()), trains_from_ns
 
 
@@ -130,7 +133,7 @@ class _Kind:
     """Files with one suffix and about one size."""
 
     def __init__(self, files: list[FileUse]) -> None:
-        self.files, self.suffix = files, data_suffix(files[0].path)
+        self.files, self.suffix = files, files[0].suffix
         self.first_ns = min(file.first_ns for file in files)
         self.last_ns = max(file.last_ns for file in files)
         self.span_ns = self.last_ns - self.first_ns
@@ -175,8 +178,11 @@ def _named_loads(files: Sequence[FileUse], saved_patterns: set[str]) -> list[Fil
     named = [
         file
         for file in files
-        if is_named_as_checkpoint(file.path) or pattern_of(file.path) in saved_patterns
+        if is_named_as_checkpoint(file.path, file.suffix)
+        or (saved_patterns and pattern_of(file.path) in saved_patterns)
     ]
+    if not named:
+        return []
     rivals = _kinds(_without(files, named))
     ends_ns = max((k.last_ns for k in rivals if k.reads >= _FEWEST_TRAINING_READS), default=None)
     loads = []
@@ -226,7 +232,7 @@ def _made_dataset(read: list[FileUse], own: list[FileUse], *, has_rival: bool) -
             suffix in FORMAT_BY_SUFFIX
             and len(files) > 0.5 * written[suffix]
             and (passes >= _AGAIN or (len(files) >= MANY_FILES and not has_rival))
-            and not any(is_named_as_checkpoint(file.path) for file in files)
+            and not any(is_named_as_checkpoint(file.path, suffix) for file in files)
         ):
             made += files
     return made
@@ -238,7 +244,12 @@ def _mapped_data(mapped: dict[str, int], own: list[FileUse]) -> dict[str, int]:
     groups: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for path, size_bytes in mapped.items():
         suffix = data_suffix(path)
-        if suffix is None or path in outputs or is_named_as_checkpoint(path) or not size_bytes:
+        if (
+            suffix is None
+            or path in outputs
+            or is_named_as_checkpoint(path, suffix)
+            or not size_bytes
+        ):
             continue
         groups[suffix][path] = size_bytes
     data = [
@@ -258,7 +269,7 @@ def _are_side_files(files: Sequence[FileUse], mapped: dict[str, int]) -> bool:
 def _by_suffix(files: Iterable[FileUse]) -> dict[str, list[FileUse]]:
     groups = defaultdict(list)
     for file in files:
-        groups[data_suffix(file.path) or ""].append(file)
+        groups[file.suffix or ""].append(file)
     return groups
 
 
