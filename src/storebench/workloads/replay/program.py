@@ -128,7 +128,8 @@ class Compiler:
     def _create(self, number: int, path: str) -> None:
         file = self._survey.files[number]
         size_bytes = file.read_end if file.lacks_writes else 0
-        size_bytes += -size_bytes % self._can.alignment_bytes
+        if not self._can.whole_objects:
+            size_bytes += -size_bytes % self._can.alignment_bytes
         self._sizes[number] = self._known[number] = self._writing[number] = size_bytes
         self._move_side(path, "")
         self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
