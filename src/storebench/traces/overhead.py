@@ -114,6 +114,10 @@ class _Place:
     def job_ns(self, stalls: Counter[int], probes: int) -> float:
         """The gaps of each length count, unless waits for the scheduler explain their number."""
         total_ns, rate = 0, self.count / max(probes, 1)
+        if stalls and self.long.total() > 3 * rate * stalls.total() + 8:
+            # The job pauses here so often that the waits only add to it.
+            waited_ns = rate * sum(0.75 * count * 2**bits for bits, count in stalls.items())
+            return max(self.long_ns.total() - waited_ns, self.long_ns.total() / 2)
         for bits, count in self.long.items():
             alike = sum(n for length, n in stalls.items() if length >= bits - 1)
             explained = 2 * rate * alike + 2 if alike else 0
