@@ -65,10 +65,10 @@ def test_small_reads_before_a_large_one_become_header_reads():
 def test_a_trace_with_no_dataset_reads_is_refused():
     write = Event(0, 1, 1, 1, "write", "/out/model.pt", 0, 100)
     with pytest.raises(InputError, match="no reads at all"):
-        find_job([write])
+        fit([write])
     code = Event(2, 1, 1, 1, "read", "/src/train.py", 0, 50)
-    with pytest.raises(InputError, match="150 bytes read are code, settings or the job's own"):
-        find_job([write, write._replace(operation="read"), code])
+    with pytest.raises(InputError, match="100 bytes of the job's own output, and 50 bytes of code"):
+        fit([write, write._replace(operation="read"), code])
 
 
 def test_a_public_unet3d_trace_gives_its_settings():
@@ -118,6 +118,8 @@ def test_a_real_run_of_the_model_matches_its_shipped_trace(name, product):
         figures(events_of(*traced_run(product, "job.yaml", 1))),
         figures(events_of(source)),
     )
+    # The traced gaps include strace's own time, and the calls between reads.
+    assert 0.7 < ran.pop("think time") / traced.pop("think time") < 1.05
     assert ran == pytest.approx(traced, rel=0.1)
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from storebench.traces.events import Event
+from storebench.errors import InputError
+from storebench.traces.events import Event, shown
 from storebench.workloads.replay import steps
 from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import Abilities, Piece, ReplayStep, folder_of, name_of
-from storebench.workloads.replay.survey import CHANGES, TraceSurvey, follow
+from storebench.workloads.replay.survey import CHANGES, FILL_BYTES, TraceSurvey, follow
 
 SIDE = ".rewritten"
 """Ends the name of the file that takes the writes to one that cannot be changed in place."""
@@ -29,6 +30,8 @@ class Compiler:
         self._known = dict(self._sizes)  # How far each file is payload with no hole.
         self._writing: dict[int, int] = {}  # The end of what each open writer has written.
         self._aside: set[int] = set()
+        self._sides: dict[str, int] = {}  # The names that have a side file, and whose it is.
+        self._nameless: dict[int, str] = {}
         self._reading: defaultdict[int, dict[int, str]] = defaultdict(dict)
         self._turns: dict[int, tuple[int, int, str]] = {}
         self._steps: list[ReplayStep] = []
@@ -39,10 +42,10 @@ class Compiler:
         is_closed = self._settings.mode == "closed"
         held: defaultdict[int, list[ReplayStep]] = defaultdict(list)
         before_ns: dict[int, int] = {}
-        for place, (event, path, target, number) in enumerate(follow(events, scale)):
+        for place, (event, path, target, number, follows) in enumerate(follow(events, scale, [])):
             stream = survey.streams[event.process, event.thread]
             self._steps = held[stream]
-            if speed:
+            if speed and not follows:
                 last_ns = before_ns.get(stream, survey.start_ns)
                 self._pause_ns = min(int(max(event.start_ns - last_ns, 0) / speed), 1 << 62)
                 before_ns[stream] = max(last_ns, event.start_ns + event.duration_ns * is_closed)
@@ -51,9 +54,10 @@ class Compiler:
                 shared = [survey.shared[name] for name in {path, target} if name in survey.shared]
             for turn in shared:
                 self._wait(turn, event.operation, number, place)
-            if path in survey.folders:
-                self._on_folder(event.operation, path)
-            else:
+            if survey.files[number].is_folder:
+                if not follows:
+                    self._on_folder(event.operation, path)
+            elif not follows or number in self._sizes:
                 self._on_file(event, path, target, number, stream, place)
             for turn in shared:
                 self._emit(steps.DONE, turn)
@@ -89,6 +93,8 @@ class Compiler:
             self._emit(steps.LIST, 0, 0, 0, folder_of(path))
         elif operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, folder_of(path))
+        elif operation == "rename":
+            self.remarks["emulated_folder_renames"] += 1
         else:
             self.remarks["skipped_folder_calls"] += 1
 
@@ -96,16 +102,15 @@ class Compiler:
         self, event: Event, path: str, target: str, number: int, stream: int, place: int
     ) -> None:
         operation, file = event.operation, self._survey.files[number]
-        is_new = number not in self._sizes
+        is_new, path = number not in self._sizes, self._nameless.get(number, path)
         if is_new and file.last_write >= 0 and operation in ("create", "open", "write"):
-            self._sizes[number] = self._known[number] = self._writing[number] = 0
-            self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
+            self._create(number, path)
         if operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, name_of(path))
         elif operation == "close":
             self._close(number, stream)
         elif number not in self._sizes:
-            self.remarks["skipped_calls_on_missing_files"] += 1
+            raise _lost(event, "which it had removed or renamed")
         elif operation == "read":
             self._read(event, path, number, stream)
         elif operation == "write":
@@ -115,11 +120,37 @@ class Compiler:
         elif operation == "sync":
             self._sync(number, is_last=place > file.last_write)
         elif operation in ("remove", "rename"):
-            self._move(number, path, target)
+            self._move(number, path, target or self._waiting_name(number, place))
         elif operation not in ("create", "open"):
             self.remarks[f"skipped_{operation}_calls"] += 1
+        self._let_go(number, place)
+
+    def _create(self, number: int, path: str) -> None:
+        file = self._survey.files[number]
+        size_bytes = file.read_end if file.lacks_writes else 0
+        if not self._can.whole_objects:
+            size_bytes += -size_bytes % self._can.alignment_bytes
+        self._sizes[number] = self._known[number] = self._writing[number] = size_bytes
+        self._move_side(path, "")
+        self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
+        for offset in range(0, size_bytes, FILL_BYTES):
+            self.remarks["emulated_writes_of_unseen_data"] += 1
+            self._emit(steps.WRITE, number, offset, min(FILL_BYTES, size_bytes - offset))
+
+    def _waiting_name(self, number: int, place: int) -> str:
+        """The name under which a removed file waits for its last use, if that is still to come."""
+        file = self._survey.files[number]
+        if place < file.last_nameless_use:
+            self.remarks["emulated_removals_of_open_files"] += 1
+            self._nameless[number] = file.nameless_path(number)
+        return self._nameless.get(number, "")
+
+    def _let_go(self, number: int, place: int) -> None:
+        file = self._survey.files[number]
         if place >= file.last_write and place >= file.last_sync:
             self._finish(number)
+        if place == file.last_nameless_use and number in self._nameless:
+            self._move(number, self._nameless.pop(number), "")
 
     def _sync(self, number: int, *, is_last: bool) -> None:
         if number not in self._writing:
@@ -134,6 +165,21 @@ class Compiler:
             self._finish(number)
         names = map(name_of, (path, target) if target else (path,))
         self._emit(steps.RENAME if target else steps.REMOVE, 0, 0, 0, *names)
+        if target != path:
+            self._move_side(target, "")
+            self._move_side(path, target)
+
+    def _move_side(self, path: str, target: str) -> None:
+        """A side file goes where its file goes."""
+        if (number := self._sides.pop(path, None)) is None:
+            return
+        if self._can.whole_objects:
+            self._finish(number)
+        if target:
+            self._sides[target] = number
+            self._emit(steps.RENAME, 0, 0, 0, name_of(path) + SIDE, name_of(target) + SIDE)
+        else:
+            self._emit(steps.REMOVE, 0, 0, 0, name_of(path) + SIDE)
 
     def _finish(self, number: int) -> None:
         if self._writing.pop(number, None) is not None:
@@ -163,8 +209,7 @@ class Compiler:
             offset -= offset % self._can.alignment_bytes
         elif offset + size_bytes > self._sizes[number]:
             if (size_bytes := self._sizes[number] - offset) <= 0:
-                self.remarks["skipped_reads_of_unwritten_data"] += 1
-                return
+                raise _lost(event, "past all that it had written there")
             self.remarks["emulated_reads_cut_to_written_data"] += 1
         if self._reading[stream].get(number) != path:
             self._open(path, number, stream)
@@ -179,6 +224,7 @@ class Compiler:
             return
         if number not in self._writing:
             self._aside.add(number)
+            self._sides[path] = number
             self._writing[number] = 0
             size_bytes = self._survey.files[number].written_end
             self._emit(steps.CREATE, number, 0, size_bytes, name_of(path) + SIDE)
@@ -201,6 +247,13 @@ class Compiler:
             self.remarks[remark] += 1
         side = [SIDE] if number in self._aside else []
         self._emit(steps.WRITE, number, start, end - start, *side)
+
+
+def _lost(event: Event, why: str) -> InputError:
+    return InputError(
+        f"The replay would lose a call: the trace has a {event.operation} of {shown(event.path)}, "
+        f"{why}. Record the job again with every process that changes its files."
+    )
 
 
 def _piece(stream: int, some: list[ReplayStep]) -> Piece:
