@@ -13,30 +13,32 @@ from storebench.storage.streams import run_streams
 
 SAMPLE_ONE_IN = 16
 
+Span = tuple[int, int]
+"""An offset and a size."""
+
 
 def write_payload(
     file: Writer, seed: str, size_bytes: int, streams: int, request_bytes: int
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-    offsets = range(0, size_bytes, request_bytes)
-    if streams == 1 or size_bytes <= request_bytes:
-        file.payload_ns = _write_stream(file, seed, size_bytes, request_bytes, offsets)
-        return 1
-    stream = partial(_write_stream, file, seed, size_bytes, request_bytes)
-    times_ns = run_streams(stream, offsets, streams)
+
+    def stream(offsets: Iterable[int]) -> int:
+        spans = ((offset, min(request_bytes, size_bytes - offset)) for offset in offsets)
+        return write_spans(file, seed, spans, min(request_bytes, size_bytes))
+
+    times_ns = run_streams(stream, range(0, size_bytes, request_bytes), streams)
     file.payload_ns = sum(times_ns)
     return len(times_ns)
 
 
-def _write_stream(
-    file: Writer, seed: str, size_bytes: int, request_bytes: int, offsets: Iterable[int]
-) -> int:
+def write_spans(file: Writer, seed: str, spans: Iterable[Span], largest_bytes: int) -> int:
+    """One request for each span. Returns the time that making the data took."""
     payload = Payload(seed)
     payload_ns = 0
-    buffer = buffers.take(min(request_bytes, size_bytes))
+    buffer = buffers.take(largest_bytes)
     try:
-        for offset in offsets:
-            data = buffer[: min(request_bytes, size_bytes - offset)]
+        for offset, size_bytes in spans:
+            data = buffer[:size_bytes]
             start_ns = perf_counter_ns()
             payload.fill(data, offset)
             payload_ns += perf_counter_ns() - start_ns
@@ -50,40 +52,47 @@ def read_payload(
     file: Reader, seed: str, size_bytes: int, streams: int, request_bytes: int, verify: str
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-    found_bytes = file.size_bytes
-    if found_bytes is not None and found_bytes != size_bytes:
-        raise wrong_size(file.path, found_bytes, size_bytes)
-    offsets = range(0, size_bytes, request_bytes)
-    arguments = (file, seed, size_bytes, request_bytes, verify, found_bytes is not None)
-    if streams == 1 or size_bytes <= request_bytes:
-        file.payload_ns, file.verified_bytes = _read_stream(*arguments, offsets)
-        return 1
-    results = run_streams(partial(_read_stream, *arguments), offsets, streams)
+    is_real = require_size(file, size_bytes)
+
+    def stream(offsets: Iterable[int]) -> tuple[int, int]:
+        spans = ((offset, min(request_bytes, size_bytes - offset)) for offset in offsets)
+        return read_spans(file, seed, size_bytes, spans, request_bytes, verify, is_real)
+
+    results = run_streams(stream, range(0, size_bytes, request_bytes), streams)
     file.payload_ns, file.verified_bytes = map(sum, zip(*results, strict=True))
     return len(results)
 
 
-def _read_stream(
+def require_size(file: Reader, size_bytes: int) -> bool:
+    """Returns False on storage that keeps no data."""
+    found_bytes = file.size_bytes
+    if found_bytes is not None and found_bytes != size_bytes:
+        raise wrong_size(file.path, found_bytes, size_bytes)
+    return found_bytes is not None
+
+
+def read_spans(
     file: Reader,
     seed: str,
-    size_bytes: int,
-    request_bytes: int,
+    file_bytes: int,
+    spans: Iterable[Span],
+    largest_bytes: int,
     verify: str,
     is_real: bool,
-    offsets: Iterable[int],
 ) -> tuple[int, int]:
+    """One request for each span. Returns the time that checking took, and the bytes verified."""
     payload = Payload(seed)
     payload_ns = verified_bytes = 0
-    buffer = buffers.take(min(request_bytes, size_bytes))
+    buffer = buffers.take(min(largest_bytes, file_bytes))
     try:
-        for offset in offsets:
-            data = buffer[: min(request_bytes, size_bytes - offset)]
-            if (count := file.read_into(data, offset)) < len(data):
-                raise wrong_size(file.path, offset + count, size_bytes)
+        for offset, size_bytes in spans:
+            data = buffer[:size_bytes]
+            if (count := file.read_into(data, offset)) < size_bytes:
+                raise wrong_size(file.path, offset + count, file_bytes)
             if verify == "none":
                 continue
             if verify == "sample":
-                data, offset = _sample(data, offset, offset // request_bytes)
+                data, offset = _sample(data, offset, offset // largest_bytes)
             start_ns = perf_counter_ns()
             if not is_real:
                 payload.rehearse(data, offset)

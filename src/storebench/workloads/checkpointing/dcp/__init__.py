@@ -1,0 +1,1 @@
+"""Checkpoints as PyTorch's `torch.distributed.checkpoint` (DCP) saves and loads them."""
