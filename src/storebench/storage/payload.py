@@ -56,6 +56,23 @@ def shows_payload(data: bytes, offset: int) -> bool:
     return any(bytes(8) in _less_pool_and_key(part, offset) for part in (data[:64], data))
 
 
+def shows_moved_payload(data: bytes) -> bool:
+    """The same for bytes whose offset is not known. It takes 24 in a row, at every eighth byte."""
+    steps = _steps_of(data)
+    return any(steps[at : at + 16] in _pool_steps() for at in range(0, len(steps) - 15, 8))
+
+
+@cache
+def _pool_steps() -> bytes:
+    return _steps_of(POOL)
+
+
+def _steps_of(data: bytes) -> bytes:
+    """Each byte XOR the one 8 further on, which takes a chunk's key out."""
+    number = int.from_bytes(data, "little")
+    return (number ^ number >> 64).to_bytes(len(data), "little")[:-8]
+
+
 def is_tiny_payload(data: bytes) -> bool:
     """The same for a whole file that is too short for that: 12 bytes or more, and then a seal."""
     return 16 <= len(data) < 20 and not any(_less_pool_and_key(data[:-4], 0))
@@ -65,7 +82,7 @@ def _less_pool_and_key(data: bytes, offset: int) -> bytes:
     start, size = offset % CHUNK_BYTES, len(data)
     pool = (POOL * -(-(start + size) // CHUNK_BYTES))[start : start + size]
     keys = int.from_bytes(data, "little") ^ int.from_bytes(pool, "little")
-    return (keys ^ keys >> 64).to_bytes(size, "little")[:-8]
+    return _steps_of(keys.to_bytes(size, "little"))
 
 
 @cache

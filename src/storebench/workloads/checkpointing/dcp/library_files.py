@@ -1,0 +1,54 @@
+"""Gives DCP the storage as its file system, so that each request is timed and counted."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+
+from torch.distributed.checkpoint.filesystem import FileSystem
+
+from storebench.storage import lanes
+from storebench.storage.raw_files import RawReader, RawWriter
+from storebench.storage.storage import Storage
+from storebench.workloads.checkpointing.dcp.requests import buffer_bytes
+
+
+class MeteredFiles(FileSystem):  # type: ignore[misc]
+    """One checkpoint's files, buffered as Python's `open` would buffer them."""
+
+    def __init__(self, sync: bool = False) -> None:
+        self._sync = sync
+        self._is_open = threading.Event()
+
+    def open_in(self, storage: Storage) -> None:
+        """Call it inside the timed block. A background save does no I/O until then."""
+        self._storage, self._lane = storage, lanes.own()
+        self._is_open.set()
+
+    def mkdir(self, path: PurePath) -> None:
+        """A save's first call. The storage makes the folder with the first file."""
+        self._is_open.wait()
+        if lanes.own() is not self._lane:  # The library's thread works for the block from now on.
+            lanes.own().parent = self._lane
+
+    @contextmanager
+    def create_stream(self, path: PurePath, mode: str) -> Iterator[io.IOBase]:
+        if mode == "rb":
+            with self._storage.reader(path.name) as source:
+                yield io.BufferedReader(RawReader(source, True), buffer_bytes(source.path))
+            return
+        with self._storage.create(path.name) as file:
+            with io.BufferedWriter(RawWriter(file, True), buffer_bytes(file.path)) as stream:
+                yield stream
+            if self._sync:  # The library would need a descriptor to do it.
+                file.sync()
+
+    def exists(self, path: PurePath) -> bool:
+        return self._storage.exists(path.name)
+
+    def rename(self, path: PurePath, new_path: PurePath) -> None:
+        self._storage.rename(path.name, new_path.name)
+
+    def rm_file(self, path: PurePath) -> None:
+        self._storage.remove(path.name)
