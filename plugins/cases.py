@@ -54,6 +54,9 @@ class Case(Struct, frozen=True, eq=False):
         name += f"-run{self.repeat + 1}" * bool(self.repeat)
         return f"{name}-against" if self.is_pair_baseline else name
 
+    def spec_of(self, phase: str) -> Spec:
+        return self.workload.phase(phase)._runs_as(self.spec)
+
     def __repr__(self) -> str:
         return self.id
 

@@ -75,7 +75,7 @@ class GatePlugin:
                 self._refuse_if_failed(self._early[-1])
         for phase in running:
             self._expected[case.series, phase] = case.spec
-            if baseline and (check := precheck(baseline, case.spec, phase, policy)):
+            if baseline and (check := precheck(baseline, case.spec_of(phase), phase, policy)):
                 self._refuse_if_failed(self._placed(check, baseline))
 
     def excuse(self, case: Case, phase: str) -> None:

@@ -316,7 +316,8 @@ class Session:
         return by_definition(run for run in runs if run.started).get(spec.definition, [])
 
     def _writer(self, item: pytest.Item, case: Case, search: Bisection | None) -> RunWriter:
-        spec, command = case.spec, case.workload.phase(phase_name(item)).folder
+        name = phase_name(item)
+        spec, command = case.spec_of(name), case.workload.phase(name).folder
         if search and case.workload.search:
             spec = case.workload.search.probe(spec, search.count)
         key = (case, command, spec.ranks)

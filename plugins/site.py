@@ -18,7 +18,7 @@ from storebench.storage.deputy.storage import DeputyStorage
 from storebench.storage.mounts import is_read_only
 from storebench.storage.overlay import WORK
 from storebench.storage.storage import Storage
-from storebench.workloads.datasets.recognition import is_dataset_file
+from storebench.workloads.recognition import is_own_file
 
 NULL_LEDGER = ".null-storage"
 
@@ -143,4 +143,4 @@ class Site:
         # null:// keeps nothing, so its manifests go beside the results, where a read finds them.
         if not ledger.keeps_data:
             ledger = self._access.backend(os.path.join(self._spec.results, NULL_LEDGER))
-        return Area(ledger, folder, is_dataset_file, self.check_lock)
+        return Area(ledger, folder, is_own_file, self.check_lock)

@@ -33,14 +33,14 @@ def run(arguments: argparse.Namespace) -> int:
     from storebench.storage.cleaning import Cleared, clean
     from storebench.storage.deputy.process import Deputy
     from storebench.units import count_of, format_size
-    from storebench.workloads.datasets.recognition import is_dataset_file
+    from storebench.workloads.recognition import is_own_file
 
     location, timeout_s = normalise_location(arguments.storage), timeout_of(arguments)
     remove, keep = ("Would remove", "Would keep") if arguments.dry_run else ("Removed", "Kept")
     found: Cleared | StorageError | None = None
     exit_code = 0
     with Deputy(timeout_s, "--timeout=") as deputy:
-        for found in clean(deputy, location, is_dataset_file, dry_run=arguments.dry_run):
+        for found in clean(deputy, location, is_own_file, dry_run=arguments.dry_run):
             if isinstance(found, StorageError):
                 print(f"storebench: {redact(str(found))}", file=sys.stderr)
                 exit_code = 2

@@ -33,6 +33,8 @@ class Phase(Struct, frozen=True, kw_only=True):
     """The folder that its runs go in, if they are kept apart from other phases'."""
     sample: str = "Window"
     """What a chart calls one of its repeats."""
+    _runs_as: Callable[[Spec], Spec] = lambda spec: spec
+    """Its settings, given the case's. On another number of ranks it is a run of its own."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
