@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from storebench.results.client_limit import starvation
 from storebench.results.records import CacheEvidence
-from storebench.results.run import SHARED_AXES, JobWindow
+from storebench.results.run import RESHARDED, RESTORED_BYTES, SHARED_AXES, JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
 from storebench.results.spec import NULL_STORAGE, Spec
@@ -89,14 +89,16 @@ def data_verified(attempt: Attempt) -> Finding | None:
     verified, read = known(w.verified_bytes for w in reads), known(w.read_bytes for w in reads)
     if not verified or not read:
         return unchecked("the records do not say whether the data was checked")
-    if sum(verified) < sum(read):
+    restored = round(sum(window.total(RESTORED_BYTES) for window in reads))
+    due, verb = (restored, "restored") if restored else (sum(read), "read")
+    if sum(verified) < due:
         return warned(
-            f"{format_size(sum(verified))} of the {format_size(sum(read))} read was verified",
+            f"{format_size(sum(verified))} of the {format_size(due)} {verb} was verified",
             "Damage to the rest would go unseen.",
         )
     if attempt.failures:
-        return unchecked(f"only the {format_size(sum(read))} read before the failure is verified")
-    return passed(f"all {format_size(sum(read))} read matched what was written")
+        return unchecked(f"only the {format_size(due)} {verb} before the failure is verified")
+    return passed(f"all {format_size(due)} {verb} matched what was written")
 
 
 def worst_cache(attempt: Attempt) -> CacheEvidence | None:
@@ -171,6 +173,8 @@ def same_job(attempt: Attempt) -> Finding | None:
     said, is_trial, lead = [], False, _job(attempt.spec)
     for part in attempt.parts:
         own = _job(part.run.spec)
+        if RESHARDED in part.phase.facts:
+            own = (lead[0], *own[1:])
         is_shared = SHARED_AXES in part.phase.facts and attempt.spec.sweep
         if own != lead and part.run.path not in attempt.run_roles and not is_shared:
             other = ", ".join(this for this, that in zip(own, lead, strict=True) if this != that)

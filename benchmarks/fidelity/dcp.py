@@ -37,7 +37,9 @@ WORK = (
 def beside_dcp(options: Options) -> Iterator[Row]:
     require_module("torch")
     with scratch(options.disk) as ours, scratch(options.disk) as real:
-        saved, (run,) = trace_suite("checkpointing", [*WORK, "-k", "write"], ours, _is_data, options)
+        saved, (run,) = trace_suite(
+            "checkpointing", [*WORK, "-k", "write"], ours, _is_data, options
+        )
         really_saved = _real("save", real, run.spec, SAVING_RANKS)
         yield from trace_rows("DCP save", saved, really_saved)
         for work, ranks in LOADS.items():

@@ -26,6 +26,10 @@ PAIR_NUMBER = "pair"
 """The fact that says to which pair of runs a phase belongs, from 1."""
 PAIR_BASELINE = "pair_baseline"
 """The fact that marks the side which ran on the storage of `--sb-against`."""
+RESHARDED = "resharded"
+"""The fact that marks a phase which was asked to read on other ranks than wrote."""
+RESTORED_BYTES = "storebench_restored_bytes"
+"""The counter of what a library made of the bytes that it read. Only that can be verified."""
 UNFINISHED = "The phase has not finished: pytest was killed, or is still running."
 CountedBy = Literal["storage", "process", "not measured"]
 

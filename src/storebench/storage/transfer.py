@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import partial
 from time import perf_counter_ns
 
 from storebench.storage import buffers

@@ -20,6 +20,7 @@ metrics:
   fsync_p99_ms: {label: fsync p99, unit: ms, better: lower, phase: write}
   reads: {label: Checkpoints read, phase: read}
   read_s: {label: Time per read, unit: s, better: lower, phase: read}
+  read_amplification: {label: Read amplification, unit: x, better: lower, phase: read}
   read_gib_per_s_rank0: {label: Read rate by rank 0, unit: GiB/s, better: higher, phase: read}
   read_s_rank0: {label: Time per read by rank 0, unit: s, better: lower, phase: read}
   read_p50_ms: {label: Read request p50, unit: ms, better: lower, phase: read}

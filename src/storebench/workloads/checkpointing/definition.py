@@ -10,7 +10,7 @@ from msgspec import structs
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, value_layer
 from storebench.results.spec import BUILT_IN, Source, Spec
-from storebench.storage.abilities import RANDOM_WRITES
+from storebench.storage.abilities import RANDOM_WRITES, RENAME
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.accelerators import (
     find_accelerator,
@@ -18,6 +18,8 @@ from storebench.workloads.accelerators import (
     usual_accelerator,
 )
 from storebench.workloads.checkpointing import layout, scoring
+from storebench.workloads.checkpointing.dcp import limits
+from storebench.workloads.checkpointing.dcp.files import Layout
 from storebench.workloads.checkpointing.models import DATA_KEY, PRESETS, name_and_layers
 from storebench.workloads.checkpointing.recovery import require_other_host
 from storebench.workloads.checkpointing.rules import RULES
@@ -44,6 +46,7 @@ def _fit(draft: Draft) -> None:
     name, asked, sources = draft.name, draft.settings(CheckpointSettings), draft.spec.sources
     _check_model(name, asked)
     _check_io(asked)
+    limits.check_combination(draft.spec)
     if asked.writes:
         asked.policy.check_storage(request.storage)
     if asked.read_from_other_host and request.hosts:
@@ -52,6 +55,9 @@ def _fit(draft: Draft) -> None:
     draft.derive(_fit_ranks(name, draft.ranks, asked, sources), "--sb-ranks")
     draft.derive(_fit_reads(asked, sources), "--sb-param")
     draft.scale = draft.scale or power_of_ten(layout.checkpoint_bytes(draft.spec) / TRIAL_BYTES)
+    if dcp := layout.dcp_layout(draft.spec):
+        draft.derive({limits.READ_STREAMS_KEY: 1}, "checkpoint.layout")
+        limits.check_memory(draft.spec, dcp, request.hosts)
 
 
 def _accelerator(request: Request) -> tuple[str, Layer]:
@@ -165,6 +171,10 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
         "Sharding": f"tensor {settings.tensor} x pipeline {settings.pipeline} x "
         f"data {settings.data}, ZeRO {settings.zero_stage}",
     }
+    memory_bytes = RANK_BASE_BYTES + settings.buffer_bytes + policy.memory_bytes
+    if dcp := layout.dcp_layout(spec):
+        details |= _dcp_details(settings, dcp)
+        memory_bytes = max(limits.memory_bytes(spec, dcp, phase) for phase in phases or ["write"])
     if policy.kept(writes) < writes:
         details["Kept"] = f"the last {policy.keep}, which needs space for {kept}"
     if spec.scale < 1:
@@ -174,10 +184,23 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     return Plan(
         storage_bytes=kept * size_bytes,
         files=kept * files,
-        memory_per_rank_bytes=RANK_BASE_BYTES + settings.buffer_bytes + policy.memory_bytes,
+        memory_per_rank_bytes=memory_bytes,
         least_s=(max(writes - 1, 0) + max(reads - 1, 0)) * settings.pause_s * spec.scale,
         details=details,
     )
+
+
+def _dcp_details(settings: CheckpointSettings, dcp: Layout) -> dict[str, str]:
+    stages, width = count_of(settings.pipeline, "pipeline stage"), settings.tensor * settings.data
+    details = {
+        "Sharding": f"DCP: {stages}, with each tensor split over {count_of(width, 'rank')}",
+        "Shards": f"{dcp.shard_count():,} of {len(dcp.state.tensors):,} tensors, "
+        f"the largest of {format_size(dcp.largest_shard_bytes())}",
+        "Metadata": f"{format_size(dcp.metadata_bytes())}, which every loading rank reads",
+    }
+    if settings.load_ranks:
+        details["Loaded by"] = count_of(settings.load_ranks, "rank")
+    return details
 
 
 def _none_of(phase: str, spec: Spec) -> str | None:
@@ -187,8 +210,15 @@ def _none_of(phase: str, spec: Spec) -> str | None:
 
 def _write_needs(spec: Spec) -> dict[str, str]:
     settings = spec.settings(CheckpointSettings)
+    if settings.layout == "dcp":
+        return {RENAME: "DCP renames each checkpoint's metadata"} | settings.policy.needs
     why = "with checkpoint.write_streams above 1 a file is written out of order"
     return settings.policy.needs | ({RANDOM_WRITES: why} if settings.write_streams > 1 else {})
+
+
+def _may_be_node_local(spec: Spec) -> bool:
+    settings = spec.settings(CheckpointSettings)
+    return not settings.read_from_other_host and settings.layout != "dcp"
 
 
 WORKLOAD = define_workload(
@@ -198,7 +228,12 @@ WORKLOAD = define_workload(
     presets=PRESETS,
     phases={
         "write": Phase(
-            ignores=(_READS_KEY, "checkpoint.read_streams", "checkpoint.verify"),
+            ignores=(
+                _READS_KEY,
+                "checkpoint.read_streams",
+                "checkpoint.verify",
+                "checkpoint.load_ranks",
+            ),
             skips=partial(_none_of, "write"),
             needs=_write_needs,
             sample="Checkpoint",
@@ -215,6 +250,7 @@ WORKLOAD = define_workload(
             ),
             skips=partial(_none_of, "read"),
             sample="Checkpoint",
+            _runs_as=layout.as_loaded,
         ),
     },
     metrics=Path(__file__).with_name("benchmark.yaml"),
@@ -230,5 +266,5 @@ WORKLOAD = define_workload(
         emulates=False,
     ),
     own_folder=False,
-    node_local=lambda spec: not spec.settings(CheckpointSettings).read_from_other_host,
+    node_local=_may_be_node_local,
 )

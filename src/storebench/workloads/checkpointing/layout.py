@@ -4,11 +4,19 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.inputs.settings import parameters_of
 from storebench.results.spec import Spec
 from storebench.units import shown
+from storebench.workloads.checkpointing.dcp.files import UNFINISHED_METADATA, Layout, layout_of
+from storebench.workloads.checkpointing.dcp.tensors import stage_blocks
 from storebench.workloads.checkpointing.settings import DATATYPE_BYTES, CheckpointSettings
+
+SAVE_RANKS_KEY = "checkpoint.save_ranks"
+"""Recorded, and never set: how many ranks wrote, in a run that reads on another number."""
+
+_DEFINING = ("model.", "checkpoint.layout", "checkpoint.engine")
 
 
 class CheckpointFile(Struct, frozen=True):
@@ -28,27 +36,58 @@ def step_folders(spec: Spec, count: int) -> list[str]:
     return list(dict.fromkeys(each for f in folders for each in (policy.written_in(f), f)))
 
 
+def saving_ranks(spec: Spec) -> int:
+    return int(spec.parameters.get(SAVE_RANKS_KEY, spec.ranks))
+
+
+def as_loaded(spec: Spec) -> Spec:
+    """The settings of the read, which `checkpoint.load_ranks` gives ranks of its own."""
+    ranks = spec.parameters.get("checkpoint.load_ranks") or spec.ranks
+    if ranks == spec.ranks:
+        return spec
+    parameters = spec.parameters | {SAVE_RANKS_KEY: spec.ranks}
+    sources = spec.sources | {SAVE_RANKS_KEY: "derived"}
+    return replace(spec, ranks=ranks, parameters=parameters, sources=sources)
+
+
+def dcp_layout(spec: Spec) -> Layout | None:
+    """None for DeepSpeed's."""
+    settings = spec.settings(CheckpointSettings)
+    return layout_of(settings, saving_ranks(spec), spec.scale) if settings.layout == "dcp" else None
+
+
 def rank_files(spec: Spec, rank: int) -> tuple[CheckpointFile, ...]:
     """The rank's files in write order, at the spec's scale. Under ZeRO 0 there may be none."""
+    if dcp := dcp_layout(spec):
+        return tuple(CheckpointFile(*file) for file in dcp.sizes(rank).items())
     return _files(spec.settings(CheckpointSettings), rank, spec.scale)
 
 
 def file_names(spec: Spec) -> list[str]:
-    """The names of all ranks' files in one checkpoint."""
+    """The names that all ranks' files have in one checkpoint, while it is written too."""
+    if dcp := dcp_layout(spec):
+        names = (name for rank in range(spec.ranks) for name in dcp.names(rank))
+        return [*names, UNFINISHED_METADATA]
     settings = spec.settings(CheckpointSettings)
     return [file.name for rank in range(spec.ranks) for file in _files(settings, rank, 1)]
 
 
 def checkpoint_bytes(spec: Spec) -> int:
+    if dcp := dcp_layout(spec):
+        return dcp.total_bytes()
     return sum(copies * file.size_bytes for copies, file in _census(spec))
 
 
 def checkpoint_files(spec: Spec) -> int:
+    if dcp := dcp_layout(spec):
+        return dcp.file_count()
     return sum(copies for copies, _ in _census(spec))
 
 
 def optimizer_bytes(spec: Spec) -> int:
     """The part of `checkpoint_bytes` that is not weights."""
+    if dcp := dcp_layout(spec):
+        return dcp.total_bytes() - dcp.archives_bytes("model.")
     return sum(n * file.size_bytes for n, file in _census(spec) if "_optim_" in file.name)
 
 
@@ -73,7 +112,7 @@ def parameter_count(settings: CheckpointSettings) -> int:
 def _defining(spec: Spec) -> dict[str, object]:
     values = parameters_of(spec.settings(CheckpointSettings))
     options = {"--sb-model": spec.model, "--sb-ranks": spec.ranks, "--sb-scale": spec.scale}
-    return options | {key: value for key, value in values.items() if key.startswith("model.")}
+    return options | {key: value for key, value in values.items() if key.startswith(_DEFINING)}
 
 
 def _census(spec: Spec) -> Iterator[tuple[int, CheckpointFile]]:
@@ -121,9 +160,8 @@ def _full_sizes(settings: CheckpointSettings, rank: int) -> Iterator[tuple[str, 
 
 def _stage_layers(settings: CheckpointSettings, stage: int) -> range:
     """Layer 0 is the embedding; the output head and the final norm follow the last block."""
-    each, longer = divmod(settings.layers, settings.pipeline)
-    start = 1 + stage * each + min(stage, longer)
-    stop = start + each + (stage < longer)
+    blocks = stage_blocks(settings, stage)
+    start, stop = blocks.start + 1, blocks.stop + 1
     return range(start if stage else 0, stop + 2 if stage == settings.pipeline - 1 else stop)
 
 

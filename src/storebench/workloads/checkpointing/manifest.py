@@ -9,9 +9,9 @@ from storebench.results.spec import Spec
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 SCHEMA = "storebench-checkpoints/1"
-PRUNED_SCHEMA = "storebench-checkpoints/2"
-"""For a set whose first steps were deleted. A reader of version 1 would look for them."""
-SCHEMAS = (SCHEMA, PRUNED_SCHEMA)
+LATER_SCHEMA = "storebench-checkpoints/2"
+"""For a set in DCP's layout, or without its first steps. A reader of version 1 would miss files."""
+SCHEMAS = (SCHEMA, LATER_SCHEMA)
 
 
 class CheckpointSet(Struct, frozen=True, kw_only=True):
@@ -39,4 +39,8 @@ def kept_of(written: CheckpointSet) -> CheckpointSet:
     if count == written.count:
         return written
     first_step = written.first_step + written.count - count
-    return replace(written, schema=PRUNED_SCHEMA, count=count, first_step=first_step)
+    return replace(written, schema=LATER_SCHEMA, count=count, first_step=first_step)
+
+
+def schema_for(spec: Spec) -> str:
+    return LATER_SCHEMA if spec.settings(CheckpointSettings).layout == "dcp" else SCHEMA

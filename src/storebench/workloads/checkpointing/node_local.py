@@ -10,8 +10,8 @@ from storebench.storage.backends import open_backend
 from storebench.workloads.checkpointing import layout
 from storebench.workloads.checkpointing.manifest import SCHEMAS, CheckpointSet
 from storebench.workloads.checkpointing.settings import CheckpointSettings
-from storebench.workloads.datasets.recognition import is_dataset_file
 from storebench.workloads.host_locks import check_host_lock
+from storebench.workloads.recognition import is_own_file
 
 
 def check_room(rank: Rank, new: CheckpointSet) -> None:
@@ -38,7 +38,7 @@ def publish(rank: Rank, new: CheckpointSet) -> None:
 
 def confirm(rank: Rank, location: str, wanted: CheckpointSet) -> None:
     if _host_ranks(rank, wanted):
-        area = Area(open_backend(location), wanted.folder, is_dataset_file)
+        area = Area(open_backend(location), wanted.folder, is_own_file)
         found = area.manifest(CheckpointSet, *SCHEMAS)
         if found is None or found.id != wanted.id:
             raise StorageError(
@@ -71,4 +71,4 @@ def _host_ranks(rank: Rank, checkpoints: CheckpointSet) -> tuple[int, ...]:
 
 
 def _area(new: CheckpointSet) -> Area:
-    return Area(open_backend(new.spec.storage), new.folder, is_dataset_file, check_host_lock)
+    return Area(open_backend(new.spec.storage), new.folder, is_own_file, check_host_lock)

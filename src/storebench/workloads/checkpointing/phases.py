@@ -1,11 +1,17 @@
 """What each rank does to write and to read a set of checkpoints."""
 
+from collections.abc import Callable, Iterator
+from time import perf_counter
+
 from msgspec.structs import replace
 
 from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
 from storebench.storage.storage import Storage
-from storebench.workloads.checkpointing.layout import rank_files, step_folder
+from storebench.workloads.checkpointing.dcp.engines import loader_for, saver_for
+from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.restore import Restore
+from storebench.workloads.checkpointing.layout import dcp_layout, rank_files, step_folder
 from storebench.workloads.checkpointing.manifest import CheckpointSet, kept_of
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.lost_files import confirm_files
@@ -13,27 +19,18 @@ from storebench.workloads.saves.saves import Contents, Saves
 
 
 def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    if layout := dcp_layout(spec):
+        _write_dcp(rank, spec, checkpoints, layout)
+        return
     write_unconfirmed(rank, spec, checkpoints)
     confirm_checkpoints(rank, spec, checkpoints)
 
 
 def write_unconfirmed(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    """In DeepSpeed's layout."""
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.write_streams, request_bytes=settings.request_bytes)
-    contents = _contents(rank, spec, storage, checkpoints.id)
-    saves = Saves(rank, storage, settings.policy, contents, sharers=_sharers(rank, checkpoints))
-    pause_s = settings.pause_s * spec.scale
-    # A background write runs during the pause, which then is no time apart from the writing.
-    pace = {"least_s" if settings.saves_async else "pause_s": pause_s}
-    rank._expect_blocks("write", checkpoints.count, "checkpoint", **pace)
-    rank.expect(checkpoints.count * contents.share_bytes)
-    for step in range(checkpoints.count):
-        if step:
-            saves.compute(pause_s)
-        if settings.saves_async:
-            rank.barrier()  # As at the end of a step, so that all ranks ask at once.
-        saves.save(step_folder(checkpoints.first_step + step))
-    saves.wait()
+    _save_each(rank, spec, checkpoints, _contents(rank, spec, storage, checkpoints.id))
 
 
 def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
@@ -46,18 +43,16 @@ def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> N
 
 
 def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    if layout := dcp_layout(checkpoints.spec):
+        _read_dcp(rank, spec, checkpoints, layout)
+        return
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.read_streams, request_bytes=settings.request_bytes)
     shares = [writer for writer, reader in enumerate(checkpoints.readers) if reader == rank.index]
     writers = shares if checkpoints.readers else [rank.index]
     files = [file for writer in writers for file in rank_files(spec, writer)]
-    pause_s, first_step = settings.pause_s * spec.scale, kept_of(checkpoints).first_step
-    rank._expect_blocks("read", settings.reads, "checkpoint", pause_s=pause_s)
-    rank.expect(settings.reads * sum(file.size_bytes for file in files))
-    for step in range(settings.reads):
-        if step:
-            rank.think(pause_s)
-        folder = step_folder(first_step + step)
+    for step in _steps_to_read(rank, spec, checkpoints, sum(file.size_bytes for file in files)):
+        folder = step_folder(step)
         for file in files:
             storage.evict(f"{folder}/{file.name}")
         with rank.timed("read"):
@@ -76,6 +71,70 @@ def checkpoint_files(checkpoints: CheckpointSet, step: int, rank: int) -> dict[s
     """The sizes by name, below the set's folder, of one rank's files. Steps count from 1."""
     folder = step_folder(checkpoints.first_step + step - 1)
     return {f"{folder}/{file.name}": file.size_bytes for file in rank_files(checkpoints.spec, rank)}
+
+
+def _save_each(
+    rank: Rank,
+    spec: Spec,
+    checkpoints: CheckpointSet,
+    contents: Contents,
+    train: Callable[[int], None] = lambda step: None,
+) -> None:
+    """`train` makes the state of a step, in the time between two saves."""
+    settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
+    saves = Saves(rank, storage, settings.policy, contents, sharers=_sharers(rank, checkpoints))
+    pause_s = settings.pause_s * spec.scale
+    # A background write runs during the pause, which then is no time apart from the writing.
+    pace = {"least_s" if settings.saves_async else "pause_s": pause_s}
+    rank._expect_blocks("write", checkpoints.count, "checkpoint", **pace)
+    rank.expect(checkpoints.count * contents.share_bytes)
+    for step in range(checkpoints.first_step, checkpoints.first_step + checkpoints.count):
+        began_s = perf_counter()
+        train(step)
+        if step > checkpoints.first_step:
+            saves.compute(pause_s - (perf_counter() - began_s))
+        if settings.saves_async:
+            rank.barrier()  # As at the end of a step, so that all ranks ask at once.
+        saves.save(step_folder(step))
+    saves.wait()
+
+
+def _steps_to_read(
+    rank: Rank, spec: Spec, checkpoints: CheckpointSet, each_bytes: int
+) -> Iterator[int]:
+    """With the pause between them."""
+    settings, first_step = spec.settings(CheckpointSettings), kept_of(checkpoints).first_step
+    pause_s = settings.pause_s * spec.scale
+    rank._expect_blocks("read", settings.reads, "checkpoint", pause_s=pause_s)
+    rank.expect(settings.reads * each_bytes)
+    for step in range(first_step, first_step + settings.reads):
+        if step > first_step:
+            rank.think(pause_s)
+        yield step
+
+
+def _write_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: Layout) -> None:
+    settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
+    with saver_for(rank, storage, layout, settings, checkpoints.id) as saver:
+        share_bytes = sum(layout.sizes(rank.index).values())
+        contents = Contents(
+            share_bytes=share_bytes, write=saver.save, names=layout.names, stage=saver.stage
+        )
+        _save_each(rank, spec, checkpoints, contents, saver.train)
+    kept = kept_of(replace(checkpoints, spec=spec))
+    confirm_files(
+        storage,
+        range(kept.first_step, kept.first_step + kept.count),
+        lambda step: ((f"{step_folder(step)}/{name}", size) for name, size in saver.sizes.items()),
+    )
+
+
+def _read_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: Layout) -> None:
+    settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
+    restore = Restore(rank, storage, layout)
+    with loader_for(rank, storage, layout, restore.sources, settings, checkpoints.id) as loader:
+        for step in _steps_to_read(rank, spec, checkpoints, restore.expected_bytes()):
+            restore.run(loader, step_folder(step), step)
 
 
 def _contents(rank: Rank, spec: Spec, storage: Storage, seed: str) -> Contents:

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Measurement, Part
-from storebench.results.scoring.measures import moved_gib, rank_duration_s
+from storebench.results.scoring.measures import rank_duration_s
 from storebench.results.scoring.official import single_epoch, window_entry
+from storebench.units import GIB, count_of
+from storebench.workloads.checkpointing.dcp.files import STORED_BYTES
 from storebench.workloads.saves.figures import measure_saves
 from storebench.workloads.saves.policy import Policy
 
@@ -50,7 +52,10 @@ def _passes(reads: Sequence[Part], written: int) -> Iterator[list[Part]]:
         more = len(read.phase.windows)
         ended = bool(current) and current[-1].phase.status == "failed"
         is_swept = any(part.run.spec.sweep for part in (read, *current))
-        if current and (ended or is_swept or done >= written or done + more > written):
+        is_other_job = bool(current) and current[-1].run.spec.ranks != read.run.spec.ranks
+        if current and (
+            ended or is_swept or is_other_job or done >= written or done + more > written
+        ):
             yield current
             current, done = [], 0
         current.append(read)
@@ -65,15 +70,43 @@ def finished_count(attempt: Attempt, direction: str) -> int | None:
     return len(attempt.windows(direction))
 
 
+def size_bytes(window: JobWindow) -> int | None:
+    """Of the checkpoint that a write or a read moved. DCP reads many bytes more than once."""
+    if STORED_BYTES in window.values:
+        return round(window.total(STORED_BYTES))
+    return window.written_bytes if window.name == "write" else window.read_bytes
+
+
+def _size_gib(window: JobWindow) -> float | None:
+    found_bytes = size_bytes(window)
+    return None if found_bytes is None else found_bytes / GIB
+
+
+def _amplification(attempt: Attempt, rate: Measurement) -> dict[str, Measurement]:
+    """For DCP's loads, with what a reader must then know of the read rate."""
+    windows = measures.windows_of(_scored(attempt.phases("read")), "read")
+    if not windows or any(STORED_BYTES not in window.values for window in windows):
+        return {}
+    times = measures.rate((window.read_bytes for window in windows), map(size_bytes, windows))
+    ranks = count_of(len(windows[0].rank_durations_s), "rank")
+    remark = f"loaded on {ranks}; the read rate counts each byte of the checkpoint once"
+    return {
+        "read_amplification": replace(times, headline=True),
+        "read_gib_per_s": replace(rate, remark=remark),
+    }
+
+
 def measure(attempt: Attempt) -> dict[str, Measurement]:
-    sizes_gib = (moved_gib(window, window.name) for window in attempt.windows())
+    sizes_gib = (_size_gib(window) for window in attempt.windows())
     measured = {"checkpoint_gib": Measurement(next((s for s in sizes_gib if s is not None), None))}
     for direction in OFFICIAL_VERBS:
         phases = _scored(attempt.phases(direction))
         windows = measures.windows_of(phases, direction)
         measured |= {
             f"{direction}s": Measurement(finished_count(attempt, direction)),
-            f"{direction}_gib_per_s": measures.gib_per_s(windows, direction),
+            f"{direction}_gib_per_s": measures.rate(
+                map(_size_gib, windows), (w.duration_s for w in windows)
+            ),
             f"{direction}_gib_per_s_rank0": _by_rank0(
                 [_rank_rate(window, 0) for window in windows], phases, "rank0_gib_per_s"
             ),
@@ -86,6 +119,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
             measured[f"{direction}_{field}"] = measures.latency_ms(
                 phases, direction, direction, field
             )
+    measured |= _amplification(attempt, measured["read_gib_per_s"])
     writes = _scored(attempt.phases("write"))
     measured |= measure_saves(window for phase in writes for window in phase.windows)
     if measured["blocked_staging_s"].value is not None:  # They are what a background save is for.
@@ -110,7 +144,7 @@ def _scored(phases: Sequence[PhaseRecord]) -> Sequence[PhaseRecord]:
 
 def _rank_rate(window: JobWindow, rank: int) -> float | None:
     """The official rate: the whole job's bytes over one rank's time."""
-    size_gib, duration_s = moved_gib(window, window.name), rank_duration_s(window, rank)
+    size_gib, duration_s = _size_gib(window), rank_duration_s(window, rank)
     return size_gib / duration_s if size_gib is not None and duration_s else None
 
 
@@ -129,7 +163,7 @@ def summary_keys(run: Run) -> dict[str, Any]:
             f"{verb}_checkpoint_io_stdev_GB_per_second": pstdev(rates),
             f"{verb}_checkpoint_duration_mean_seconds": fmean(durations_s),
             f"{verb}_checkpoint_duration_stdev_seconds": pstdev(durations_s),
-            "checkpoint_size_GB": measures.known([moved_gib(windows[0], direction)])[0],
+            "checkpoint_size_GB": measures.known([_size_gib(windows[0])])[0],
         }
     cached = any(w.cache and w.cache.state == "cached" for w in run.windows("read"))
     return {

@@ -55,6 +55,13 @@ class CheckpointSettings(Struct, frozen=True, kw_only=True):
     saves_async: bool = field(name="checkpoint.async", default=False)
     keep: Keep | None = field(name="checkpoint.keep", default=None)
     commit: Commit = field(name="checkpoint.commit", default="none")
+    layout: Annotated[Literal["deepspeed", "dcp"], Role.DATA] = field(
+        name="checkpoint.layout", default="deepspeed"
+    )
+    engine: Annotated[Literal["emulated", "torch"], Role.DATA] = field(
+        name="checkpoint.engine", default="emulated"
+    )
+    load_ranks: _Degree | None = field(name="checkpoint.load_ranks", default=None)
     write_streams: _Streams = field(name="checkpoint.write_streams", default=1)
     read_streams: _Streams = field(name="checkpoint.read_streams", default=4)
     request_bytes: Annotated[int, Meta(ge=4096, le=GIB, multiple_of=4096)] = field(

@@ -30,6 +30,7 @@ SIZING_KEYS = tuple(
 _REWRITES = "it writes the same checkpoints over and over"
 _FIXED = {
     "checkpoint.read_from_other_host": (False, "each rank restores its own files"),
+    "checkpoint.layout": ("deepspeed", "each rank restores its own files"),
     "checkpoint.keep": (None, _REWRITES),
     "checkpoint.commit": ("none", _REWRITES),
 }

@@ -27,21 +27,18 @@ class EmulatedSaver:
     """It has no tensors to copy, so the staging is emulated too."""
 
     def __init__(
-        self,
-        rank: Rank,
-        storage: Storage,
-        layout: Layout,
-        settings: CheckpointSettings,
-        seed: str,
-        largest_bytes: int,
+        self, rank: Rank, storage: Storage, layout: Layout, settings: CheckpointSettings, seed: str
     ) -> None:
         self._rank, self._storage, self._seed, self._sync = rank, storage, seed, settings.fsync
-        self._largest_bytes, self._sizes = largest_bytes, layout.sizes(rank.index)
+        self._largest_bytes = requests.largest_request_bytes(
+            settings, layout, storage.location, True
+        )
+        self.sizes = layout.sizes(rank.index)
         self._files = [
             (name, partial(requests.archive_writes, [shard.data_bytes for shard in shards]))
             for name, shards in layout.shards(rank.index).items()
         ]
-        storage.warm_up(streams=layout.threads, request_bytes=largest_bytes)
+        storage.warm_up(streams=layout.threads, request_bytes=self._largest_bytes)
 
     def train(self, step: int) -> None:
         """The payload follows from a file's name, so there is no state to change."""
@@ -56,13 +53,13 @@ class EmulatedSaver:
         self._rank._meter.record_streams(threads, perf_counter_ns() - start_ns)
         self._rank.barrier()
         if self._rank.index == 0:
-            pattern = partial(requests.pickle_writes, self._sizes[METADATA])
+            pattern = partial(requests.pickle_writes, self.sizes[METADATA])
             self._write(folder, UNFINISHED_METADATA, METADATA, pattern)
             self._storage.rename(f"{folder}/{UNFINISHED_METADATA}", f"{folder}/{METADATA}")
 
     def _write(self, folder: str, name: str, final_name: str, pattern: Pattern) -> None:
         seed = _file_seed(self._seed, f"{folder}/{final_name}")
-        with self._storage.writer(f"{folder}/{name}", self._sizes[final_name]) as file:
+        with self._storage.writer(f"{folder}/{name}", self.sizes[final_name]) as file:
             spans = _at_most(pattern(requests.buffer_bytes(file.path)), self._largest_bytes)
             file.payload_ns = transfer.write_spans(file, seed, spans, self._largest_bytes)
             if self._sync:
@@ -77,17 +74,18 @@ class EmulatedLoader:
         sources: Sequence[Source],
         settings: CheckpointSettings,
         seed: str,
-        largest_bytes: int,
     ) -> None:
         self._storage, self._seed, self._verify = storage, seed, settings.verify
-        self._largest_bytes = largest_bytes
+        self._largest_bytes = requests.largest_request_bytes(
+            settings, layout, storage.location, False
+        )
         size_bytes = layout.metadata_bytes()
         self._files = [(METADATA, size_bytes, partial(requests.pickle_reads, size_bytes))]
         self._files += (
             (name, size_bytes, partial(requests.archive_reads, shards, size_bytes))
             for name, size_bytes, shards, _ in sources
         )
-        storage.warm_up(streams=1, request_bytes=largest_bytes)
+        storage.warm_up(streams=1, request_bytes=self._largest_bytes)
 
     def load(self, folder: str, step: int) -> None:
         for name, size_bytes, pattern in self._files:

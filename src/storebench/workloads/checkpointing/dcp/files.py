@@ -12,6 +12,8 @@ from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 METADATA = ".metadata"
 UNFINISHED_METADATA = f"{METADATA}.tmp"
+STORED_BYTES = "checkpoint_bytes"
+"""The counter that adds up, over the ranks of a load, to the size of the checkpoint's files."""
 
 # Fitted to the pickles of PyTorch 2.13.
 _METADATA_BASE_BYTES, _METADATA_TENSOR_BYTES, _METADATA_SHARD_BYTES = 900, 150, 124
@@ -74,9 +76,8 @@ class Layout:
         sizes = {name: _file_bytes(shards) for name, shards in self.shards(rank).items()}
         return sizes | {METADATA: self.metadata_bytes()} if rank == 0 else sizes
 
-    def names(self) -> list[str]:
-        ranks, threads = range(self.state.ranks), range(self.threads)
-        return [*(file_name(rank, n) for rank in ranks for n in threads), METADATA]
+    def names(self, rank: int) -> list[str]:
+        return [file_name(rank, thread) for thread in range(self.threads)] + [METADATA] * (not rank)
 
     def file_count(self) -> int:
         return self.state.ranks * self.threads + 1

@@ -15,7 +15,7 @@ from storebench.ranks.rank import Rank
 _INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
 _TO_CONNECT = timedelta(minutes=2)
 _FOR_THE_SLOWEST = timedelta(days=7)
-"""A collective waits for the slowest rank's I/O. Whether that has stalled is the watchdog's call."""
+"""A collective waits for the slowest rank's I/O. The watchdog says whether that has stalled."""
 
 
 @contextmanager

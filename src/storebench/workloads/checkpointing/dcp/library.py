@@ -12,6 +12,7 @@ from torch.distributed.tensor import DTensor, Shard
 
 from storebench.errors import StorageError, StorebenchError
 from storebench.ranks.rank import Rank
+from storebench.results.run import RESTORED_BYTES
 from storebench.storage import headway
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
@@ -43,7 +44,9 @@ class _Tensors:
         self._memory: list[tuple[str, memoryview, int]] = []
         for tensor, rows in state.held_by(rank.index, rank.count):
             shape = (len(rows), *tensor.shape[1:]) if tensor.shape else ()
-            local = self.by_name[tensor.name] = torch.zeros(shape, dtype=_DATATYPES[tensor.datatype])
+            local = self.by_name[tensor.name] = torch.zeros(
+                shape, dtype=_DATATYPES[tensor.datatype]
+            )
             if rows:
                 data = memoryview(local.view(-1).view(torch.uint8).numpy())
                 self._memory.append((tensor.name, data, rows.start * tensor.row_bytes))
@@ -56,6 +59,7 @@ class _Tensors:
                     stride=(*tensor.shape[1:], 1),
                 )
             headway.note()
+        self.size_bytes = sum(len(data) for _, data, _ in self._memory)
 
     def parts(self, step: int) -> Iterator[tuple[str, Payload, memoryview, int]]:
         """Each tensor's name and payload, with this rank's bytes and their offset in it."""
@@ -71,6 +75,8 @@ class LibrarySaver:
         self._storage, self._settings, self._seed = storage, settings, seed
         self._tensors = _Tensors(rank, layout.state, seed)
         self._staged: tuple[MeteredFiles, Any] | None = None
+        self.sizes: dict[str, int] = {}
+        """Of the files that this rank has written, by name."""
 
     def train(self, step: int) -> None:
         """Give every tensor new content, so that no two checkpoints share any."""
@@ -95,8 +101,10 @@ class LibrarySaver:
 
     def _writer(self) -> Any:
         threads = self._settings.write_streams
-        writer = dcp.FileSystemWriter(self._storage.location, sync_files=False, thread_count=threads)
-        writer.fs = MeteredFiles(self._settings.fsync)
+        writer = dcp.FileSystemWriter(
+            self._storage.location, sync_files=False, thread_count=threads
+        )
+        writer.fs = MeteredFiles(self.sizes, self._settings.fsync)
         writer.save_id = self._seed  # It goes into the metadata, and shows whose that is.
         return writer
 
@@ -111,10 +119,11 @@ class LibraryLoader:
     def load(self, folder: str, step: int) -> None:
         storage = self._storage.at(folder)
         reader = dcp.FileSystemReader(storage.location)
-        reader.fs = MeteredFiles()
+        reader.fs = MeteredFiles({})
         reader.fs.open_in(storage)
         with _explained("load", storage):
             dcp.load(self._tensors.by_name, storage_reader=reader)
+        self._rank.add(RESTORED_BYTES, self._tensors.size_bytes)
         if self._verify != "none":
             self._check(storage, step)
 

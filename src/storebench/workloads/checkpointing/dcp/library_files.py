@@ -17,8 +17,9 @@ from storebench.workloads.checkpointing.dcp.requests import buffer_bytes
 class MeteredFiles(FileSystem):  # type: ignore[misc]
     """One checkpoint's files, buffered as Python's `open` would buffer them."""
 
-    def __init__(self, sync: bool = False) -> None:
-        self._sync = sync
+    def __init__(self, sizes: dict[str, int], sync: bool = False) -> None:
+        """`sizes` gets that of each file which is written."""
+        self._sizes, self._sync = sizes, sync
         self._is_open = threading.Event()
 
     def open_in(self, storage: Storage) -> None:
@@ -43,12 +44,14 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
                 yield stream
             if self._sync:  # The library would need a descriptor to do it.
                 file.sync()
+        self._sizes[path.name] = file.end
 
     def exists(self, path: PurePath) -> bool:
         return self._storage.exists(path.name)
 
     def rename(self, path: PurePath, new_path: PurePath) -> None:
         self._storage.rename(path.name, new_path.name)
+        self._sizes[new_path.name] = self._sizes.pop(path.name)
 
     def rm_file(self, path: PurePath) -> None:
         self._storage.remove(path.name)

@@ -6,13 +6,32 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from storebench.results.spec import NULL_STORAGE
+from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.transfer import Span
 from storebench.units import KIB, MIB
 from storebench.workloads.checkpointing.dcp import archive
+from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.settings import CheckpointSettings
 
-_USUAL_BLOCK_BYTES = 4 * KIB
+_BUFFERS_BYTES = 64 * MIB
+_USUAL_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 4 * KIB, 16 * MIB
 _FRAME_BYTES = 64 * KIB + 9
 """pickle writes and reads a large object in frames of about this size."""
+
+
+def largest_request_bytes(
+    settings: CheckpointSettings, layout: Layout, location: str, is_write: bool
+) -> int:
+    """Each request has its own data, so a rank's memory limits the size."""
+    if "://" in location and not location.startswith(
+        NULL_STORAGE
+    ):  # Its client has buffers of its own.
+        return DEFAULT_REQUEST_BYTES if is_write else _BUFFERS_BYTES // 2
+    most_bytes = _BUFFERS_BYTES
+    if is_write:
+        most_bytes //= layout.threads * (2 if settings.saves_async else 1)
+    return min(most_bytes, max(layout.largest_shard_bytes(), _LARGEST_BLOCK_BYTES))
 
 
 def buffer_bytes(path: str) -> int:

@@ -1,5 +1,6 @@
 """The tensors of a training job's state, and the rows of each that a rank holds."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import gcd, prod
 
@@ -66,6 +67,14 @@ class State(Struct, frozen=True):
         width, merged = ranks // groups, len(self.savers) // groups
         firsts = (stage // merged * width for stage in range(len(self.savers)))
         return tuple(range(first, first + width) for first in firsts)
+
+    def most_held_bytes(self, ranks: int) -> int:
+        """The tensors of the rank that holds most."""
+        holders, held = self.holders(ranks), Counter[range]()
+        for tensor in self.tensors:
+            own = holders[tensor.stage]
+            held[own] += tensor.rows_each(own) * tensor.row_bytes
+        return max(held.values())
 
     def held_by(self, rank: int, ranks: int) -> Iterator[tuple[Tensor, range]]:
         """The tensors of a rank's stages, with its rows of each."""

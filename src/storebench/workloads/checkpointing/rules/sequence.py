@@ -3,6 +3,8 @@
 from datetime import datetime
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
@@ -18,7 +20,9 @@ from storebench.rules.rule import (
 )
 from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 from storebench.units import count_of, decimals, format_rate, plain
+from storebench.workloads.checkpointing.layout import SAVE_RANKS_KEY, saving_ranks
 from storebench.workloads.checkpointing.rules.limits import limits_of
+from storebench.workloads.checkpointing.scoring import size_bytes
 
 _NO_TIMES = "the records do not say when the invocations began and ended"
 _ONE_COMMAND = "Run both phases in one command, or the read at once after the write."
@@ -32,8 +36,17 @@ def _began(run: Run) -> datetime | None:
     return run.invoked_at or run.started_at
 
 
+def _commands(attempt: Attempt) -> list[Run]:
+    """A read on another number of ranks is a run of its own, even in the write's command."""
+    first, *later = attempt.runs
+    apart = (
+        r for r in later if SAVE_RANKS_KEY not in r.spec.parameters or _began(r) != _began(first)
+    )
+    return [first, *apart]
+
+
 def _gaps_s(attempt: Attempt) -> tuple[float, ...]:
-    return known(_seconds(a.ended_at, _began(b)) for a, b in pairwise(attempt.runs))
+    return known(_seconds(a.ended_at, _began(b)) for a, b in pairwise(_commands(attempt)))
 
 
 def _declared(attempt: Attempt, key: str) -> float | None:
@@ -44,11 +57,12 @@ def _declared(attempt: Attempt, key: str) -> float | None:
 @rule("invocations", {"2.0": "2.2.5", "3.0": "4.7.1"}, essential=True)
 def invocations(attempt: Attempt) -> Finding:
     """No overlap; 3.0 CLOSED takes one invocation, or one that writes and one that reads."""
-    runs = attempt.runs
+    runs = _commands(attempt)
     if len(runs) == 1:
         return passed("one invocation")
+    specs = [replace(run.spec, ranks=saving_ranks(run.spec)) for run in runs]
     for field in ("model", "accelerator", "ranks", "scale", "edition", "direct"):
-        if len(values := dict.fromkeys(str(getattr(run.spec, field)) for run in runs)) > 1:
+        if len(values := dict.fromkeys(str(getattr(spec, field)) for spec in specs)) > 1:
             return failed(
                 f"the invocations differ in {field}: {' and '.join(values)}",
                 f"Give each the same --sb-{field}.",
@@ -71,7 +85,7 @@ def invocations(attempt: Attempt) -> Finding:
 def read_gap(attempt: Attempt) -> Finding | None:
     """A separate read command starts at most 30 s after the write ends."""
     limit_s = limits_of(attempt.spec.edition).read_gap_s
-    if len(attempt.runs) == 1 or limit_s is None:
+    if len(_commands(attempt)) == 1 or limit_s is None:
         return None
     gap_s = _seconds(attempt.runs[0].ended_at, _began(attempt.runs[1]))
     if gap_s is None:
@@ -91,7 +105,7 @@ def read_gap(attempt: Attempt) -> Finding | None:
 @rule("invocation-gap", {"2.0": "6.8", "3.0": "2.1.24"}, essential=True)
 def invocation_gap(attempt: Attempt) -> Finding | None:
     """The gap after an invocation is shorter than that invocation."""
-    if len(attempt.runs) == 1:
+    if len(_commands(attempt)) == 1:
         return None
     gaps_s = _gaps_s(attempt)
     lengths_s = known(_seconds(_began(run), run.ended_at) for run in attempt.runs[:-1])
@@ -123,7 +137,7 @@ def remap_time(attempt: Attempt) -> Finding:
 
 def _rate_with_remap(attempt: Attempt, remap_s: float) -> str:
     reads = attempt.windows("read")
-    sizes, times_s = known(w.read_bytes for w in reads), known(w.duration_s for w in reads)
+    sizes, times_s = known(map(size_bytes, reads)), known(w.duration_s for w in reads)
     if not (limits_of(attempt.spec.edition).remap_adds_to_read_time and sizes and times_s):
         return ""
     bytes_per_s = sum(sizes) / (sum(times_s) + remap_s * len(reads))

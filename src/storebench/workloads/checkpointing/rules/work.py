@@ -12,8 +12,11 @@ from storebench.storage.abilities import FSYNC
 from storebench.units import count_of, format_size
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
 from storebench.workloads.checkpointing.rules.limits import limits_of
-from storebench.workloads.checkpointing.scoring import finished_count
+from storebench.workloads.checkpointing.scoring import finished_count, size_bytes
 from storebench.workloads.checkpointing.settings import CheckpointSettings
+
+_FRAMING_SHARE = 0.05
+"""How far the real library's archives and metadata may take a checkpoint from its planned size."""
 
 
 @rule("checkpoint-count", {"2.0": "2.2.2", "3.0": "4.7.1"}, before_io=True, essential=True)
@@ -52,18 +55,19 @@ def checkpoint_count(attempt: Attempt) -> Finding:
 @rule("checkpoint-size", {"2.0": "2.2.1", "3.0": "4.3.3"}, essential=True)
 def checkpoint_size(attempt: Attempt) -> Finding:
     """Each write and read moved the bytes that the model's checkpoint has."""
-    written = (window.written_bytes for window in attempt.windows("write"))
-    moved = known([*written, *(window.read_bytes for window in attempt.windows("read"))])
+    moved = known(map(size_bytes, (*attempt.windows("write"), *attempt.windows("read"))))
     if not moved:
         return unchecked("no checkpoint's size is on record")
     if attempt.lead.problems and "model.num_layers" not in attempt.spec.parameters:
         return unchecked("the model's shape is not on record")
     expected = checkpoint_bytes(attempt.spec)
-    if wrong := [size_bytes for size_bytes in moved if size_bytes != expected]:
+    is_real = attempt.spec.parameters.get("checkpoint.engine") == "torch"
+    leeway = _FRAMING_SHARE * expected if is_real else 0
+    if wrong := [each for each in moved if abs(each - expected) > leeway]:
         return failed(
             f"a checkpoint moved {wrong[0]} bytes, not {expected}", "Write and read the set again."
         )
-    return passed(f"{format_size(expected)} each time")
+    return passed(f"{format_size(moved[0])} each time")
 
 
 @rule("fsync", {"2.0": "2.2.2", "3.0": "4.3.2"}, before_io=True)
@@ -80,7 +84,8 @@ def fsync(attempt: Attempt) -> Finding | None:
         has_none = lacks(attempt, FSYNC)
         return failed("the mount has no fsync", advice) if has_none else passed("fsync is on")
     writes = attempt.windows("write")
-    files = known(window.operations for window in writes)
+    is_dcp = writer.spec.parameters.get("checkpoint.layout") == "dcp"  # It also renames.
+    files = known(w.requests.get("open") if is_dcp else w.operations for w in writes)
     if not files:
         return unchecked("no count of fsync calls is on record")
     syncs = [window.requests.get("fsync", 0) for window in writes]
@@ -100,7 +105,7 @@ def cache_cleared(attempt: Attempt) -> Finding:
         return passed("the reads were cold")
     multiple = limits_of(attempt.spec.edition).cache_memory_multiple
     memory = known(host.memory_bytes for host in hosts)
-    sizes = known(window.read_bytes for window in attempt.windows("read"))
+    sizes = known(map(size_bytes, attempt.windows("read")))
     if memory and sizes and min(sizes) / len(hosts) >= multiple * max(memory):
         return passed(f"each host reads at least {multiple:g} times its memory")
     if cache.state == "cached":
