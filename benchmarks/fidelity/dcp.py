@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from benchmarks.fidelity.compare import (
     Traced,
@@ -41,7 +42,7 @@ def beside_dcp(options: Options) -> Iterator[Row]:
             "checkpointing", [*WORK, "-k", "write"], ours, _is_data, options
         )
         really_saved = _real("save", real, run.spec, SAVING_RANKS)
-        yield from trace_rows("DCP save", saved, really_saved)
+        yield from trace_rows("DCP save", _as_left(saved, ours), _as_left(really_saved, real))
         for work, ranks in LOADS.items():
             arguments = [*WORK, "-k", "read", f"--sb-param=checkpoint.load_ranks={ranks}"]
             loaded, runs = trace_suite("checkpointing", arguments, ours, _is_data, options)
@@ -62,6 +63,11 @@ def _real(action: str, folder: Path, spec: Spec, ranks: int) -> Traced:
         job = [action, str(folder / "checkpoint"), str(ranks), str(own / "work.json")]
         command = [sys.executable, "-m", "benchmarks.fidelity.dcp_job", *job]
         return trace_program(command, folder, _is_data)
+
+
+def _as_left(traced: Traced, folder: Path) -> Traced:
+    """A trace counts names, and the metadata has two. A save's files are those that it leaves."""
+    return replace(traced, files=sum(_is_data(path.name) for path in folder.rglob("*")))
 
 
 def _is_data(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from functools import partial
 from time import perf_counter_ns
 
 from storebench.storage import buffers
@@ -12,32 +13,30 @@ from storebench.storage.streams import run_streams
 
 SAMPLE_ONE_IN = 16
 
-Span = tuple[int, int]
-"""An offset and a size."""
-
 
 def write_payload(
     file: Writer, seed: str, size_bytes: int, streams: int, request_bytes: int
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-
-    def stream(offsets: Iterable[int]) -> int:
-        spans = ((offset, min(request_bytes, size_bytes - offset)) for offset in offsets)
-        return write_spans(file, seed, spans, min(request_bytes, size_bytes))
-
-    times_ns = run_streams(stream, range(0, size_bytes, request_bytes), streams)
+    offsets = range(0, size_bytes, request_bytes)
+    if streams == 1 or size_bytes <= request_bytes:
+        file.payload_ns = _write_stream(file, seed, size_bytes, request_bytes, offsets)
+        return 1
+    stream = partial(_write_stream, file, seed, size_bytes, request_bytes)
+    times_ns = run_streams(stream, offsets, streams)
     file.payload_ns = sum(times_ns)
     return len(times_ns)
 
 
-def write_spans(file: Writer, seed: str, spans: Iterable[Span], largest_bytes: int) -> int:
-    """One request for each span. Returns the time that making the data took."""
+def _write_stream(
+    file: Writer, seed: str, size_bytes: int, request_bytes: int, offsets: Iterable[int]
+) -> int:
     payload = Payload(seed)
     payload_ns = 0
-    buffer = buffers.take(largest_bytes)
+    buffer = buffers.take(min(request_bytes, size_bytes))
     try:
-        for offset, size_bytes in spans:
-            data = buffer[:size_bytes]
+        for offset in offsets:
+            data = buffer[: min(request_bytes, size_bytes - offset)]
             start_ns = perf_counter_ns()
             payload.fill(data, offset)
             payload_ns += perf_counter_ns() - start_ns
@@ -52,12 +51,12 @@ def read_payload(
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
     is_real = require_size(file, size_bytes)
-
-    def stream(offsets: Iterable[int]) -> tuple[int, int]:
-        spans = ((offset, min(request_bytes, size_bytes - offset)) for offset in offsets)
-        return read_spans(file, seed, size_bytes, spans, request_bytes, verify, is_real)
-
-    results = run_streams(stream, range(0, size_bytes, request_bytes), streams)
+    offsets = range(0, size_bytes, request_bytes)
+    arguments = (file, seed, size_bytes, request_bytes, verify, is_real)
+    if streams == 1 or size_bytes <= request_bytes:
+        file.payload_ns, file.verified_bytes = _read_stream(*arguments, offsets)
+        return 1
+    results = run_streams(partial(_read_stream, *arguments), offsets, streams)
     file.payload_ns, file.verified_bytes = map(sum, zip(*results, strict=True))
     return len(results)
 
@@ -70,35 +69,39 @@ def require_size(file: Reader, size_bytes: int) -> bool:
     return found_bytes is not None
 
 
-def read_spans(
+def check(file: Reader, payload: Payload, data: memoryview, offset: int, is_real: bool) -> int:
+    """Returns how many bytes were verified."""
+    if not is_real:
+        payload.rehearse(data, offset)
+        return 0
+    if (bad_offset := payload.first_difference(data, offset)) is not None:
+        raise corrupted(file.path, bad_offset)
+    return len(data)
+
+
+def _read_stream(
     file: Reader,
     seed: str,
-    file_bytes: int,
-    spans: Iterable[Span],
-    largest_bytes: int,
+    size_bytes: int,
+    request_bytes: int,
     verify: str,
     is_real: bool,
+    offsets: Iterable[int],
 ) -> tuple[int, int]:
-    """One request for each span. Returns the time that checking took, and the bytes verified."""
     payload = Payload(seed)
     payload_ns = verified_bytes = 0
-    buffer = buffers.take(min(largest_bytes, file_bytes))
+    buffer = buffers.take(min(request_bytes, size_bytes))
     try:
-        for offset, size_bytes in spans:
-            data = buffer[:size_bytes]
-            if (count := file.read_into(data, offset)) < size_bytes:
-                raise wrong_size(file.path, offset + count, file_bytes)
+        for offset in offsets:
+            data = buffer[: min(request_bytes, size_bytes - offset)]
+            if (count := file.read_into(data, offset)) < len(data):
+                raise wrong_size(file.path, offset + count, size_bytes)
             if verify == "none":
                 continue
             if verify == "sample":
-                data, offset = _sample(data, offset, offset // largest_bytes)
+                data, offset = sample(data, offset, offset // request_bytes)
             start_ns = perf_counter_ns()
-            if not is_real:
-                payload.rehearse(data, offset)
-            elif (bad_offset := payload.first_difference(data, offset)) is not None:
-                raise corrupted(file.path, bad_offset)
-            else:
-                verified_bytes += len(data)
+            verified_bytes += check(file, payload, data, offset, is_real)
             payload_ns += perf_counter_ns() - start_ns
     finally:
         buffers.give_back(buffer)
@@ -122,7 +125,7 @@ def warm_up(streams: int, request_bytes: int) -> None:
     run_streams(stream, range(streams), streams)
 
 
-def _sample(data: memoryview, offset: int, request: int) -> tuple[memoryview, int]:
+def sample(data: memoryview, offset: int, request: int) -> tuple[memoryview, int]:
     """A part of every request, at a place that moves from one request to the next."""
     length = -(-len(data) // SAMPLE_ONE_IN)
     start = min(request % SAMPLE_ONE_IN * length, len(data) - length)

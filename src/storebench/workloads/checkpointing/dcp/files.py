@@ -17,6 +17,7 @@ STORED_BYTES = "checkpoint_bytes"
 
 # Fitted to the pickles of PyTorch 2.13.
 _METADATA_BASE_BYTES, _METADATA_TENSOR_BYTES, _METADATA_SHARD_BYTES = 900, 150, 124
+_BLOCK_BYTES = 4096
 _NAME = attrgetter("name")
 
 
@@ -97,12 +98,14 @@ class Layout:
         return max(size for tensor in self.state.tensors for _, size in self._census(tensor))
 
     def metadata_bytes(self) -> int:
-        """Each shard's entry repeats its tensor's name."""
-        return _METADATA_BASE_BYTES + sum(
+        """An estimate. Each shard's entry repeats its tensor's name."""
+        size_bytes = _METADATA_BASE_BYTES + sum(
             _METADATA_TENSOR_BYTES
             + (_METADATA_SHARD_BYTES + len(tensor.name)) * sum(n for n, _ in self._census(tensor))
             for tensor in self.state.tensors
         )
+        # It cannot tell how full the last block is, which sets a read's size. On average, half.
+        return size_bytes - size_bytes % _BLOCK_BYTES + _BLOCK_BYTES // 2
 
     def sources(self, rank: int, ranks: int, neighbours: Collection[int]) -> list[Source]:
         """What one of `ranks` loads: every shard that overlaps its rows, whole.

@@ -10,7 +10,7 @@ from storebench.rules.clients import source_of
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.checkpointing.dcp.files import Layout
-from storebench.workloads.checkpointing.dcp.requests import largest_request_bytes
+from storebench.workloads.checkpointing.dcp.requests import memory_for
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.hooks import RANK_BASE_BYTES
 
@@ -59,7 +59,7 @@ def memory_bytes(spec: Spec, layout: Layout, phase: str) -> int:
     settings = spec.settings(CheckpointSettings)
     is_write = phase == "write"
     if settings.engine != "torch":
-        each_bytes = largest_request_bytes(settings, layout, spec.storage, is_write)
+        each_bytes = memory_for(settings, layout, spec.storage, is_write)
         extra_bytes = layout.threads * each_bytes + settings.policy.memory_bytes
         return RANK_BASE_BYTES + (extra_bytes if is_write else each_bytes)
     held_bytes = layout.state.most_held_bytes(_ranks(spec, phase))

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from storebench.results.spec import NULL_STORAGE
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
-from storebench.storage.transfer import Span
+from storebench.storage.spans import Span
 from storebench.units import KIB, MIB
 from storebench.workloads.checkpointing.dcp import archive
 from storebench.workloads.checkpointing.dcp.files import Layout
@@ -20,10 +20,8 @@ _FRAME_BYTES = 64 * KIB + 9
 """pickle writes and reads a large object in frames of about this size."""
 
 
-def largest_request_bytes(
-    settings: CheckpointSettings, layout: Layout, location: str, is_write: bool
-) -> int:
-    """Each request has its own data, so a rank's memory limits the size."""
+def memory_for(settings: CheckpointSettings, layout: Layout, location: str, is_write: bool) -> int:
+    """What each thread has for the data of its requests, which is also their largest size."""
     if "://" in location and not location.startswith(
         NULL_STORAGE
     ):  # Its client has buffers of its own.
@@ -31,7 +29,7 @@ def largest_request_bytes(
     most_bytes = _BUFFERS_BYTES
     if is_write:
         most_bytes //= layout.threads * (2 if settings.saves_async else 1)
-    return min(most_bytes, max(layout.largest_shard_bytes(), _LARGEST_BLOCK_BYTES))
+    return min(most_bytes, max(3 * layout.largest_shard_bytes(), _LARGEST_BLOCK_BYTES))
 
 
 def buffer_bytes(path: str) -> int:
