@@ -50,17 +50,33 @@ def read_payload(
     file: Reader, seed: str, size_bytes: int, streams: int, request_bytes: int, verify: str
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-    found_bytes = file.size_bytes
-    if found_bytes is not None and found_bytes != size_bytes:
-        raise wrong_size(file.path, found_bytes, size_bytes)
+    is_real = require_size(file, size_bytes)
     offsets = range(0, size_bytes, request_bytes)
-    arguments = (file, seed, size_bytes, request_bytes, verify, found_bytes is not None)
+    arguments = (file, seed, size_bytes, request_bytes, verify, is_real)
     if streams == 1 or size_bytes <= request_bytes:
         file.payload_ns, file.verified_bytes = _read_stream(*arguments, offsets)
         return 1
     results = run_streams(partial(_read_stream, *arguments), offsets, streams)
     file.payload_ns, file.verified_bytes = map(sum, zip(*results, strict=True))
     return len(results)
+
+
+def require_size(file: Reader, size_bytes: int) -> bool:
+    """Returns False on storage that keeps no data."""
+    found_bytes = file.size_bytes
+    if found_bytes is not None and found_bytes != size_bytes:
+        raise wrong_size(file.path, found_bytes, size_bytes)
+    return found_bytes is not None
+
+
+def check(file: Reader, payload: Payload, data: memoryview, offset: int, is_real: bool) -> int:
+    """Returns how many bytes were verified."""
+    if not is_real:
+        payload.rehearse(data, offset)
+        return 0
+    if (bad_offset := payload.first_difference(data, offset)) is not None:
+        raise corrupted(file.path, bad_offset)
+    return len(data)
 
 
 def _read_stream(
@@ -83,14 +99,9 @@ def _read_stream(
             if verify == "none":
                 continue
             if verify == "sample":
-                data, offset = _sample(data, offset, offset // request_bytes)
+                data, offset = sample(data, offset, offset // request_bytes)
             start_ns = perf_counter_ns()
-            if not is_real:
-                payload.rehearse(data, offset)
-            elif (bad_offset := payload.first_difference(data, offset)) is not None:
-                raise corrupted(file.path, bad_offset)
-            else:
-                verified_bytes += len(data)
+            verified_bytes += check(file, payload, data, offset, is_real)
             payload_ns += perf_counter_ns() - start_ns
     finally:
         buffers.give_back(buffer)
@@ -114,7 +125,7 @@ def warm_up(streams: int, request_bytes: int) -> None:
     run_streams(stream, range(streams), streams)
 
 
-def _sample(data: memoryview, offset: int, request: int) -> tuple[memoryview, int]:
+def sample(data: memoryview, offset: int, request: int) -> tuple[memoryview, int]:
     """A part of every request, at a place that moves from one request to the next."""
     length = -(-len(data) // SAMPLE_ONE_IN)
     start = min(request % SAMPLE_ONE_IN * length, len(data) - length)
