@@ -8,23 +8,30 @@ from pathlib import Path
 import psutil
 
 from benchmarks import (
+    background_save,
     bystander,
     capture,
     causes,
     checkpoint,
     closing,
     datagen,
+    dcp,
     footprint,
     gate,
     ingestion,
     kv_blocks,
     many_ranks,
+    mapped_load,
+    random_reads,
     replay,
     reports,
     s3,
+    sample_formats,
     traces,
     training,
 )
+from benchmarks.fidelity import dcp as real_dcp
+from benchmarks.fidelity import memmap, safetensors_load, webdataset_shards
 from benchmarks.harness import BenchmarkError, MissingPeerError, Options, Row, table
 
 NOISY_STOLEN_SHARE = 0.05
@@ -35,6 +42,10 @@ COMPARISONS: dict[str, Callable[[Options], Iterator[Row]]] = {
     "checkpoint-disk": checkpoint.on_disk,
     "checkpoint-direct": checkpoint.on_disk_direct,
     "checkpoint-torch": checkpoint.beside_torch,
+    "async-tmpfs": background_save.on_tmpfs,
+    "async-disk": background_save.on_disk,
+    "dcp-tmpfs": dcp.on_tmpfs,
+    "dcp-disk": dcp.on_disk,
     "s3-large": s3.large_objects,
     "kv-blocks": kv_blocks.on_tmpfs,
     "ingestion": ingestion.on_tmpfs,
@@ -43,6 +54,17 @@ COMPARISONS: dict[str, Callable[[Options], Iterator[Row]]] = {
     "train-small-files": training.small_files,
     "train-large-disk": training.large_files_on_disk,
     "train-small-disk": training.small_files_on_disk,
+    "random-tmpfs": random_reads.random_reads,
+    "random-disk": random_reads.random_reads_on_disk,
+    "formats-datagen": sample_formats.generating,
+    "formats-stream": sample_formats.streaming,
+    "mapped-load": mapped_load.beside_fio_mmap,
+    "mapped-load-memory": mapped_load.memory,
+    "fidelity-dcp": real_dcp.beside_dcp,
+    "fidelity-webdataset": webdataset_shards.beside_webdataset,
+    "fidelity-memmap": memmap.memmap,
+    "fidelity-arrow": memmap.arrow,
+    "fidelity-safetensors": safetensors_load.beside_safetensors,
     "train-step-loop": training.step_loop,
     "train-shuffle": training.shuffle,
     "replay-elapsed": replay.elapsed,
