@@ -40,7 +40,7 @@ def test_a_write_and_a_later_read_are_one_result(checkpoint_results):
     assert finding_of(result, "fsync").message == "160 fsyncs for 160 files"
     assert finding_of(result, "checkpoint-size").outcome == "pass"
     assert finding_of(result, "data-verified").outcome == "pass"
-    assert None not in result.metrics.values()
+    assert None not in [s.value for s in result.scores.values() if not s.metric.optional]
 
 
 def test_a_write_alone_is_incomplete_and_says_it_is_a_trial(real):

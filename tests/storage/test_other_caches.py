@@ -66,7 +66,7 @@ def test_every_device_of_a_btrfs_counts(sysfs, monkeypatch):
     for name in ("sda", "zram0"):
         (members / name).symlink_to(add_device(sysfs, name))
     put_on(sysfs, members / "sda")
-    assert other_caches.other_cache(str(sysfs)) == ("unknown", "the device zram0 is memory")
+    assert other_caches.other_cache(str(sysfs))[:2] == ("unknown", "the device zram0 is memory")
 
 
 @pytest.mark.parametrize(

@@ -13,3 +13,5 @@ class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     headline: bool = False
     phase: str | None = None
     """The phase that measures it; None for the last one."""
+    optional: bool = False
+    """Only some settings measure it, so a list of scores leaves it out where it has no value."""

@@ -186,7 +186,9 @@ class Meter:
             earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
             read_bytes = requests.get("read", Tally()).size_bytes
             evicted = self.evicted
-            if read_bytes or not self._open:
+            # A background write may end after an eviction, and before the read that it is for.
+            is_behind = sheet.lane and sheet.lane.parent
+            if read_bytes or not (self._open or is_behind):
                 self._evicted = None
             repeated, sheet.repeated_bytes = sheet.repeated_bytes, None
             seen = CacheEvidence(

@@ -136,3 +136,16 @@ def test_a_background_save_blocks_for_the_slowest_ranks_wait_and_staging():
     values = {WAIT_S: (5, 4), STAGE_S: (1, 3), LEAD_S: (7.5, 7.25)}
     found = figures(JobWindow(name="write", duration_s=10, values=values), COMMIT, DELETE)
     assert list(found.values()) == [7, 4, 3, 19.5, 2, 4]
+
+
+def test_a_background_save_that_ends_first_leaves_an_eviction_to_the_next_read(tmp_path):
+    may_write = threading.Event()
+    job = Job(tmp_path, may_write.wait, is_async=True)
+    job.rank.storage.write_payload("samples", 8192, seed="s")
+    job.saves.save("one")
+    job.rank.storage.evict("samples")
+    may_write.set()
+    job.saves.wait()
+    with job.rank.timed("epoch"):
+        job.rank.storage.read_payload("samples", seed="s")
+    assert job.events[-1].window.cache.evicted_bytes == 8192

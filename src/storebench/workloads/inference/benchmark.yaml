@@ -7,7 +7,7 @@ metrics:
   load_gib_per_s: {label: Load rate into ranks, unit: GiB/s, better: higher, phase: load}
   load_read_ratio: {label: Bytes read over model size, phase: load}
   load_storage_ratio: {label: Bytes from storage over model size, phase: load}
-  read_amplification: {label: Read amplification, unit: x, better: lower, phase: load}
+  read_amplification: {label: Read amplification, unit: x, better: lower, phase: load, optional: true}
   load_read_p50_ms: {label: Load request p50, unit: ms, better: lower, phase: load}
   load_read_p99_ms: {label: Load request p99, unit: ms, better: lower, phase: load}
   load_replicas: {label: Replicas, phase: load}

@@ -9,10 +9,10 @@ metrics:
   samples_per_s_official: {label: Official samples, unit: /s, better: higher, phase: train}
   read_gib_per_s_official: {label: Official read rate, unit: GiB/s, better: higher, phase: train}
   needed_gib_per_s: {label: Each accelerator needs, unit: GiB/s, phase: train}
-  read_amplification: {label: Read amplification, unit: x, better: lower, phase: train}
-  used_gib: {label: Used per epoch, unit: GiB, phase: train}
-  fetched_gib: {label: Fetched per epoch, unit: GiB, phase: train}
-  read_ahead_kib: {label: Read-ahead, unit: KiB, phase: train}
+  read_amplification: {label: Read amplification, unit: x, better: lower, phase: train, optional: true}
+  used_gib: {label: Used per epoch, unit: GiB, phase: train, optional: true}
+  fetched_gib: {label: Fetched per epoch, unit: GiB, phase: train, optional: true}
+  read_ahead_kib: {label: Read-ahead, unit: KiB, phase: train, optional: true}
   datagen_gib_per_s: {label: Generation rate, unit: GiB/s, better: higher, phase: datagen}
   dataset_gib: {label: Dataset size, unit: GiB, phase: train}
   measured_runs: {label: Measured runs, phase: train}
@@ -26,9 +26,9 @@ metrics:
   read_p95_ms: {label: Read request p95, unit: ms, better: lower, phase: train}
   read_p99_ms: {label: Read request p99, unit: ms, better: lower, phase: train}
   checkpoint_s: {label: Time per checkpoint, unit: s, better: lower, phase: train}
-  blocked_s: {label: Time blocked, unit: s, better: lower, phase: train}
-  blocked_wait_s: {label: Blocked by the previous save, unit: s, better: lower, phase: train}
-  blocked_staging_s: {label: Blocked by staging, unit: s, better: lower, phase: train}
-  durable_s: {label: Time until durable, unit: s, better: lower, phase: train}
-  commit_s: {label: Time per commit, unit: s, better: lower, phase: train}
-  delete_s: {label: Time per deletion, unit: s, better: lower, phase: train}
+  blocked_s: {label: Time blocked, unit: s, better: lower, phase: train, optional: true}
+  blocked_wait_s: {label: Blocked by the previous save, unit: s, better: lower, phase: train, optional: true}
+  blocked_staging_s: {label: Blocked by staging, unit: s, better: lower, phase: train, optional: true}
+  durable_s: {label: Time until durable, unit: s, better: lower, phase: train, optional: true}
+  commit_s: {label: Time per commit, unit: s, better: lower, phase: train, optional: true}
+  delete_s: {label: Time per deletion, unit: s, better: lower, phase: train, optional: true}
