@@ -74,5 +74,5 @@ def _write_csv(validation: "Validation", path: Path) -> None:
             # A spreadsheet would run a name that starts like a formula.
             cells = [f"'{n}" if n.lstrip().startswith(("=", "+", "-", "@")) else n for n in names]
             for name, score in result.scores.items():
-                if score.value is not None or not score.metric.optional:
+                if score.metric.headline or not score.metric.optional:
                     writer.writerow((*cells, result.verdict, name, score.metric.unit, score.value))

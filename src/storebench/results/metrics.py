@@ -14,4 +14,4 @@ class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     phase: str | None = None
     """The phase that measures it; None for the last one."""
     optional: bool = False
-    """Only some settings measure it, so a list of scores leaves it out where it has no value."""
+    """Only some settings call for it. A submission lists it only where it is a headline."""

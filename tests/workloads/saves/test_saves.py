@@ -147,5 +147,5 @@ def test_a_background_save_that_ends_first_leaves_an_eviction_to_the_next_read(t
     may_write.set()
     job.saves.wait()
     with job.rank.timed("epoch"):
-        job.rank.storage.read_payload("samples", seed="s")
+        job.rank.storage.read_payload("samples", 8192, seed="s")
     assert job.events[-1].window.cache.evicted_bytes == 8192
