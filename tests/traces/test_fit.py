@@ -118,8 +118,11 @@ def test_a_real_run_of_the_model_matches_its_shipped_trace(name, product):
         figures(events_of(*traced_run(product, "job.yaml", 1))),
         figures(events_of(source)),
     )
-    # The traced gaps include strace's own time, and the calls between reads.
-    assert 0.7 < ran.pop("think time") / traced.pop("think time") < 1.05
+    # The traced gaps include the calls between reads, and strace's time on both workers.
+    tracer_ns = (
+        1e9 * find_job(open_traces([source], notes := Notes()), notes).data.idle.tracer_s / 2
+    )
+    assert 0.8 < (ran.pop("think time") + tracer_ns) / traced.pop("think time") < 1.05
     assert ran == pytest.approx(traced, rel=0.1)
 
 

@@ -290,6 +290,29 @@ def test_straces_own_time_is_not_compute(fit, stall_share, in_one_file):
     assert likely_ms * steps == pytest.approx(4096 * (0.05 + 3.5 * stall_share), rel=0.2)
 
 
+def test_frequent_pauses_at_no_fixed_place_count_less_the_waits_among_them(fit):
+    chance, job, computed_ns = random.Random(1), MadeUpJob(gap_ns=40 * US), 0
+    for number in range(2048):
+        in_call, in_gap = (
+            chance.randrange(2 * MS, 8 * MS) * (chance.random() < 0.05) for _ in "ab"
+        )
+        path, offset = f"data/{number // 64:02}.rec", number % 64 * 4096
+        job.call("read", path, offset, 4096, took_ns=15 * US + in_call)
+        computed_ns += (pause_ns := chance.randrange(MS, 3 * MS) * (chance.random() < 0.2))
+        job.pause(pause_ns + in_gap)
+    model = fit(job, source="strace", stop_ns=40 * US)[1]
+    assert 32 * model["computation_time"] == pytest.approx(computed_ns / 1e9, rel=0.2)
+
+
+def test_the_model_says_what_only_stands_in_for_the_jobs_formats(fit):
+    job = MadeUpJob()
+    epoch(job, "data/{:03}.pt")
+    job.write("out/1/__0_0.distcp", MIB)
+    text, _ = fit(job)
+    assert "a stand-in: the files end in .pt" in text
+    assert "checkpoint.layout=dcp" in text
+
+
 def test_the_gaps_of_other_tracers_all_count_and_the_model_says_so(fit):
     text, model = fit(small_reads(0), source="dftracer")
     assert model["computation_time"] == pytest.approx(0.002 + 128 * 50e-6, rel=0.05)

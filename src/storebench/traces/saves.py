@@ -26,6 +26,7 @@ class Saves(Struct, frozen=True, kw_only=True):
     kept: int | None = None
     """How many stayed, if the job removed any."""
     renamed: bool = False
+    is_dcp: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -114,6 +115,7 @@ class Writes:
             overlap_training=bool(overlapping) and 2 * overlapping >= len(during),
             kept=max(1, len(saves) - removed) if removed else None,
             renamed=2 * renamed > len(saves),
+            is_dcp=any(path.endswith(".distcp") for path in saves[-1].paths),
         )
 
 

@@ -123,6 +123,20 @@ def test_open_files_and_the_working_folder_move_with_a_folder(read):
     ]
 
 
+def test_sizes_follow_a_nested_folder_through_two_moves_and_no_others_do(read):
+    events, _ = read(
+        'stat("/a/b/c/log", {st_mode=S_IFREG|0644, st_size=7, ...}) = 0\n'
+        'stat("/a/bb/log", {st_mode=S_IFREG|0644, st_size=9, ...}) = 0\n'
+        'rename("/a/b", "/a/d") = 0\n'
+        'rename("/a", "/e") = 0\n'
+        + "".join(
+            f'open("{folder}/log", O_WRONLY|O_APPEND) = 3\nwrite(3, "", 1) = 1\nclose(3) = 0\n'
+            for folder in ("/e/d/c", "/e/bb", "/a/b/c")
+        )
+    )
+    assert [event.offset for event in events if event.operation == "write"] == [7, 9, 0]
+
+
 def test_the_log_gives_straces_time_for_a_call_and_the_calls_that_were_not_kept(read):
     calls = ['open("/a", O_RDONLY) = 3', *["lseek(3, 0, SEEK_SET) = 0", 'read(3, "", 1) = 1'] * 20]
     _, notes = read("".join(f"1.{50 * n:06} {call} <0.000010>\n" for n, call in enumerate(calls)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from storebench.traces.events import Event, Notes, Operation
 from storebench.traces.file_kinds import is_code
 from storebench.traces.importers.strace_log import CLONES, EXIT, LINE, Syscall, read_calls, unescape
+from storebench.traces.importers.strace_sizes import KnownSizes
 from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task
 from storebench.traces.limits import MAX_OFFSET
 from storebench.traces.mappings import note_mappings
@@ -58,10 +59,8 @@ class _Kernel:
         self.notes, self.place, self.folder = notes, place, folder
         self.events: list[Event] = []
         self.tasks: dict[int, Task] = {}
-        self.sizes: dict[str, int] = {}
+        self.sizes = KnownSizes()
         self.mapped_bytes: dict[str, int] = {}
-        self.folders: set[str] = set()
-        """Those above a file that was opened, whose rename takes more than one name along."""
 
     def follow(self, call: Syscall, handler: "_Handler") -> None:
         if call.task not in self.tasks:
@@ -97,15 +96,10 @@ class _Kernel:
         if name is None or "O_PATH" in flags or ("O_DIRECTORY" in flags and "TMPFILE" not in flags):
             return
         file.opener = self.task.process
-        self.note_folders(path)
         empty = "O_TRUNC" in flags or "O_TMPFILE" in flags or "O_CREAT|O_EXCL" in flags
         if empty:
-            self.sizes[name] = 0
+            self.sizes.set(name, 0)
         self.emit("create" if empty else "open", name)
-
-    def note_folders(self, path: str) -> None:
-        while (path := path.rpartition("/")[0]) and path not in self.folders:
-            self.folders.add(path)
 
     def close(self, arguments: list[str]) -> None:
         self.file(arguments[0])
@@ -169,12 +163,13 @@ class _Kernel:
         follows = given in ("-1", "NULL")
         offset = file.offset if follows else int(given.lstrip("[").partition("]")[0])
         if operation == "write":
+            known_bytes = self.sizes.get(file.name)
             if file.appends:
-                if file.name not in self.sizes:
+                if known_bytes is None:
                     self.notes.warn("A file of unknown size was appended to; it is taken as empty.")
-                offset = self.sizes.setdefault(file.name, 0)
-            if file.name in self.sizes:
-                self.sizes[file.name] = max(self.sizes[file.name], offset + size)
+                offset = known_bytes = known_bytes or 0
+            if known_bytes is not None:
+                self.sizes.set(file.name, max(known_bytes, offset + size))
         if follows:
             file.offset = offset + size
         self.emit(operation, file.name, offset, size)
@@ -183,7 +178,7 @@ class _Kernel:
         file = self.file(arguments[0])
         file.offset = self.call.result
         if file.name and arguments[2] == "SEEK_END":
-            self.sizes[file.name] = file.offset - int(arguments[1])
+            self.sizes.set(file.name, file.offset - int(arguments[1]))
 
     def named(self, arguments: list[str]) -> str | None:
         by_path = len(arguments) > 1 and arguments[1][:1] == '"' and arguments[1] != '""'
@@ -194,17 +189,17 @@ class _Kernel:
     def stat(self, arguments: list[str]) -> None:
         name = self.named(arguments)
         if name and "S_IFREG" in self.call.text and (size := _SIZE.search(self.call.text)):
-            self.sizes[name] = int(size[1])
+            self.sizes.set(name, int(size[1]))
         self.emit("stat", name)
 
     def truncate(self, arguments: list[str]) -> None:
         if name := self.named(arguments):
             self.emit("truncate", name, 0, int(arguments[-1]))
-            self.sizes[name] = int(arguments[-1])
+            self.sizes.set(name, int(arguments[-1]))
 
     def remove(self, arguments: list[str]) -> None:
         if name := self.named(arguments):
-            self.sizes[name] = 0
+            self.sizes.set(name, 0)
             self.emit("remove", name)
 
     def rename(self, arguments: list[str]) -> None:
@@ -221,26 +216,18 @@ class _Kernel:
     def rename_path(self, old: str, new: str) -> None:
         name, target = self.place(old), self.place(new)
         if name and target:
-            below = (
-                [n for n in self.sizes if n.startswith(f"{name}/")] if old in self.folders else []
-            )
-            for each in [name] * (name in self.sizes) + below:
-                self.sizes[target + each[len(name) :]] = self.sizes.pop(each)
+            self.sizes.move(name, target)
             self.emit("rename", name, to=target)
         else:
             self.emit("remove", name)
-
-        def moved(path: str) -> str:
-            return new + path[len(old) :] if f"{path}/".startswith(f"{old}/") else path
-
-        if old in self.folders:
-            self.folders = set(map(moved, self.folders))
-        self.note_folders(new)
+        below = f"{old}/"
         for task in self.tasks.values():
-            task.folder[0] = moved(task.folder[0])
+            if task.folder[0] == old or task.folder[0].startswith(below):
+                task.folder[0] = new + task.folder[0][len(old) :]
             for file in task.files.values():
-                if (path := moved(file.path)) != file.path:
-                    file.path, file.name, file.label = path, self.place(path), ""
+                if file.path == old or file.path.startswith(below):
+                    file.path = new + file.path[len(old) :]
+                    file.name, file.label = self.place(file.path), ""
 
     def list_folder(self, arguments: list[str]) -> None:
         file = self.file(arguments[0])
