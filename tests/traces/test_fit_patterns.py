@@ -121,6 +121,18 @@ def test_a_job_may_make_its_own_dataset(fit):
     assert "wrote this dataset itself" in text
 
 
+def test_a_job_may_sample_or_map_a_token_file_that_it_made(fit):
+    job = MadeUpJob()
+    job.write("cache/train.bin", 32 * MIB)
+    with pytest.raises(InputError, match=r"reader\.access=mmap"):
+        fit(job, {"cache/train.bin": 32 * MIB})
+    for sample in random.Random(0).sample(range(1024), 32):
+        job.call("read", "cache/train.bin", sample * 32 * KIB, 32 * KIB)
+    model = fit(job)[1]
+    assert (model["access"], model["record_length_bytes"]) == ("pread", 32 * KIB)
+    assert "checkpoint" not in model
+
+
 def test_a_header_that_is_fetched_twice_adds_no_epoch(fit):
     job = MadeUpJob()
     for number in [*range(32)] * 2:
@@ -159,6 +171,15 @@ def test_a_share_from_each_process_is_a_sharded_save(fit, name):
     assert (model["sharded"], model["model_size_bytes"]) == (True, 4 * MIB + KIB)
     assert "--sb-ranks=4" in text
     assert not {"async", "keep", "commit"} & set(model)
+
+
+@pytest.mark.parametrize(("name", "saves"), [("out/step{}/0.pt", 2), ("out/shard{}.pt", 1)])
+def test_saves_into_folders_of_their_own_stay_apart_with_no_read_between(fit, name, saves):
+    epoch(job := MadeUpJob())
+    for number in range(2):
+        job.pause(5000 * MS)
+        job.write(name.format(number), MIB)
+    assert fit(job)[1]["model_size_bytes"] == 2 * MIB / saves
 
 
 @pytest.mark.parametrize("name", ["out/{}/part{}.bin", "out/{}-part{}.bin"])
@@ -288,6 +309,16 @@ def test_straces_own_time_is_not_compute(fit, stall_share, in_one_file):
     assert model["computation_time"] * steps == pytest.approx(0.064, rel=0.3)
     likely_ms = float(re.search(r"strace likely added ([\d.]+) ms", text)[1])
     assert likely_ms * steps == pytest.approx(4096 * (0.05 + 3.5 * stall_share), rel=0.2)
+
+
+def test_gaps_that_busy_cores_stretch_a_little_are_not_compute(fit):
+    chance, job = random.Random(1), MadeUpJob(gap_ns=30 * US)
+    for number in range(32 * 128):
+        path, offset = f"data/{number // 128:02}.rec", number % 128 * 4096
+        job.call("read", path, offset, 4096, took_ns=(15 + 100 * (chance.random() < 0.04)) * US)
+        job.pause(2 * MS if number % 128 == 127 else 150 * US * (chance.random() < 0.2))
+    model = fit(job, source="strace", stop_ns=30 * US)[1]
+    assert model["computation_time"] == pytest.approx(0.002, rel=0.1)
 
 
 def test_frequent_pauses_at_no_fixed_place_count_less_the_waits_among_them(fit):

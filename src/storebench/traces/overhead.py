@@ -24,6 +24,8 @@ _QUICK_READ_BYTES = 128 << 10
 _LONGEST_STALL_NS = (1 << 27) - 1
 # The longest waits are too rare for the calls to show how many to expect.
 _LONG_STALL_SHARE = 0.05
+# Where this share of quick calls is held up, gaps of this many times the usual are common too.
+_BUSY_SHARE, _BUSY_STRETCH = 0.01, 8
 _KEPT_PAUSES = 4096
 _PAUSES_COMPARED = 32
 
@@ -114,28 +116,38 @@ class _Place:
     def job_ns(self, stalls: Counter[int], probes: int) -> float:
         """The gaps of each length count, unless waits for the scheduler explain their number."""
         total_ns, rate = 0, self.count / max(probes, 1)
-        if stalls and self.long.total() > 3 * rate * stalls.total() + 8:
+        least_bits = self._least_bits(stalls, probes)
+        long = {bits: count for bits, count in self.long.items() if bits >= least_bits}
+        waits = {bits: count for bits, count in stalls.items() if bits >= least_bits - 1}
+        if stalls and sum(long.values()) > 3 * rate * sum(waits.values()) + 8:
             # The job pauses here so often that the waits only add to it.
-            waited_ns = rate * sum(0.75 * count * 2**bits for bits, count in stalls.items())
-            return max(self.long_ns.total() - waited_ns, self.long_ns.total() / 2)
-        for bits, count in self.long.items():
+            long_ns = sum(self.long_ns[bits] for bits in long)
+            waited_ns = rate * sum(0.75 * count * 2**bits for bits, count in waits.items())
+            return max(long_ns - waited_ns, long_ns / 2)
+        for bits, count in long.items():
             alike = sum(n for length, n in stalls.items() if length >= bits - 1)
             explained = 2 * rate * alike + 2 if alike else 0
             if bits <= _LONGEST_STALL_NS.bit_length():
                 explained += _LONG_STALL_SHARE * rate * stalls.total()
             if count > explained:
                 total_ns += self.long_ns[bits]
-        return max(total_ns, self._regular_ns()) if stalls else total_ns
+        return max(total_ns, self._regular_ns(least_bits)) if stalls else total_ns
 
-    def _regular_ns(self) -> float:
+    def _least_bits(self, stalls: Counter[int], probes: int) -> int:
+        """Busy cores stretch many gaps a little, but only the job stretches most of them."""
+        if stalls.total() <= _BUSY_SHARE * probes or 2 * self.long.total() > self.count:
+            return 0
+        return (_BUSY_STRETCH * self.overhead_ns).bit_length() + 1
+
+    def _regular_ns(self, least_bits: int) -> float:
         """A pause after every so many calls is a step, even among as many waits of its length."""
-        pauses = sorted(self.pauses)
+        pauses = sorted(p for p in self.pauses if p[2].bit_length() >= least_bits)
         periods: defaultdict[int, list[int]] = defaultdict(list)
         for first, (stream, turn, _) in enumerate(pauses):
             for other, later, gap_ns in pauses[first + 1 : first + 1 + _PAUSES_COMPARED]:
                 if other == stream:
                     periods[later - turn].append(gap_ns)
-        sampled = self.count * len(pauses) / max(self.long.total(), 1)
+        sampled = self.count * len(self.pauses) / max(self.long.total(), 1)
         by_chance = len(pauses) ** 2 / max(sampled, 1)
         for period, gaps_ns in sorted(periods.items()):
             if len(gaps_ns) - by_chance >= max(0.7 * sampled / period, 5 * sqrt(by_chance), 6):

@@ -41,6 +41,8 @@ class FileUse:
     """The job made it, or wrote it before it read it."""
     written_bytes: int = 0
     reads: int = 0
+    reads_back: int = 0
+    """Those that begin inside the file, before the end of an earlier one."""
     read_bytes: int = 0
     extent_bytes: int = 0
     first_reader: int = 0
@@ -84,6 +86,8 @@ def find_roles(events: Iterable[Event], notes: Notes) -> Roles:
     suffix = max(groups, key=lambda name: sum(file.read_bytes for file in groups[name]), default="")
     dataset = groups.get(suffix, [])
     data = _mapped_data(mapped, own)
+    if not (data or dataset):  # The job may have written a cache of its data, and mapped that.
+        data = _mapped_data(mapped, [])
     return Roles(
         files=files,
         dataset=dataset,
@@ -118,6 +122,7 @@ def _uses(events: Iterable[Event]) -> tuple[list[FileUse], int | None]:
                 file.first_ns, file.first_reader = event.start_ns, event.process
             file.path, file.last_ns = node.path, max(file.last_ns, end_ns)
             file.reads += 1
+            file.reads_back += 0 < event.offset < file.extent_bytes
             file.read_bytes += event.size_bytes
             file.first_reader_bytes += event.size_bytes * (event.process == file.first_reader)
             file.extent_bytes = max(file.extent_bytes, event.offset + event.size_bytes)
@@ -228,10 +233,13 @@ def _made_dataset(read: list[FileUse], own: list[FileUse], *, has_rival: bool) -
     made = []
     for suffix, files in _by_suffix(read).items():
         passes = sum(file.read_bytes for file in files) / sum(file.extent_bytes for file in files)
+        reads, reads_back = sum(f.reads for f in files), sum(f.reads_back for f in files)
+        is_sampled = reads >= MANY_FILES and 2 * reads_back > reads and not has_rival
+        is_streamed = passes >= _AGAIN or (len(files) >= MANY_FILES and not has_rival)
         if (
-            suffix in FORMAT_BY_SUFFIX
+            (is_sampled or (is_streamed and suffix in FORMAT_BY_SUFFIX))
+            and suffix not in TENSOR_SUFFIXES
             and len(files) > 0.5 * written[suffix]
-            and (passes >= _AGAIN or (len(files) >= MANY_FILES and not has_rival))
             and not any(is_named_as_checkpoint(file.path, suffix) for file in files)
         ):
             made += files

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from posixpath import dirname
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from storebench.traces.names import Node
 from storebench.traces.overhead import Stream
 
 _SAVE_PAUSE_NS = 50_000_000
+_UNSEEN_STEPS_NS = 1_000_000_000
 _SMALLEST_SHARE = 0.1
 _SLOWEST_OVERLAP = 0.25
 """Of training's usual pace. A loader that only fills its queue during a save is slower."""
@@ -139,11 +141,13 @@ def _bursts(parts: Sequence[_Writing]) -> list[_Save]:
 
 def _continues(save: _Save, part: _Writing) -> bool:
     """Writes are one checkpoint until training goes on, or a little longer in the background."""
+    is_repeat = (part.stream[0], pattern_of(part.node.path)) in save.patterns
     if (progress := part.start_progress - save.end_progress) <= 0:
-        return True
+        # A loader that has read ahead shows no progress between two saves.
+        is_apart = is_repeat and part.start_ns - save.end_ns > _UNSEEN_STEPS_NS
+        return not is_apart or dirname(part.node.path) == dirname(save.parts[-1].node.path)
     if part.start_ns - save.end_ns > _SAVE_PAUSE_NS or part.node.path in save.paths:
         return False
-    is_repeat = (part.stream[0], pattern_of(part.node.path)) in save.patterns
     return not is_repeat or progress <= save.end_progress - save.start_progress
 
 
