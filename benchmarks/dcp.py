@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
-from benchmarks.checkpoint import PHASES, _figures
+from benchmarks.checkpoint import PHASES, phase_figures
 from benchmarks.command import run_suite
 from benchmarks.fio import Job, Moved, run_fio
 from benchmarks.fio_engines import beside_fio, fio_sides
@@ -70,8 +70,8 @@ def _storebench(options: Options, spec: Spec, parent: Path) -> dict[str, float]:
         done = _one_checkpoint(options, folder)
     (write,), (read,) = done.windows("write"), done.windows("read")
     return {
-        **_figures("write", write.written_bytes, write.duration_s, write.cpu_s),
-        **_figures("read", read.read_bytes, read.duration_s, read.cpu_s),
+        **phase_figures("write", write.written_bytes, write.duration_s, write.cpu_s),
+        **phase_figures("read", read.read_bytes, read.duration_s, read.cpu_s),
         "MiB": max(phase.peak_memory_bytes or 0 for phase in done.phases) / MIB,
     }
 
@@ -107,8 +107,8 @@ def _fio(options: Options, spec: Spec, parent: Path, engine: str) -> dict[str, f
         read = replay("read", loads)
     assert write.size_bytes == checkpoint_bytes(spec)
     return {
-        **_figures("write", write.size_bytes, write.duration_s, write.cpu_s),
-        **_figures("read", read.size_bytes, read.duration_s, read.cpu_s),
+        **phase_figures("write", write.size_bytes, write.duration_s, write.cpu_s),
+        **phase_figures("read", read.size_bytes, read.duration_s, read.cpu_s),
     }
 
 

@@ -155,8 +155,8 @@ def test_a_huge_job_is_planned_in_a_ranks_usual_memory(saving):
 @pytest.mark.parametrize(
     ("assignments", "options", "said"),
     [
-        (("layout=deepspeed", "load_ranks=3"), {}, "load_ranks works on .* checkpoint.layout=dcp"),
-        (("layout=deepspeed", "engine=torch"), {}, "torch works on .* checkpoint.layout=dcp"),
+        (("layout=deepspeed", "load_ranks=3"), {}, "load_ranks works on .*=checkpoint.layout=dcp"),
+        (("layout=deepspeed", "engine=torch"), {}, "torch works on .*=checkpoint.layout=dcp"),
         ((), {"direct": True}, "takes no --sb-direct"),
         (("read_streams=4",), {}, "takes no checkpoint.read_streams"),
         (("request_bytes=4096",), {}, "takes no checkpoint.request_bytes"),

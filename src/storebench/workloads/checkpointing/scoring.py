@@ -13,7 +13,7 @@ from storebench.results.scoring.measures import rank_duration_s
 from storebench.results.scoring.official import single_epoch, window_entry
 from storebench.units import GIB, count_of
 from storebench.workloads.checkpointing.dcp.files import STORED_BYTES
-from storebench.workloads.saves.figures import measure_saves
+from storebench.workloads.saves.figures import measure_saves, save_headlines
 from storebench.workloads.saves.policy import Policy
 
 OFFICIAL_VERBS = {"write": "save", "read": "load"}
@@ -122,8 +122,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     measured |= _amplification(attempt, measured["read_gib_per_s"])
     writes = _scored(attempt.phases("write"))
     measured |= measure_saves(window for phase in writes for window in phase.windows)
-    if measured["blocked_staging_s"].value is not None:  # They are what a background save is for.
-        measured |= {n: replace(measured[n], headline=True) for n in ("blocked_s", "durable_s")}
+    measured |= save_headlines(measured)
     for field in ("p50_ms", "p99_ms"):
         measured[f"fsync_{field}"] = measures.latency_ms(writes, "write", "fsync", field)
     return measured | measures.stand_ins(measured, "_rank0", "write_gib_per_s", "read_gib_per_s")

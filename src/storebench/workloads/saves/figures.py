@@ -1,8 +1,9 @@
 """What saves cost a job, from their timed blocks: a write, then any commit, then any deletion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Measurement
@@ -54,3 +55,10 @@ def measure_saves(windows: Iterable[JobWindow], block: str = "write") -> dict[st
         f"{name}_s": mean(save.after_s[name] for save in saves if name in save.after_s)
         for name in (COMMIT, DELETE)
     }
+
+
+def save_headlines(measured: Mapping[str, Measurement]) -> dict[str, Measurement]:
+    """The figures that a background save is for lead its result. Other saves have none."""
+    if measured["blocked_staging_s"].value is None:
+        return {}
+    return {name: replace(measured[name], headline=True) for name in ("blocked_s", "durable_s")}

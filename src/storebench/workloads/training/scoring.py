@@ -11,7 +11,7 @@ from storebench.results.scoring.attempt import MEASURED, Attempt, Measurement
 from storebench.rules.rule import is_judged_when_whole
 from storebench.units import GIB, count_of
 from storebench.workloads import searches
-from storebench.workloads.saves.figures import measure_saves
+from storebench.workloads.saves.figures import measure_saves, save_headlines
 from storebench.workloads.training import epochs
 from storebench.workloads.training.epochs import floor_percent, holds_floor, total
 from storebench.workloads.training.fetching import measure_fetching
@@ -44,8 +44,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     if shrunken(attempt.spec) and runs and not probes(attempt):
         remark = "the AU is for shrunken data, not for real accelerators"
         measured["au_percent"] = replace(measured["au_percent"], remark=remark)
-    if measured["blocked_staging_s"].value is not None:  # They are what a background save is for.
-        measured |= {n: replace(measured[n], headline=True) for n in ("blocked_s", "durable_s")}
+    measured |= save_headlines(measured)
     measured |= _counts(runs) | {
         "max_accelerators": _max_accelerators(attempt),
         **_trial_ranks(attempt),

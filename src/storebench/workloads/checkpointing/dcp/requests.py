@@ -22,9 +22,8 @@ _FRAME_BYTES = 64 * KIB + 9
 
 def memory_for(settings: CheckpointSettings, layout: Layout, location: str, is_write: bool) -> int:
     """What each thread has for the data of its requests, which is also their largest size."""
-    if "://" in location and not location.startswith(
-        NULL_STORAGE
-    ):  # Its client has buffers of its own.
+    if "://" in location and not location.startswith(NULL_STORAGE):
+        # The storage's client has buffers of its own.
         return DEFAULT_REQUEST_BYTES if is_write else _BUFFERS_BYTES // 2
     most_bytes = _BUFFERS_BYTES
     if is_write:
@@ -53,7 +52,7 @@ def archive_reads(shards: Iterable[Span], file_bytes: int, buffer_bytes: int) ->
     start = stop = position = 0  # What the buffer holds, and how far that has been taken.
     for base, data_bytes in shards:
         for number, (offset, size) in enumerate(((0, 4), *archive.read_calls(data_bytes))):
-            if number == 1 and base + archive.archive_bytes(data_bytes) > stop:
+            if number == 1 and base + archive.archive_bytes(data_bytes) >= stop:
                 start = stop = position = 0  # The look for the archive's end left the buffer.
             offset += base
             # A seek keeps the buffer only while some of it is still to be taken.
