@@ -1,7 +1,6 @@
 """Saves and loads CPU tensors with `torch.distributed.checkpoint` itself."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from time import perf_counter_ns
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch.distributed.checkpoint as dcp
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Shard
 
-from storebench.errors import StorageError, StorebenchError
+from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
 from storebench.results.run import RESTORED_BYTES
 from storebench.storage import headway
@@ -89,14 +88,13 @@ class LibrarySaver:
 
     def save(self, folder: str) -> None:
         storage = self._storage.at(folder)
-        with _explained("save", storage):
-            if self._staged:
-                (files, saving), self._staged = self._staged, None
-                files.open_in(storage)
+        if self._staged:
+            (files, saving), self._staged = self._staged, None
+            with files.opened_in(storage, "save"):
                 saving.result()
-            else:
-                writer = self._writer()
-                writer.fs.open_in(storage)
+        else:
+            writer = self._writer()
+            with writer.fs.opened_in(storage, "save"):
                 dcp.save(self._tensors.by_name, storage_writer=writer)
 
     def _writer(self) -> Any:
@@ -120,8 +118,7 @@ class LibraryLoader:
         storage = self._storage.at(folder)
         reader = dcp.FileSystemReader(storage.location)
         reader.fs = MeteredFiles({})
-        reader.fs.open_in(storage)
-        with _explained("load", storage):
+        with reader.fs.opened_in(storage, "load"):
             dcp.load(self._tensors.by_name, storage_reader=reader)
         self._rank.add(RESTORED_BYTES, self._tensors.size_bytes)
         if self._verify != "none":
@@ -139,19 +136,3 @@ class LibraryLoader:
                 )
             verified_bytes += len(data)
         self._rank._meter.record_operation(perf_counter_ns() - start_ns, verified_bytes)
-
-
-@contextmanager
-def _explained(action: str, storage: Storage) -> Iterator[None]:
-    """DCP gathers the ranks' exceptions into one of its own."""
-    try:
-        yield
-    except dcp.CheckpointException as error:
-        cause = next(iter(error.failures.values()))[0]
-        if isinstance(cause, StorebenchError):
-            raise cause from error
-        said = f"{type(cause).__name__}: {cause}".partition("\n")[0].rstrip(".")
-        raise StorageError(
-            f"PyTorch could not {action} {storage.location}: {said}. "
-            "Check the storage's health, then write the checkpoints again."
-        ) from error

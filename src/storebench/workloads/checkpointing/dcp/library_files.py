@@ -1,16 +1,20 @@
 """Gives DCP the storage as its file system, so that each request is timed and counted."""
 
 import io
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 
+from torch.distributed.checkpoint import CheckpointException
 from torch.distributed.checkpoint.filesystem import FileSystem
 
+from storebench.errors import StorageError, StorebenchError
 from storebench.storage import lanes
 from storebench.storage.raw_files import RawReader, RawWriter
 from storebench.storage.storage import Storage
+from storebench.workloads.checkpointing.dcp.files import METADATA
 from storebench.workloads.checkpointing.dcp.requests import buffer_bytes
 
 
@@ -21,11 +25,25 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
         """`sizes` gets that of each file which is written."""
         self._sizes, self._sync = sizes, sync
         self._is_open = threading.Event()
+        self._failure: BaseException | None = None
 
-    def open_in(self, storage: Storage) -> None:
-        """Call it inside the timed block. A background save does no I/O until then."""
+    @contextmanager
+    def opened_in(self, storage: Storage, action: str) -> Iterator[None]:
+        """Around the library's call, in the timed block. A background save does no I/O before."""
         self._storage, self._lane = storage, lanes.own()
         self._is_open.set()
+        try:
+            yield
+        except CheckpointException as error:  # It gathers the exceptions of all ranks.
+            self._failure = self._failure or next(iter(error.failures.values()))[0]
+        if isinstance(cause := self._failure, StorebenchError):
+            raise cause
+        if cause:
+            said = re.split(r"\. This is |; rank local |\n", f"{type(cause).__name__}: {cause}")[0]
+            raise StorageError(
+                f"PyTorch could not {action} {storage.location}: {said.rstrip('.')}. "
+                "Check the storage's health, then write the checkpoints again."
+            ) from cause
 
     def mkdir(self, path: PurePath) -> None:
         """A save's first call. The storage makes the folder with the first file."""
@@ -35,6 +53,19 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
 
     @contextmanager
     def create_stream(self, path: PurePath, mode: str) -> Iterator[io.IOBase]:
+        """Keeps any failure: DCP drops that of a writing thread, and goes on to commit."""
+        try:
+            with self._stream(path, mode) as stream:
+                yield stream
+        except Exception as error:
+            cause = _storage_fault(error) or error
+            # When the metadata is damaged, DCP looks for a rank's own, which is never written.
+            if path.name == METADATA or not path.name.endswith(METADATA):
+                self._failure = self._failure or cause
+            raise cause from None
+
+    @contextmanager
+    def _stream(self, path: PurePath, mode: str) -> Iterator[io.IOBase]:
         if mode == "rb":
             with self._storage.reader(path.name) as source:
                 yield io.BufferedReader(RawReader(source, True), buffer_bytes(source.path))
@@ -55,3 +86,10 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
 
     def rm_file(self, path: PurePath) -> None:
         self._storage.remove(path.name)
+
+
+def _storage_fault(error: BaseException | None) -> StorebenchError | None:
+    """After a failed write, `torch.save` raises an error of its own that hides the cause."""
+    while error and not isinstance(error, StorebenchError):
+        error = error.__context__
+    return error
