@@ -90,6 +90,6 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
 
 def _storage_fault(error: BaseException | None) -> StorebenchError | None:
     """After a failed write, `torch.save` raises an error of its own that hides the cause."""
-    while error and not isinstance(error, StorebenchError):
-        error = error.__context__
-    return error
+    if error is None or isinstance(error, StorebenchError):
+        return error
+    return _storage_fault(error.__context__)
