@@ -14,6 +14,7 @@ from storebench.reports.sweeps.gather import sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.reports.text import packed, wrapped
 from storebench.results.case import case_key
+from storebench.results.run import RESTORED_BYTES
 from storebench.results.spec import NULL_STORAGE
 from storebench.rules.evidence import request_share
 from storebench.rules.rule import Finding
@@ -85,6 +86,8 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
         for rule, text in _PROOFS.items()
         if rule in findings and findings[rule].outcome == "pass"
     ]
+    if any(window.total(RESTORED_BYTES) for window in result.attempt.windows()):
+        proofs = [text.replace("byte read", "byte restored") for text in proofs]
     times = wrapped("; ".join(spent.sentence(0.1) for spent in breakdown(result)), "  Time   ", 2)
     for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:], times):
         lines += spare if len(lines) + len(spare) <= CASE_LINES else []

@@ -67,6 +67,7 @@ def test_the_library_makes_the_files_and_requests_that_are_emulated(product):
     assert read.requests["read"] == pytest.approx(sum(len(list(each)) for each in loads), rel=0.01)
     assert findings["data-verified"].outcome == findings["checkpoint-size"].outcome == "pass"
     assert findings["invocations"].message == "one invocation"
+    assert "every byte read was verified" not in done.output
 
     with next(product.storage.glob("*/*/__1_0.distcp")).open("r+b") as file:
         file.seek(5000)

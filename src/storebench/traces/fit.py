@@ -12,7 +12,7 @@ from storebench.traces.names import Names, Node
 from storebench.traces.ordering import kept
 from storebench.traces.overhead import Gaps, Stream, stop_ns_of
 from storebench.traces.roles import FileUse, Roles, find_roles
-from storebench.traces.saves import Saves, Writes
+from storebench.traces.saves import TracedSaves, Writes
 
 _HELD_GAPS = 4096
 
@@ -35,7 +35,7 @@ class TracedJob(Struct, frozen=True, kw_only=True):
     steps: int
     """Compute spans; 0 where the program marked none."""
     compute_s: float
-    saves: Saves
+    saves: TracedSaves
     notes: Notes
 
 
@@ -138,6 +138,6 @@ class _Job:
                 self.gaps.add(*pair)
             held.clear()
 
-    def saves(self) -> Saves:
+    def saves(self) -> TracedSaves:
         trainers = self.computing | self._starters | set(self.reads.readers)
         return self._writes.saves(trainers, self._progress, range(self._start_ns, self._end_ns))

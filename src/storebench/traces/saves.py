@@ -20,7 +20,7 @@ _SLOWEST_OVERLAP = 0.25
 """Of training's usual pace. A loader that only fills its queue during a save is slower."""
 
 
-class Saves(Struct, frozen=True, kw_only=True):
+class TracedSaves(Struct, frozen=True, kw_only=True):
     sizes_bytes: list[int] = []
     writers: int = 1
     """The processes that each write a fair share of one."""
@@ -92,7 +92,7 @@ class Writes:
             writing.end_ns = max(writing.end_ns, event.start_ns + event.duration_ns)
             writing.end_progress = progress
 
-    def saves(self, trainers: set[Stream], progress: int, training_ns: range) -> Saves:
+    def saves(self, trainers: set[Stream], progress: int, training_ns: range) -> TracedSaves:
         """`trainers` are the streams that drive the job, which made `progress` in all."""
         largest_bytes = max((part.size_bytes for part in self._all), default=0)
         # A small file that grows all through the job is a log.
@@ -105,13 +105,13 @@ class Writes:
         saves = _bursts(parts)
         least_bytes = _SMALLEST_SHARE * max((save.size_bytes for save in saves), default=0)
         if not (saves := [save for save in saves if save.size_bytes >= least_bytes]):
-            return Saves()
+            return TracedSaves()
         during = [save for save in saves if save.start_ns in training_ns]
         pace = progress / max(training_ns.stop - training_ns.start, 1)
         overlapping = sum(_overlaps(save, trainers, pace) for save in during)
         removed = sum(save.mostly(p for p in save.parts if p.node.is_removed) for save in saves)
         renamed = sum(save.mostly(p for p in save.parts if p.node.is_moved) for save in saves)
-        return Saves(
+        return TracedSaves(
             sizes_bytes=[save.size_bytes for save in saves],
             writers=Counter(map(_writers, saves)).most_common(1)[0][0],
             overlap_training=bool(overlapping) and 2 * overlapping >= len(during),

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, value_layer
-from storebench.results.spec import BUILT_IN, Source, Spec
+from storebench.results.spec import BUILT_IN, SourceFile, Spec
 from storebench.storage.abilities import RANDOM_WRITES, RENAME
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.accelerators import (
@@ -19,7 +19,7 @@ from storebench.workloads.accelerators import (
 )
 from storebench.workloads.checkpointing import layout, scoring
 from storebench.workloads.checkpointing.dcp import limits
-from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.files import DcpLayout
 from storebench.workloads.checkpointing.models import DATA_KEY, PRESETS, name_and_layers
 from storebench.workloads.checkpointing.recovery import require_other_host
 from storebench.workloads.checkpointing.rules import RULES
@@ -61,7 +61,7 @@ def _fit(draft: Draft) -> None:
 
 
 def _accelerator(request: Request) -> tuple[str, Layer]:
-    source: Source
+    source: SourceFile
     if request.accelerator is None:
         accelerator, source = usual_accelerator(request.edition), "default"
     else:
@@ -102,7 +102,7 @@ def _check_io(settings: CheckpointSettings) -> None:
 
 
 def _default_ranks(
-    request: Request, name: str, settings: CheckpointSettings, sources: dict[str, Source]
+    request: Request, name: str, settings: CheckpointSettings, sources: dict[str, SourceFile]
 ) -> int:
     whole_job = request.division or name not in PRESETS.names or sources[_MODE_KEY] != "default"
     if settings.mode == "subset" or not whole_job:
@@ -111,7 +111,7 @@ def _default_ranks(
 
 
 def _fit_ranks(
-    name: str, ranks: int, settings: CheckpointSettings, sources: dict[str, Source]
+    name: str, ranks: int, settings: CheckpointSettings, sources: dict[str, SourceFile]
 ) -> dict[str, Any]:
     """The mode or the data-parallel count that makes the job fit the ranks."""
     job, replica = settings.job_ranks, settings.replica_ranks
@@ -139,7 +139,7 @@ def _fit_ranks(
     return {DATA_KEY: ranks // replica}
 
 
-def _fit_reads(settings: CheckpointSettings, sources: dict[str, Source]) -> dict[str, Any]:
+def _fit_reads(settings: CheckpointSettings, sources: dict[str, SourceFile]) -> dict[str, Any]:
     """Fewer writes, or fewer kept, mean fewer reads, unless the user asked for the reads too."""
     kept = settings.policy.kept(settings.writes or settings.reads)
     if kept >= settings.reads:
@@ -190,7 +190,7 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     )
 
 
-def _dcp_details(settings: CheckpointSettings, dcp: Layout) -> dict[str, str]:
+def _dcp_details(settings: CheckpointSettings, dcp: DcpLayout) -> dict[str, str]:
     stages, width = count_of(settings.pipeline, "pipeline stage"), settings.tensor * settings.data
     details = {
         "Sharding": f"DCP: {stages}, with each tensor split over {count_of(width, 'rank')}",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from storebench.inputs.settings import parameters_of
 from storebench.results.spec import Spec
 from storebench.units import shown
-from storebench.workloads.checkpointing.dcp.files import UNFINISHED_METADATA, Layout, layout_of
+from storebench.workloads.checkpointing.dcp.files import UNFINISHED_METADATA, DcpLayout, layout_of
 from storebench.workloads.checkpointing.dcp.tensors import stage_blocks
 from storebench.workloads.checkpointing.settings import DATATYPE_BYTES, CheckpointSettings
 
@@ -50,7 +50,7 @@ def as_loaded(spec: Spec) -> Spec:
     return replace(spec, ranks=ranks, parameters=parameters, sources=sources)
 
 
-def dcp_layout(spec: Spec) -> Layout | None:
+def dcp_layout(spec: Spec) -> DcpLayout | None:
     """None for DeepSpeed's."""
     settings = spec.settings(CheckpointSettings)
     return layout_of(settings, saving_ranks(spec), spec.scale) if settings.layout == "dcp" else None

@@ -9,7 +9,7 @@ from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
 from storebench.storage.storage import Storage
 from storebench.workloads.checkpointing.dcp.engines import loader_for, saver_for
-from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.files import DcpLayout
 from storebench.workloads.checkpointing.dcp.restore import Restore
 from storebench.workloads.checkpointing.layout import dcp_layout, rank_files, step_folder
 from storebench.workloads.checkpointing.manifest import CheckpointSet, kept_of
@@ -113,7 +113,7 @@ def _steps_to_read(
         yield step
 
 
-def _write_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: Layout) -> None:
+def _write_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: DcpLayout) -> None:
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     with saver_for(rank, storage, layout, settings, checkpoints.id) as saver:
         share_bytes = sum(layout.sizes(rank.index).values())
@@ -129,7 +129,7 @@ def _write_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: Layou
     )
 
 
-def _read_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: Layout) -> None:
+def _read_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: DcpLayout) -> None:
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     restore = Restore(rank, storage, layout)
     with loader_for(rank, storage, layout, restore.sources, settings, checkpoints.id) as loader:

@@ -41,7 +41,7 @@ class Input(Struct, frozen=True, array_like=True):
     size_bytes: int
 
 
-class Outcome(Struct, frozen=True, array_like=True):
+class StepOutcome(Struct, frozen=True, array_like=True):
     name: str
     is_left: bool
     stream: int

@@ -11,7 +11,7 @@ from storebench.traces.events import shown
 from storebench.traces.fit import TracedJob
 from storebench.traces.mappings import named_sizes
 from storebench.traces.roles import MANY_FILES
-from storebench.traces.saves import Saves
+from storebench.traces.saves import TracedSaves
 from storebench.units import count_of, decimals, format_size
 from storebench.workloads.training.fitted_reading import Entry, fitted_reading, sample_format
 
@@ -117,7 +117,7 @@ def _overhead(job: TracedJob, data: DatasetReads, steps: int) -> list[str]:
     ]
 
 
-def _checkpoints(saves: Saves, epochs: int, steps: int) -> list[Entry]:
+def _checkpoints(saves: TracedSaves, epochs: int, steps: int) -> list[Entry]:
     if not (bursts := len(saves.sizes_bytes)):
         return []
     if bursts <= epochs:

@@ -12,8 +12,8 @@ from storebench.workloads.checkpointing.dcp import requests
 from storebench.workloads.checkpointing.dcp.files import (
     METADATA,
     UNFINISHED_METADATA,
-    Layout,
-    Source,
+    DcpLayout,
+    SourceFile,
 )
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
@@ -26,7 +26,12 @@ class EmulatedSaver:
     """It has no tensors to copy, so the staging is emulated too."""
 
     def __init__(
-        self, rank: Rank, storage: Storage, layout: Layout, settings: CheckpointSettings, seed: str
+        self,
+        rank: Rank,
+        storage: Storage,
+        layout: DcpLayout,
+        settings: CheckpointSettings,
+        seed: str,
     ) -> None:
         self._rank, self._storage, self._seed, self._sync = rank, storage, seed, settings.fsync
         buffer_bytes = requests.memory_for(settings, layout, storage.location, is_write=True)
@@ -68,8 +73,8 @@ class EmulatedLoader:
     def __init__(
         self,
         storage: Storage,
-        layout: Layout,
-        sources: Sequence[Source],
+        layout: DcpLayout,
+        sources: Sequence[SourceFile],
         settings: CheckpointSettings,
         seed: str,
     ) -> None:

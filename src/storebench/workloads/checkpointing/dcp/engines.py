@@ -8,11 +8,11 @@ from storebench.errors import InputError
 from storebench.ranks.rank import Rank
 from storebench.storage.storage import Storage
 from storebench.workloads.checkpointing.dcp.emulation import EmulatedLoader, EmulatedSaver
-from storebench.workloads.checkpointing.dcp.files import Layout, Source
+from storebench.workloads.checkpointing.dcp.files import DcpLayout, SourceFile
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 
-class Saver(Protocol):
+class ShardSaver(Protocol):
     sizes: dict[str, int]
     """Of this rank's files in each checkpoint, by name."""
 
@@ -27,15 +27,15 @@ class Saver(Protocol):
         """Write this rank's files. Rank 0 then waits for the others, and writes the metadata."""
 
 
-class Loader(Protocol):
+class ShardLoader(Protocol):
     def load(self, folder: str, step: int) -> None:
         """Restore this rank's rows, and verify them."""
 
 
 @contextmanager
 def saver_for(
-    rank: Rank, storage: Storage, layout: Layout, settings: CheckpointSettings, seed: str
-) -> Iterator[Saver]:
+    rank: Rank, storage: Storage, layout: DcpLayout, settings: CheckpointSettings, seed: str
+) -> Iterator[ShardSaver]:
     if settings.engine != "torch":
         yield EmulatedSaver(rank, storage, layout, settings, seed)
         return
@@ -49,11 +49,11 @@ def saver_for(
 def loader_for(
     rank: Rank,
     storage: Storage,
-    layout: Layout,
-    sources: Sequence[Source],
+    layout: DcpLayout,
+    sources: Sequence[SourceFile],
     settings: CheckpointSettings,
     seed: str,
-) -> Iterator[Loader]:
+) -> Iterator[ShardLoader]:
     if settings.engine != "torch":
         yield EmulatedLoader(storage, layout, sources, settings, seed)
         return

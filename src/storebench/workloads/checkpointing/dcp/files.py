@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from storebench.workloads.checkpointing.dcp.archive import archive_bytes
-from storebench.workloads.checkpointing.dcp.tensors import State, Tensor, state_of
+from storebench.workloads.checkpointing.dcp.tensors import State, StateTensor, state_of
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 METADATA = ".metadata"
@@ -21,13 +21,13 @@ _BLOCK_BYTES = 4096
 _NAME = attrgetter("name")
 
 
-class Shard(NamedTuple):
-    tensor: Tensor
+class SavedShard(NamedTuple):
+    tensor: StateTensor
     rows: range
     data_bytes: int
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """A file that a rank loads from."""
 
     name: str
@@ -42,12 +42,12 @@ def file_name(rank: int, thread: int) -> str:
     return f"__{rank}_{thread}.distcp"
 
 
-class Layout:
+class DcpLayout:
     """The files of one checkpoint. Nothing here visits every rank, or holds every shard."""
 
     def __init__(self, state: State, threads: int) -> None:
         self.state, self.threads = state, threads
-        self._stages: list[list[Tensor]] = [[] for _ in state.savers]
+        self._stages: list[list[StateTensor]] = [[] for _ in state.savers]
         self._sole_savers: dict[str, int] = {}
         turns: Counter[int] = Counter()
         for tensor in state.tensors:
@@ -58,13 +58,13 @@ class Layout:
                 self._sole_savers[tensor.name] = savers[turns[tensor.stage] % len(savers)]
                 turns[tensor.stage] += 1
 
-    def shards(self, rank: int) -> dict[str, list[Shard]]:
+    def shards(self, rank: int) -> dict[str, list[SavedShard]]:
         """By file, in the order of writing. Several threads share them out, largest first."""
         stage = rank // len(self.state.savers[0])
         shards = [each for tensor in self._stages[stage] for each in self._shard(tensor, rank)]
         if self.threads == 1:
             return {file_name(rank, 0): shards}
-        files: list[list[Shard]] = [[] for _ in range(self.threads)]
+        files: list[list[SavedShard]] = [[] for _ in range(self.threads)]
         sizes = [0] * self.threads
         for shard in sorted(shards, key=lambda shard: -_whole_bytes(shard.tensor)):
             thread = sizes.index(min(sizes))
@@ -107,7 +107,7 @@ class Layout:
         # It cannot tell how full the last block is, which sets a read's size. On average, half.
         return size_bytes - size_bytes % _BLOCK_BYTES + _BLOCK_BYTES // 2
 
-    def sources(self, rank: int, ranks: int, neighbours: Collection[int]) -> list[Source]:
+    def sources(self, rank: int, ranks: int, neighbours: Collection[int]) -> list[SourceFile]:
         """What one of `ranks` loads: every shard that overlaps its rows, whole.
 
         `neighbours` are the ranks of its host.
@@ -137,11 +137,11 @@ class Layout:
                     offset += size_bytes
                 if wanted:
                     wanted.sort()
-                    source = Source(name, offset, [each[1:] for each in wanted], first_bytes)
+                    source = SourceFile(name, offset, [each[1:] for each in wanted], first_bytes)
                     found.append((wanted[0][0], source))
         return [source for _, source in sorted(found, key=lambda each: each[0])]
 
-    def _shard(self, tensor: Tensor, rank: int) -> Iterator[Shard]:
+    def _shard(self, tensor: StateTensor, rank: int) -> Iterator[SavedShard]:
         savers = self.state.savers[tensor.stage]
         rows = tensor.rows_of(rank, savers)
         if tensor.shape:  # Empty shards are all alike to DCP, so it saves only the first.
@@ -149,9 +149,9 @@ class Layout:
         else:
             is_saved = self._sole_savers[tensor.name] == rank
         if is_saved:
-            yield Shard(tensor, rows, len(rows) * tensor.row_bytes)
+            yield SavedShard(tensor, rows, len(rows) * tensor.row_bytes)
 
-    def _census(self, tensor: Tensor) -> Iterator[tuple[int, int]]:
+    def _census(self, tensor: StateTensor) -> Iterator[tuple[int, int]]:
         """How many of its shards have each size."""
         savers = self.state.savers[tensor.stage]
         each = tensor.rows_each(savers)
@@ -164,14 +164,14 @@ class Layout:
 
 
 @lru_cache(maxsize=4)
-def layout_of(settings: CheckpointSettings, ranks: int, scale: float) -> Layout:
-    return Layout(state_of(settings, ranks, scale), settings.write_streams)
+def layout_of(settings: CheckpointSettings, ranks: int, scale: float) -> DcpLayout:
+    return DcpLayout(state_of(settings, ranks, scale), settings.write_streams)
 
 
-def _file_bytes(shards: list[Shard]) -> int:
+def _file_bytes(shards: list[SavedShard]) -> int:
     return sum(map(archive_bytes, map(attrgetter("data_bytes"), shards)))
 
 
-def _whole_bytes(tensor: Tensor) -> int:
+def _whole_bytes(tensor: StateTensor) -> int:
     """DCP balances its threads by the size of the whole tensor, not of the shard."""
     return tensor.rows * tensor.row_bytes

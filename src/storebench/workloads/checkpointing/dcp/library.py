@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.distributed.checkpoint as dcp
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, Shard
+from torch.distributed.tensor import DTensor, SavedShard
 
 from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
@@ -16,7 +16,7 @@ from storebench.storage import headway
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
 from storebench.storage.transfer import SAMPLE_ONE_IN
-from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.files import DcpLayout
 from storebench.workloads.checkpointing.dcp.library_files import MeteredFiles
 from storebench.workloads.checkpointing.dcp.tensors import State
 from storebench.workloads.checkpointing.settings import CheckpointSettings
@@ -53,7 +53,7 @@ class _Tensors:
                 self.by_name[tensor.name] = DTensor.from_local(
                     local,
                     meshes[holders[tensor.stage]],
-                    [Shard(0)],
+                    [SavedShard(0)],
                     shape=torch.Size(tensor.shape),
                     stride=(*tensor.shape[1:], 1),
                 )
@@ -69,7 +69,12 @@ class _Tensors:
 
 class LibrarySaver:
     def __init__(
-        self, rank: Rank, storage: Storage, layout: Layout, settings: CheckpointSettings, seed: str
+        self,
+        rank: Rank,
+        storage: Storage,
+        layout: DcpLayout,
+        settings: CheckpointSettings,
+        seed: str,
     ) -> None:
         self._storage, self._settings, self._seed = storage, settings, seed
         self._tensors = _Tensors(rank, layout.state, seed)
@@ -109,7 +114,12 @@ class LibrarySaver:
 
 class LibraryLoader:
     def __init__(
-        self, rank: Rank, storage: Storage, layout: Layout, settings: CheckpointSettings, seed: str
+        self,
+        rank: Rank,
+        storage: Storage,
+        layout: DcpLayout,
+        settings: CheckpointSettings,
+        seed: str,
     ) -> None:
         self._rank, self._storage, self._verify = rank, storage, settings.verify
         self._tensors = _Tensors(rank, layout.state, seed)

@@ -9,7 +9,7 @@ from storebench.results.spec import NULL_STORAGE, Spec
 from storebench.rules.clients import source_of
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.units import MIB, count_of, format_size
-from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.files import DcpLayout
 from storebench.workloads.checkpointing.dcp.requests import memory_for
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.hooks import RANK_BASE_BYTES
@@ -54,7 +54,7 @@ def check_combination(spec: Spec) -> None:
         _check_library(spec, settings)
 
 
-def memory_bytes(spec: Spec, layout: Layout, phase: str) -> int:
+def memory_bytes(spec: Spec, layout: DcpLayout, phase: str) -> int:
     """What a rank needs at most."""
     settings = spec.settings(CheckpointSettings)
     is_write = phase == "write"
@@ -68,7 +68,7 @@ def memory_bytes(spec: Spec, layout: Layout, phase: str) -> int:
     return RANK_BASE_BYTES + _TORCH_BYTES + held_bytes + extra_bytes
 
 
-def check_memory(spec: Spec, layout: Layout, hosts: Sequence[Host]) -> None:
+def check_memory(spec: Spec, layout: DcpLayout, hosts: Sequence[Host]) -> None:
     """Refuse real tensors that a host cannot hold. A plan for unseen hosts only shows the need."""
     settings = spec.settings(CheckpointSettings)
     if settings.engine != "torch" or source_of(hosts) != "measured":

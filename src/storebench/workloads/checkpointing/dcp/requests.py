@@ -11,7 +11,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.spans import Span
 from storebench.units import KIB, MIB
 from storebench.workloads.checkpointing.dcp import archive
-from storebench.workloads.checkpointing.dcp.files import Layout
+from storebench.workloads.checkpointing.dcp.files import DcpLayout
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 _BUFFERS_BYTES = 64 * MIB
@@ -20,7 +20,9 @@ _FRAME_BYTES = 64 * KIB + 9
 """pickle writes and reads a large object in frames of about this size."""
 
 
-def memory_for(settings: CheckpointSettings, layout: Layout, location: str, is_write: bool) -> int:
+def memory_for(
+    settings: CheckpointSettings, layout: DcpLayout, location: str, is_write: bool
+) -> int:
     """What each thread has for the data of its requests, which is also their largest size."""
     if "://" in location and not location.startswith(NULL_STORAGE):
         # The storage's client has buffers of its own.

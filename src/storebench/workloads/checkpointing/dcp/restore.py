@@ -6,17 +6,22 @@ from storebench.ranks.rank import Rank
 from storebench.storage.mapped import share_pages
 from storebench.storage.storage import Storage
 from storebench.workloads.checkpointing.dcp import requests
-from storebench.workloads.checkpointing.dcp.engines import Loader
-from storebench.workloads.checkpointing.dcp.files import METADATA, STORED_BYTES, Layout, Source
+from storebench.workloads.checkpointing.dcp.engines import ShardLoader
+from storebench.workloads.checkpointing.dcp.files import (
+    METADATA,
+    STORED_BYTES,
+    DcpLayout,
+    SourceFile,
+)
 
 
 class Restore:
-    def __init__(self, rank: Rank, storage: Storage, layout: Layout) -> None:
+    def __init__(self, rank: Rank, storage: Storage, layout: DcpLayout) -> None:
         self._rank, self._storage, self._layout = rank, storage, layout
         hosts = rank._activity.world.host_names
         neighbours = [index for index, host in enumerate(hosts) if host == hosts[rank.index]]
         self._leads_host = neighbours[0] == rank.index
-        self.sources: Sequence[Source] = layout.sources(rank.index, rank.count, neighbours)
+        self.sources: Sequence[SourceFile] = layout.sources(rank.index, rank.count, neighbours)
 
     def expected_bytes(self) -> int:
         """What one load will read, if Python's buffer is as large as for the folder."""
@@ -29,7 +34,7 @@ class Restore:
             )
         )
 
-    def run(self, loader: Loader, folder: str, step: int) -> None:
+    def run(self, loader: ShardLoader, folder: str, step: int) -> None:
         rank, storage = self._rank, self._storage
         for name in (METADATA, *(source.name for source in self.sources)):
             storage.evict(f"{folder}/{name}")

@@ -14,7 +14,7 @@ _LEAST_SHARD_ELEMENTS = 32
 """A trial's shard keeps enough payload to show whose file it is in."""
 
 
-class Tensor(Struct, frozen=True):
+class StateTensor(Struct, frozen=True):
     """It is split along its first axis. One with no axes is whole on each rank of its stage."""
 
     name: str
@@ -51,7 +51,7 @@ class Tensor(Struct, frozen=True):
 class State(Struct, frozen=True):
     """What the ranks that save hold between them. Under a subset that is a part of the model."""
 
-    tensors: tuple[Tensor, ...]
+    tensors: tuple[StateTensor, ...]
     savers: tuple[range, ...]
     """The ranks of each pipeline stage."""
 
@@ -76,7 +76,7 @@ class State(Struct, frozen=True):
             held[own] += tensor.rows_each(own) * tensor.row_bytes
         return max(held.values())
 
-    def held_by(self, rank: int, ranks: int) -> Iterator[tuple[Tensor, range]]:
+    def held_by(self, rank: int, ranks: int) -> Iterator[tuple[StateTensor, range]]:
         """The tensors of a rank's stages, with its rows of each."""
         holders = self.holders(ranks)
         for tensor in self.tensors:
@@ -92,10 +92,12 @@ def state_of(settings: CheckpointSettings, ranks: int, scale: float) -> State:
         for name, full_shape in _parameters(settings, stage):
             rows, *others = _shrunk(full_shape, scale, width)
             shape = (min(rows, -(-rows // width) * len(holders)), *others)
-            weights.append(Tensor(f"model.{name}", shape, settings.model_datatype, stage))
-            optimizer.append(Tensor(f"optimizer.state.{name}.step", (), "fp32", stage))
+            weights.append(StateTensor(f"model.{name}", shape, settings.model_datatype, stage))
+            optimizer.append(StateTensor(f"optimizer.state.{name}.step", (), "fp32", stage))
             optimizer += (
-                Tensor(f"optimizer.state.{name}.{kind}", shape, settings.optimizer_datatype, stage)
+                StateTensor(
+                    f"optimizer.state.{name}.{kind}", shape, settings.optimizer_datatype, stage
+                )
                 for kind in OPTIMIZER_STATES
             )
     return State((*weights, *optimizer), savers)
