@@ -26,6 +26,9 @@ class Compiled(Protocol):
     def crc32c_narrow(self, data: bytes | memoryview, start: int = 0, /) -> int:
         """The same, as a CPU without AVX-512 works it out. For tests."""
 
+    def seal_run(self, run: memoryview, span_bytes: int, crc: int, mask: int, step: int, /) -> None:
+        """Put a chained seal at the end of each span. `crc` and `mask` are the first one's."""
+
     def read_files(
         self, buffer: memoryview, root: str, files: list[tuple[str, int, int, int, int]], /
     ) -> tuple[Timings, Timings, Timings, list[Sums], int]:
@@ -33,6 +36,14 @@ class Compiled(Protocol):
 
         Returns the opens, the reads, the closes, and the sums of the files that were read. The
         last value is 0, or the errno of the file after those.
+        """
+
+    def read_samples(
+        self, buffer: memoryview, rows: Any, slots: Any, block_bytes: int, is_mapped: bool, /
+    ) -> tuple[Timings, Timings, int]:
+        """Read and verify a `SpanTable`'s rows, up to one that is not in `OpenFiles.table`.
+
+        Returns the reads, the checks, and 0 or the fault of the row after those.
         """
 
     def read_steps(

@@ -32,7 +32,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 }
 
 /* Before every access, because faulthandler, MPI and PyTorch's workers set their own handlers. */
-static void catch_bus_errors(void)
+void catch_bus_errors(void)
 {
     struct sigaction ours = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_NODEFER};
     struct sigaction found;
@@ -47,12 +47,10 @@ static void catch_bus_errors(void)
 }
 
 /* False if a page failed. */
-static int guarded(void (*work)(Access *), Access *access)
+static int survives(void (*work)(Access *), Access *access)
 {
     sigjmp_buf landing;
     volatile int is_whole = 0;
-    catch_bus_errors();
-    Py_BEGIN_ALLOW_THREADS
     if (!sigsetjmp(landing, 0)) {
         way_out = &landing;
         __asm__ volatile("" ::: "memory"); /* No load may move out from between these two. */
@@ -61,6 +59,15 @@ static int guarded(void (*work)(Access *), Access *access)
         is_whole = 1;
     }
     way_out = NULL;
+    return is_whole;
+}
+
+static int guarded(void (*work)(Access *), Access *access)
+{
+    int is_whole;
+    catch_bus_errors();
+    Py_BEGIN_ALLOW_THREADS
+    is_whole = survives(work, access);
     Py_END_ALLOW_THREADS
     return is_whole;
 }
@@ -95,6 +102,11 @@ static void check(Access *access)
         if (index < size)
             access->wrong_offset = access->offset + skip + index;
     }
+}
+
+int copy_pages(uint8_t *into, const uint8_t *mapped, size_t size)
+{
+    return survives(copy, &(Access){.start = mapped, .piece_bytes = size, .pieces = 1, .into = into});
 }
 
 PyObject *copy_mapped(PyObject *module, PyObject *arguments)

@@ -108,9 +108,11 @@ static PyMethodDef functions[] = {
     {"crc32c", crc32c, METH_VARARGS, NULL},
     {"crc32c_narrow", crc32c_narrow, METH_VARARGS, NULL},
     {"read_files", read_files, METH_VARARGS, NULL},
+    {"read_samples", read_samples, METH_VARARGS, NULL},
     {"read_steps", read_steps, METH_VARARGS, NULL},
     {"copy_mapped", copy_mapped, METH_VARARGS, NULL},
     {"check_mapped", check_mapped, METH_VARARGS, NULL},
+    {"seal_run", seal_run, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -32,12 +32,18 @@ int crc_set_up(void);
 uint32_t crc_of(const uint8_t *data, size_t size, uint32_t start);
 uint32_t crc_of_narrow(const uint8_t *data, size_t size, uint32_t start);
 
+/* Call the first with the GIL, and then the second, which is false if a page failed. */
+void catch_bus_errors(void);
+int copy_pages(uint8_t *into, const uint8_t *mapped, size_t size);
+
 /* A converter for "O&". */
 int to_secret(PyObject *bytes, void *secret);
 PyObject *list_of(const int64_t *values, size_t count);
 
 PyObject *read_files(PyObject *module, PyObject *arguments);
+PyObject *read_samples(PyObject *module, PyObject *arguments);
 PyObject *read_steps(PyObject *module, PyObject *arguments);
+PyObject *seal_run(PyObject *module, PyObject *arguments);
 PyObject *copy_mapped(PyObject *module, PyObject *arguments);
 PyObject *check_mapped(PyObject *module, PyObject *arguments);
 

@@ -2,7 +2,6 @@
 
 #include "native.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define MOST_READS 256
@@ -43,14 +42,6 @@ static int is_sound(const Row *row, const uint8_t *data)
     return word_at(seal + SEAL_BYTES) == (crc >> 15 | crc << 17) + 0xA282EAD8;
 }
 
-/* The kernel copies, as in storage/mapped_memory.py, so that a lost page raises no SIGBUS. */
-static int copy_mapped(pid_t process, uint8_t *into, int64_t address, size_t size)
-{
-    struct iovec source = {(void *)address, size}, target = {into, size};
-    ssize_t got = process_vm_writev(process, &source, 1, &target, 1, 0);
-    return got < 0 ? errno : (size_t)got < size ? EFAULT : 0;
-}
-
 /* Asks for `size` bytes, of which the file has to hold only the first `least`. */
 static int read_file(int descriptor, uint8_t *into, int64_t offset, size_t size, size_t least)
 {
@@ -72,8 +63,9 @@ static PyObject *run(const Py_buffer *buffer, const Row *rows, size_t count, con
     int64_t reads[2 * MOST_READS], checks[2 * MOST_READS];
     size_t done = 0;
     int fault = 0;
+    if (is_mapped)
+        catch_bus_errors();
     Py_BEGIN_ALLOW_THREADS
-    pid_t process = is_mapped ? getpid() : 0;
     int64_t start_ns = now_ns(), end_ns = start_ns + LONGEST_RUN_NS;
     for (const Row *row = rows; done < count && start_ns < end_ns; row++, done++) {
         const Slot *slot = slots + (uint64_t)row->file % slot_count;
@@ -82,8 +74,10 @@ static PyObject *run(const Py_buffer *buffer, const Row *rows, size_t count, con
         if (slot->file != row->file || row->way == BY_PYTHON || wide > buffer->len)
             break;
         uint8_t *data = (uint8_t *)buffer->buf + skip;
-        fault = is_mapped ? copy_mapped(process, data, slot->handle + row->start, size)
-                          : read_file(slot->handle, buffer->buf, row->start - skip, wide, skip + size);
+        if (is_mapped)
+            fault = copy_pages(data, (const uint8_t *)slot->handle + row->start, size) ? 0 : EFAULT;
+        else
+            fault = read_file(slot->handle, buffer->buf, row->start - skip, wide, skip + size);
         int64_t read_ns = now_ns();
         if (!fault && row->way != UNCHECKED && !is_sound(row, data))
             fault = BROKEN_SEAL;

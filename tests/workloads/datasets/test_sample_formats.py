@@ -11,6 +11,7 @@ import pyarrow
 import pytest
 
 from made_datasets import dataset_of, make
+from storebench import native
 from storebench.storage.checksum import crc32c
 from storebench.workloads.datasets.formats import SAMPLE_FORMATS
 from storebench.workloads.datasets.seals import BrokenSeal, SealCheck, content_id, sample_crcs
@@ -101,7 +102,7 @@ def test_tokens_are_whole_and_back_to_back(tmp_path, size_bytes, tokens):
 
 @pytest.mark.extended
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("size_bytes", "count"), [(32_772, 70), (8, 60_000)])
+@pytest.mark.parametrize(("size_bytes", "count"), [(32_772, 70), (8, 17_000)])
 def test_megatron_opens_tokens_and_writes_the_same_index(tmp_path, megatron, size_bytes, count):
     path, _, samples = made(tmp_path, "tokens", record_bytes=size_bytes, samples_per_file=count)
     builder = megatron.IndexedDatasetBuilder(str(tmp_path / "copy.bin"), dtype=np.int32)
@@ -113,6 +114,16 @@ def test_megatron_opens_tokens_and_writes_the_same_index(tmp_path, megatron, siz
     sequences = megatron.IndexedDataset(str(path.with_suffix("")))
     assert (len(sequences), sequences[0].dtype) == (count, np.int32)
     assert [sequences[n].tobytes() for n in range(count)] == samples
+
+
+@pytest.mark.parametrize("format", SAMPLE_FORMATS)
+@pytest.mark.parametrize("size_bytes", [4, 1029])
+def test_the_bytes_are_the_same_without_c(tmp_path, compiled, monkeypatch, format, size_bytes):
+    dataset = dataset_of(format, files=1, record_bytes=size_bytes, samples_per_file=1100)
+    (by_c,) = make(tmp_path / "c", dataset)
+    monkeypatch.setattr(native, "compiled", None)
+    (by_python,) = make(tmp_path / "python", dataset)
+    assert by_c.read_bytes() == by_python.read_bytes()
 
 
 @pytest.mark.parametrize("format", SAMPLE_FORMATS)

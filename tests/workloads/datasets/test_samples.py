@@ -98,6 +98,15 @@ def test_every_byte_is_read_once_and_verified(tmp_path, inner_loops, format, map
         flip(paths[1], offset)
 
 
+@ACCESS
+@pytest.mark.parametrize("format", ["tokens", "tfrecord"])
+def test_the_compiled_loop_needs_no_help(tmp_path, compiled, monkeypatch, format, mapped):
+    dataset, paths = made(tmp_path, format)
+    monkeypatch.setattr(SampleReader, "read", None)
+    with Reading(tmp_path, dataset, mapped=mapped) as reading:
+        assert reading.everything().verified_bytes == 2 * paths[0].stat().st_size
+
+
 @pytest.mark.parametrize(
     ("changes", "options"),
     [

@@ -1,6 +1,5 @@
 """Reads a dataset's samples in any order, by pread or through mappings, and verifies each."""
 
-import errno
 import mmap
 import os
 from collections.abc import Iterable, Iterator
@@ -69,9 +68,7 @@ class SampleReader(DatasetReader):
         self._files = OpenFiles(self._slots, self._open)
         # A back end that wraps or extends this one has to see every call, as has the ledger.
         is_plain = type(storage._backend) is PosixBackend and (mapped or not ledger.is_kept())
-        self._compiled = (
-            native.compiled if is_plain and hasattr(native.compiled, "read_samples") else None
-        )
+        self._compiled = native.compiled if is_plain else None
         self._table: SpanTable | None = None
         if self._compiled and self._layout and self._layout.span_samples == self._group == 1:
             self._table = SpanTable(self._layout, self._content, self._one_in)
@@ -203,9 +200,7 @@ class SampleReader(DatasetReader):
         self._meter.record_many("read", reads)
         self._meter.record_operations(checks)
         place += (done := len(checks) // 2)
-        if self._mapped and fault > 0 and fault != errno.EFAULT:
-            self._compiled = None  # The kernel's copy is forbidden, and Python knows another way.
-        elif fault:
+        if fault:
             raise self._explain(fault, int(rows[place, 0]), int(samples[place]))
         return done
 

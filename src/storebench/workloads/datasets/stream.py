@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from struct import Struct
 from time import perf_counter_ns
 
+from storebench import native
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
@@ -89,12 +90,10 @@ class FileStream:
         self._next_span(self._span + 1)
 
     def seal_each(self, spans: int, size_bytes: int) -> None:
-        buffer, summed, crc, mask = self._buffer, self._summed, self._crc, self._mask()
-        first = self._used - (spans - 1) * size_bytes - SEAL_BYTES
-        for seal in range(first, self._used, size_bytes):
-            crc = crc32c(buffer[summed:seal], crc)
-            _put_seal(buffer, seal, crc ^ mask)
-            summed, mask = seal, mask + SPAN_STEP & 0xFFFFFFFF
+        start = self._used - spans * size_bytes
+        crc = crc32c(self._buffer[self._summed : start], self._crc)
+        seal_run = native.compiled.seal_run if native.compiled else _seal_run
+        seal_run(self._buffer[start : self._used], size_bytes, crc, self._mask(), SPAN_STEP)
         self._next_span(self._span + spans)
 
     def _mask(self) -> int:
@@ -119,3 +118,12 @@ class FileStream:
         self._write_ns += perf_counter_ns() - start_ns
         self._offset += self._used
         self._used = self._summed = 0
+
+
+def _seal_run(run: memoryview, span_bytes: int, crc: int, mask: int, step: int) -> None:
+    """As `Compiled.seal_run`."""
+    summed = 0
+    for seal in range(span_bytes - SEAL_BYTES, len(run), span_bytes):
+        crc = crc32c(run[summed:seal], crc)
+        _put_seal(run, seal, crc ^ mask)
+        summed, mask = seal, mask + step & 0xFFFFFFFF
