@@ -29,10 +29,9 @@ def random_reads_on_disk(options: Options) -> Iterator[Row]:
 
 def _compare(options: Options, parent: Path) -> Iterator[Row]:
     require_program("fio")
-    batches = max(round(options.scale * DATASET_BYTES / (FILES * BATCH * SAMPLE_BYTES)), 1)
     parameters = {
         "dataset.num_files_train": FILES,
-        "dataset.num_samples_per_file": batches * BATCH,
+        "dataset.num_samples_per_file": DATASET_BYTES // (FILES * SAMPLE_BYTES),
         "dataset.record_length_bytes": SAMPLE_BYTES,
         "reader.batch_size": BATCH,
         "reader.read_threads": THREADS,
