@@ -4,7 +4,7 @@ import pytest
 from crc32c import crc32c
 
 DATA = random.Random(1).randbytes(600_000)
-EDGES = (0, 8, 256, 512, 768, 6144, 12288, 512 << 10)
+EDGES = (0, 8, 256, 512, 768, 6144, 12288, 16384, 32768, 512 << 10)
 
 
 @pytest.fixture(params=["crc32c", "crc32c_narrow"])

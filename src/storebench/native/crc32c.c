@@ -9,14 +9,18 @@
 #include <immintrin.h>
 
 #define NARROW __attribute__((target("sse4.2,pclmul")))
+#define MIXED __attribute__((target("sse4.2,pclmul,avx2,vpclmulqdq")))
 #define WIDE __attribute__((target("sse4.2,pclmul,avx512f,vpclmulqdq")))
 
 #define POLYNOMIAL 0x82F63B78
 #define LANE_BYTES 2048
 #define ROW_BYTES 256
+/* The first half of a block is rows of four steps, and the second is four lanes. */
+#define BLOCK_BYTES (8 * LANE_BYTES)
+#define STEP_BYTES 32
 
-static uint32_t over_one_lane, over_two_lanes, low_over_row, high_over_row;
-static int is_wide;
+static uint32_t over_lanes[9], low_over_row, high_over_row, low_over_steps, high_over_steps;
+static int is_mixed, is_wide;
 
 /* The multiplier that moves a value on by `bits`. The product itself comes out 33 bits further. */
 static uint32_t multiplier(unsigned bits)
@@ -29,11 +33,14 @@ static uint32_t multiplier(unsigned bits)
 
 int crc_set_up(void)
 {
-    over_one_lane = multiplier(8 * LANE_BYTES);
-    over_two_lanes = multiplier(16 * LANE_BYTES);
+    for (int lanes = 1; lanes <= 8; lanes++)
+        over_lanes[lanes] = multiplier(8 * lanes * LANE_BYTES);
+    low_over_steps = multiplier(8 * 4 * STEP_BYTES + 64);
+    high_over_steps = multiplier(8 * 4 * STEP_BYTES);
     low_over_row = multiplier(8 * ROW_BYTES + 64);
     high_over_row = multiplier(8 * ROW_BYTES);
-    is_wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq");
+    is_mixed = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
+    is_wide = is_mixed && __builtin_cpu_supports("avx512f");
     return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul");
 }
 
@@ -62,7 +69,7 @@ NARROW static uint32_t in_lanes(const uint8_t *data, size_t size, uint32_t state
             second = _mm_crc32_u64(second, *(const Word *)(at + LANE_BYTES));
             third = _mm_crc32_u64(third, *(const Word *)(at + 2 * LANE_BYTES));
         }
-        state = moved(first, over_two_lanes) ^ moved(second, over_one_lane) ^ third;
+        state = moved(first, over_lanes[2]) ^ moved(second, over_lanes[1]) ^ third;
     }
     return in_order(data, size, state);
 }
@@ -85,8 +92,35 @@ WIDE static uint32_t in_rows(const uint8_t *data, size_t size, uint32_t state)
     return in_order(data, size, in_order(last, ROW_BYTES, 0));
 }
 
+/* With 256 bits, folding is no faster than the CRC instruction, but the two can run at once. */
+MIXED static uint32_t in_blocks(const uint8_t *data, size_t size, uint32_t state)
+{
+    const __m256i by = _mm256_broadcastsi128_si256(_mm_set_epi64x(high_over_steps, low_over_steps));
+    for (; size >= BLOCK_BYTES; data += BLOCK_BYTES, size -= BLOCK_BYTES) {
+        __m256i row[4] = {0};
+        uint64_t lane[4] = {0};
+        for (size_t at = 0; at < LANE_BYTES; at += STEP_BYTES)
+#pragma GCC unroll 4
+            for (int part = 0; part < 4; part++) {
+                row[part] = _mm256_clmulepi64_epi128(row[part], by, 0x00) ^
+                            _mm256_clmulepi64_epi128(row[part], by, 0x11) ^
+                            _mm256_loadu_si256((const __m256i *)(data + 4 * at) + part);
+                const Word *words = (const Word *)(data + (4 + part) * LANE_BYTES + at);
+                for (int word = 0; word < STEP_BYTES / 8; word++)
+                    lane[part] = _mm_crc32_u64(lane[part], words[word]);
+            }
+        uint32_t rows = in_order((const uint8_t *)row, sizeof row, 0);
+        state = moved(state, over_lanes[8]) ^ moved(rows, over_lanes[4]) ^ lane[3];
+        for (int part = 0; part < 3; part++)
+            state ^= moved(lane[part], over_lanes[3 - part]);
+    }
+    return in_lanes(data, size, state);
+}
+
 uint32_t crc_of_narrow(const uint8_t *data, size_t size, uint32_t start)
 {
+    if (is_mixed && size >= BLOCK_BYTES)
+        return ~in_blocks(data, size, ~start);
     return ~in_lanes(data, size, ~start);
 }
 
