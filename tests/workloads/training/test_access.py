@@ -45,6 +45,13 @@ def test_random_access_shuffles_unless_told_not_to():
     assert "by pread, shuffled" in TRAINING.plan(specs[1], ["train"]).details["Reading"]
 
 
+def test_a_plan_counts_the_headers_of_a_tar_shard():
+    shape = {"format": "tar", "record_length_bytes": "100", "num_samples_per_file": "999"}
+    spec = resolve("stream", {f"dataset.{key}": value for key, value in shape.items()}, scale=1)
+    plan = TRAINING.plan(spec, ["datagen"])
+    assert plan.storage_bytes == plan.files * 2_048_000
+
+
 @pytest.mark.parametrize(
     ("access", "parameters", "options", "said"),
     [

@@ -7,11 +7,14 @@ from typing import Any
 from storebench.results.run import Run
 from storebench.results.spec import Spec
 from storebench.units import GIB, count_of, fitting_unit, format_duration, format_size, plain
+from storebench.workloads.datasets.formats import SAMPLE_FORMATS
+from storebench.workloads.datasets.sizes import estimated_bytes
 from storebench.workloads.hooks import RANK_BASE_BYTES, Plan
 from storebench.workloads.training.access import describe_access
 from storebench.workloads.training.settings import (
     TrainingSettings,
     checkpoint_count,
+    shape_of,
     steps_per_epoch,
 )
 from storebench.workloads.training.sizing import FOLDER_FILES, Minimum, subfolders_for
@@ -52,8 +55,11 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
     need = _need(settings, settings.record_bytes)
     if recorded["sizing.record_bytes"] != settings.record_bytes and settings.compute_s:
         need += f" ({_need(settings, recorded['sizing.record_bytes'])} at full size)"
+    # These formats can frame a small sample with more bytes than it has.
+    is_framed = settings.format in SAMPLE_FORMATS
+    dataset_bytes = estimated_bytes(shape_of(spec)) if is_framed else settings.dataset_bytes
     details = {
-        "Dataset": f"{_files(settings.files, settings.dataset_bytes)}, {settings.format}",
+        "Dataset": f"{_files(settings.files, dataset_bytes)}, {settings.format}",
         "Folders": _folders(settings),
         "Samples": f"{settings.samples_per_file:,} per file, of "
         f"{format_size(settings.record_bytes)}",
@@ -76,7 +82,7 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
     at_once = settings.policy.most_at_once(checkpoints)
     buffer_bytes = settings.read_threads * settings.request_bytes + settings.policy.memory_bytes
     return Plan(
-        storage_bytes=settings.dataset_bytes + at_once * settings.checkpoint_bytes,
+        storage_bytes=dataset_bytes + at_once * settings.checkpoint_bytes,
         files=settings.files + at_once * (spec.ranks if settings.sharded else 1),
         memory_per_rank_bytes=RANK_BASE_BYTES + buffer_bytes,
         least_s=settings.epochs * steps * settings.compute_s if "train" in phases else 0,
