@@ -1,6 +1,8 @@
 """Shuffled samples of 32 KiB by pread and by mmap, beside fio's engines of the same kind.
 
-Each side reads every block once an epoch, from evicted files. storebench verifies what it reads.
+Each side reads the files' size in an epoch, from evicted files. storebench verifies what it reads.
+Each of its threads maps every file, as a loader's workers do, and so does each of fio's jobs on
+tmpfs. On a disk the jobs have their own files, because they would find each other's blocks cached.
 """
 
 from collections.abc import Iterator
@@ -46,7 +48,7 @@ def _compare(options: Options, parent: Path) -> Iterator[Row]:
                 "storebench": partial(
                     _ours, [*case, f"--sb-param=reader.access={access}"], options
                 ),
-                "fio": partial(_fio, folder / "resnet50" / "train", engine, options),
+                "fio": partial(_fio, folder / "resnet50" / "train", engine, parent, options),
             }
             figures = interleave({**sides}, options.rounds)
             ours, fio, peer = figures["storebench"], figures["fio"], f"fio {engine}"
@@ -63,11 +65,12 @@ def _ours(arguments: list[str], options: Options) -> dict[str, float]:
     return _storebench(done) | {"MiB": (done.phases[-1].peak_memory_bytes or 0) / MIB}
 
 
-def _fio(data: Path, engine: str, options: Options) -> dict[str, float]:
+def _fio(data: Path, engine: str, parent: Path, options: Options) -> dict[str, float]:
     shared = {
         "rw": "randread",
         "ioengine": engine,
         "bs": SAMPLE_BYTES,
+        "io_size": DATASET_BYTES // THREADS,
         "invalidate": 0,
         "fadvise_hint": 0,
         "file_service_type": "random",
@@ -77,7 +80,8 @@ def _fio(data: Path, engine: str, options: Options) -> dict[str, float]:
     for epoch in range(EPOCHS):
         for name in names:
             backend.evict(name)
-        jobs = [{"directory": data, "filename": names[job::THREADS]} for job in range(THREADS)]
+        shares = (names if parent == options.tmpfs else names[n::THREADS] for n in range(THREADS))
+        jobs = [{"directory": data, "filename": share} for share in shares]
         epochs.append(run_fio([jobs], {**shared, "randseed": epoch + 1}, options.disk))
     size_bytes = sum(epoch.size_bytes for epoch in epochs)
     assert size_bytes == EPOCHS * sum(map(backend.size, names))
