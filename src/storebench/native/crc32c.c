@@ -130,3 +130,20 @@ uint32_t crc_of(const uint8_t *data, size_t size, uint32_t start)
         return ~in_rows(data, size, ~start);
     return crc_of_narrow(data, size, start);
 }
+
+NARROW void crc_of_each(const uint8_t *data, size_t size, size_t stride, uint32_t *crcs, size_t count)
+{
+    /* Pieces that are too short to be cut into lanes serve as lanes themselves. */
+    int are_lanes = size < (is_wide ? 2 * ROW_BYTES : 3 * LANE_BYTES);
+    for (; are_lanes && count >= 3; data += 3 * stride, crcs += 3, count -= 3) {
+        uint64_t state[3] = {~crcs[0], ~crcs[1], ~crcs[2]};
+        size_t at = 0;
+        for (; at + 8 <= size; at += 8)
+            for (int lane = 0; lane < 3; lane++)
+                state[lane] = _mm_crc32_u64(state[lane], *(const Word *)(data + lane * stride + at));
+        for (int lane = 0; lane < 3; lane++)
+            crcs[lane] = ~in_order(data + lane * stride + at, size - at, state[lane]);
+    }
+    for (; count; data += stride, crcs++, count--)
+        *crcs = crc_of(data, size, *crcs);
+}

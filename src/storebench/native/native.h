@@ -11,6 +11,7 @@
 #endif
 
 #define CHUNK_BYTES 65536
+#define SEAL_BYTES 4
 
 /* A run of requests returns after this long, so that progress and faults are seen in time. */
 #define LONGEST_RUN_NS 50000000
@@ -31,6 +32,8 @@ size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size,
 int crc_set_up(void);
 uint32_t crc_of(const uint8_t *data, size_t size, uint32_t start);
 uint32_t crc_of_narrow(const uint8_t *data, size_t size, uint32_t start);
+/* `crcs` holds the starts of some equal pieces, and is given their CRCs. */
+void crc_of_each(const uint8_t *data, size_t size, size_t stride, uint32_t *crcs, size_t count);
 
 /* Call the first with the GIL, and then the second, which is false if a page failed. */
 void catch_bus_errors(void);

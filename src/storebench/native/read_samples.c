@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #define MOST_READS 256
-#define SEAL_BYTES 4
 
 enum { UNCHECKED, KEYED, CHAINED, BY_PYTHON };
 enum { BROKEN_SEAL = -1, SHORT = -2 };

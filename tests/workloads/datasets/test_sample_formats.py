@@ -117,7 +117,7 @@ def test_megatron_opens_tokens_and_writes_the_same_index(tmp_path, megatron, siz
 
 
 @pytest.mark.parametrize("format", SAMPLE_FORMATS)
-@pytest.mark.parametrize("size_bytes", [4, 1029])
+@pytest.mark.parametrize("size_bytes", [4, 301, 1029])
 def test_the_bytes_are_the_same_without_c(tmp_path, compiled, monkeypatch, format, size_bytes):
     dataset = dataset_of(format, files=1, record_bytes=size_bytes, samples_per_file=1100)
     (by_c,) = make(tmp_path / "c", dataset)
