@@ -24,7 +24,7 @@ from storebench.results.spec import Spec
 from storebench.units import GIB, KIB, MIB
 from storebench.workloads.inference.coldstart.layout import INDEX, weights_of
 from storebench.workloads.inference.coldstart.settings import LoadSettings
-from storebench.workloads.inference.coldstart.shares import Share
+from storebench.workloads.inference.coldstart.shares import ModelShare
 
 TARGET_RATIO = 0.8
 RANKS = 2
@@ -116,7 +116,7 @@ def _stages(spec: Spec, model: Path) -> Iterator[list[Job]]:
     settings = spec.settings(LoadSettings)
     parts = settings.tensor_parallel
     for shard in weights_of(spec).shards:
-        reads = [wanted for wanted, _ in Share(spec, 0, 1).reads(shard, shard.header)]
+        reads = [wanted for wanted, _ in ModelShare(spec, 0, 1).reads(shard, shard.header)]
         for has_stride in (False, True):
             kind = [wanted for wanted in reads if bool(wanted.stride_bytes) == has_stride]
             if not kind:

@@ -10,7 +10,7 @@ from storebench.storage import devices
 from storebench.storage.backends import open_backend
 from storebench.storage.posix_files import DirectSource
 from storebench.storage.storage import Storage
-from storebench.workloads.inference.coldstart.layout import Slice
+from storebench.workloads.inference.coldstart.layout import TensorSlice
 from storebench.workloads.inference.coldstart.shares import _cut
 
 BLOCK_BYTES = 64 << 10
@@ -49,8 +49,11 @@ def test_direct_requests_are_whole_pages_where_no_device_is_known(tmp_path, monk
 
 
 def test_a_shards_body_is_read_from_a_blocks_start():
-    assert [*_cut(4096, 200_000, BLOCK_BYTES)] == [Slice(4096, 61_440), Slice(65_536, 134_464)]
-    assert [*_cut(4096, 200_000, 4096)] == [Slice(4096, 195_904)]
+    assert [*_cut(4096, 200_000, BLOCK_BYTES)] == [
+        TensorSlice(4096, 61_440),
+        TensorSlice(65_536, 134_464),
+    ]
+    assert [*_cut(4096, 200_000, 4096)] == [TensorSlice(4096, 195_904)]
 
 
 @pytest.mark.extended

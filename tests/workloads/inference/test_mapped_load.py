@@ -17,7 +17,7 @@ from storebench.workloads.inference.coldstart import layout
 from storebench.workloads.inference.coldstart.phases import load_shard
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 from storebench.workloads.inference.coldstart.shard_files import write_shard
-from storebench.workloads.inference.coldstart.shares import Share
+from storebench.workloads.inference.coldstart.shares import ModelShare
 from storebench.workloads.inference.definition import WORKLOAD as INFERENCE
 
 MODEL = {"vocab_size": 101, "hidden_size": 64, "ffn_hidden_size": 130, "num_attention_heads": 8}
@@ -43,7 +43,7 @@ def load(folder, spec, shard, part):
     """What the meter counted, and the offset and size of every piece that was read."""
     backend, meter, calls = PosixBackend(str(folder)), Meter(), []
     storage = Storage(traced(backend, lambda *call: calls.append(call)), meter)
-    load_shard(storage, shard, Share(spec, part, 1), "seed", spec.settings(LoadSettings))
+    load_shard(storage, shard, ModelShare(spec, part, 1), "seed", spec.settings(LoadSettings))
     return meter.finish(backend), [call[3:5] for call in calls if call[1] == "read"]
 
 
@@ -70,7 +70,7 @@ def test_each_rank_verifies_exactly_the_slices_of_the_real_library(tmp_path, par
         real = b"".join(map(np.ndarray.tobytes, real_slices(tmp_path / "copy", part, parts)))
         assert b"".join(data[at : at + size] for at, size in pieces) == header + real
         assert reading.verified_bytes == reading.requests["read"].size_bytes == len(header + real)
-        kept = Share(spec, part, 1).kept(weights := layout.weights_of(spec))
+        kept = ModelShare(spec, part, 1).kept(weights := layout.weights_of(spec))
         kept_bytes = sum(size for name, size in kept.items() if name.endswith("_bytes"))
         assert kept_bytes == len(weights.index + header + real)
 

@@ -74,6 +74,6 @@ def test_ranks_must_make_whole_replicas():
 
 def test_rows_are_split_heads_are_copied_and_columns_are_strided():
     tensor = layout.Tensor("BF16", (8, 5), (100, 180))
-    assert layout.slice_of("q_proj.weight", tensor, 1, 4, 2) == layout.Slice(120, 20)
-    assert layout.slice_of("k_proj.weight", tensor, 1, 4, 2) == layout.Slice(100, 40)
-    assert layout.slice_of("o_proj.weight", tensor, 1, 4, 2) == layout.Slice(102, 2, 8, 10)
+    assert layout.slice_of("q_proj.weight", tensor, 1, 4, 2) == layout.TensorSlice(120, 20)
+    assert layout.slice_of("k_proj.weight", tensor, 1, 4, 2) == layout.TensorSlice(100, 40)
+    assert layout.slice_of("o_proj.weight", tensor, 1, 4, 2) == layout.TensorSlice(102, 2, 8, 10)

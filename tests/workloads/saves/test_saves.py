@@ -17,7 +17,7 @@ from storebench.storage.posix import PosixBackend
 from storebench.units import MIB
 from storebench.workloads.saves import staging
 from storebench.workloads.saves.figures import LEAD_S, STAGE_S, WAIT_S, measure_saves
-from storebench.workloads.saves.policy import Policy
+from storebench.workloads.saves.policy import SavePolicy
 from storebench.workloads.saves.saves import Contents, Saves
 
 
@@ -34,7 +34,7 @@ class Job:
             self.rank.storage.write_payload(f"{name}/state", 5000, seed="s")
 
         contents = Contents(share_bytes=5000, write=write, names=lambda _: ["state"], finish=finish)
-        self.saves = Saves(self.rank, self.rank.storage, Policy(**policy), contents)
+        self.saves = Saves(self.rank, self.rank.storage, SavePolicy(**policy), contents)
 
     def windows(self):
         return [combine({0: e.window}, []) for e in self.events if isinstance(e, Timed)]

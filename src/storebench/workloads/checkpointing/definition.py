@@ -9,7 +9,7 @@ from msgspec import structs
 
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, value_layer
-from storebench.results.spec import BUILT_IN, SourceFile, Spec
+from storebench.results.spec import BUILT_IN, Source, Spec
 from storebench.storage.abilities import RANDOM_WRITES, RENAME
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.accelerators import (
@@ -61,7 +61,7 @@ def _fit(draft: Draft) -> None:
 
 
 def _accelerator(request: Request) -> tuple[str, Layer]:
-    source: SourceFile
+    source: Source
     if request.accelerator is None:
         accelerator, source = usual_accelerator(request.edition), "default"
     else:
@@ -102,7 +102,7 @@ def _check_io(settings: CheckpointSettings) -> None:
 
 
 def _default_ranks(
-    request: Request, name: str, settings: CheckpointSettings, sources: dict[str, SourceFile]
+    request: Request, name: str, settings: CheckpointSettings, sources: dict[str, Source]
 ) -> int:
     whole_job = request.division or name not in PRESETS.names or sources[_MODE_KEY] != "default"
     if settings.mode == "subset" or not whole_job:
@@ -111,7 +111,7 @@ def _default_ranks(
 
 
 def _fit_ranks(
-    name: str, ranks: int, settings: CheckpointSettings, sources: dict[str, SourceFile]
+    name: str, ranks: int, settings: CheckpointSettings, sources: dict[str, Source]
 ) -> dict[str, Any]:
     """The mode or the data-parallel count that makes the job fit the ranks."""
     job, replica = settings.job_ranks, settings.replica_ranks
@@ -139,7 +139,7 @@ def _fit_ranks(
     return {DATA_KEY: ranks // replica}
 
 
-def _fit_reads(settings: CheckpointSettings, sources: dict[str, SourceFile]) -> dict[str, Any]:
+def _fit_reads(settings: CheckpointSettings, sources: dict[str, Source]) -> dict[str, Any]:
     """Fewer writes, or fewer kept, mean fewer reads, unless the user asked for the reads too."""
     kept = settings.policy.kept(settings.writes or settings.reads)
     if kept >= settings.reads:

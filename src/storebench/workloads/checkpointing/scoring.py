@@ -14,7 +14,7 @@ from storebench.results.scoring.official import single_epoch, window_entry
 from storebench.units import GIB, count_of
 from storebench.workloads.checkpointing.dcp.files import STORED_BYTES
 from storebench.workloads.saves.figures import measure_saves, save_headlines
-from storebench.workloads.saves.policy import Policy
+from storebench.workloads.saves.policy import SavePolicy
 
 OFFICIAL_VERBS = {"write": "save", "read": "load"}
 READ_TO_COME = "the read phase is still to run (-k read)"
@@ -40,7 +40,7 @@ def _attempts_on_set(parts: Sequence[Part]) -> list[Attempt]:
     if not writes:
         return [Attempt.of_parts([read], WRITE_ELSEWHERE) for read in reads]
     written = len(measures.windows_of((part.phase for part in writes), "write"))
-    kept = Policy(keep=writes[0].run.spec.parameters.get("checkpoint.keep")).kept(written)
+    kept = SavePolicy(keep=writes[0].run.spec.parameters.get("checkpoint.keep")).kept(written)
     return [Attempt.of_parts([*writes, *one_pass]) for one_pass in _passes(reads, kept)]
 
 

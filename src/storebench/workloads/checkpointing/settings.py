@@ -9,7 +9,7 @@ from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.units import GIB
 from storebench.workloads.accelerators import MemoryGb
 from storebench.workloads.draft import MAX_RANKS
-from storebench.workloads.saves.policy import Commit, Keep, Policy
+from storebench.workloads.saves.policy import Commit, Keep, SavePolicy
 
 DATATYPE_BYTES = {"fp64": 8, "fp32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "int8": 1, "uint8": 1}
 
@@ -95,8 +95,8 @@ class CheckpointSettings(Struct, frozen=True, kw_only=True):
         return self.replica_ranks * self.data
 
     @property
-    def policy(self) -> Policy:
-        return Policy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
+    def policy(self) -> SavePolicy:
+        return SavePolicy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
 
     @property
     def buffer_bytes(self) -> int:

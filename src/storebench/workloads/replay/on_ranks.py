@@ -25,10 +25,10 @@ from storebench.workloads.replay.steps import (
     Abilities,
     Group,
     Input,
+    LeftFile,
     Piece,
     ReplayStep,
     Seeds,
-    StepOutcome,
     place,
 )
 
@@ -150,7 +150,7 @@ def play(
             ready.set()
 
 
-def confirm_outcomes(rank: Rank, folder: Folder, outcomes: list[StepOutcome]) -> None:
+def confirm_outcomes(rank: Rank, folder: Folder, outcomes: list[LeftFile]) -> None:
     """The rank that changed a name looks it up, since another host's cache may be behind."""
     storage = rank.storage.at(folder.name)
     if not storage.keeps_data:

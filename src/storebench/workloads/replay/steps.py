@@ -41,7 +41,7 @@ class Input(Struct, frozen=True, array_like=True):
     size_bytes: int
 
 
-class StepOutcome(Struct, frozen=True, array_like=True):
+class LeftFile(Struct, frozen=True, array_like=True):
     name: str
     is_left: bool
     stream: int

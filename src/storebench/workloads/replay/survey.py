@@ -9,7 +9,7 @@ from storebench.errors import InputError
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.traces.events import Event, shown
 from storebench.traces.names import Names, Node
-from storebench.workloads.replay.steps import Group, Input, StepOutcome, name_of
+from storebench.workloads.replay.steps import Group, Input, LeftFile, name_of
 
 MAX_REQUEST_BYTES = 2 << 30
 MAX_FILE_BYTES = 1 << 50
@@ -127,10 +127,10 @@ class TraceSurvey:
                 self._owners[nameless] = self._owners[nodes[number].key]
         self._left = _left_behind(self.files, nodes)
 
-    def outcomes(self) -> Iterator[StepOutcome]:
+    def outcomes(self) -> Iterator[LeftFile]:
         """Whether the job left a file under each name that it changed."""
         for path, stream in self._owners.items():
-            yield StepOutcome(
+            yield LeftFile(
                 name_of(path), path in self._left, stream, shown(path.partition("\0")[0])
             )
 

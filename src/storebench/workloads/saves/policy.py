@@ -14,7 +14,7 @@ Keep = Annotated[int, Meta(ge=1, le=10_000)]
 Commit = Literal["none", "rename"]
 
 
-class Policy(Struct, frozen=True, kw_only=True):
+class SavePolicy(Struct, frozen=True, kw_only=True):
     is_async: bool = False
     keep: int | None = None
     commit: Commit = "none"

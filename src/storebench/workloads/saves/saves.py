@@ -11,7 +11,7 @@ from storebench.ranks.rank import Rank
 from storebench.results.spending import UPKEEP_S
 from storebench.storage.storage import Storage
 from storebench.workloads.saves.figures import COMMIT, DELETE, LEAD_S, STAGE_S, WAIT_S
-from storebench.workloads.saves.policy import Policy
+from storebench.workloads.saves.policy import SavePolicy
 from storebench.workloads.saves.staging import Staging
 
 STEP_S = 0.25
@@ -40,7 +40,7 @@ class Saves:
         self,
         rank: Rank,
         storage: Storage,
-        policy: Policy,
+        policy: SavePolicy,
         contents: Contents,
         *,
         block: str = "write",

@@ -4,7 +4,7 @@ import re
 
 from storebench.ranks.rank import Rank
 from storebench.storage.storage import UNCOMMITTED
-from storebench.workloads.saves.policy import Policy
+from storebench.workloads.saves.policy import SavePolicy
 from storebench.workloads.saves.saves import Contents, Saves
 from storebench.workloads.seeds import new_seed
 from storebench.workloads.training.settings import TrainingSettings, checkpoint_count
@@ -30,7 +30,7 @@ class Saver:
         if share_bytes:
             self._storage.warm_up(streams=1)
         block = BETWEEN_STEPS if settings.steps_between_checkpoints else AFTER_EPOCH
-        is_usual = settings.policy == Policy() and not settings.sharded
+        is_usual = settings.policy == SavePolicy() and not settings.sharded
         self._is_part_of_epoch = is_usual and block == BETWEEN_STEPS
         """As in the official benchmark, such a save has no timed block of its own."""
         contents = Contents(share_bytes=share_bytes, write=self._write, names=self._files)

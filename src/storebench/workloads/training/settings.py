@@ -12,7 +12,7 @@ from storebench.workloads.accelerators import BatchSize, StepSeconds
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats import FORMATS
 from storebench.workloads.draft import MAX_RANKS
-from storebench.workloads.saves.policy import Commit, Keep, Policy
+from storebench.workloads.saves.policy import Commit, Keep, SavePolicy
 from storebench.workloads.training.columns import Columns, parse_columns
 from storebench.workloads.training.loaders import LOADERS
 
@@ -120,10 +120,10 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
         return self.access != "stream"
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> SavePolicy:
         if not self.checkpointing:
-            return Policy()
-        return Policy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
+            return SavePolicy()
+        return SavePolicy(is_async=self.saves_async, keep=self.keep, commit=self.commit)
 
     @property
     def dataset_bytes(self) -> int:

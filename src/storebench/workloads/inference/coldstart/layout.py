@@ -32,7 +32,7 @@ class Tensor(Struct, frozen=True):
     data_offsets: tuple[int, int]
 
 
-class Slice(Struct, frozen=True):
+class TensorSlice(Struct, frozen=True):
     """Equal pieces of a file. Rows of a tensor make one piece, and columns make one in each row."""
 
     start: int
@@ -102,20 +102,20 @@ def kv_part(part: int, parts: int, kv_heads: int) -> tuple[int, int]:
     return (part * kv_heads // parts, kv_heads) if parts > kv_heads else (part, parts)
 
 
-def slice_of(name: str, tensor: Tensor, part: int, parts: int, kv_heads: int) -> Slice:
+def slice_of(name: str, tensor: Tensor, part: int, parts: int, kv_heads: int) -> TensorSlice:
     """What one of a replica's ranks keeps of a tensor, counted from the header's end."""
     start, end = tensor.data_offsets
     if parts == 1 or is_replicated(tensor):
-        return Slice(start, end - start)
+        return TensorSlice(start, end - start)
     if is_kv(name):
         part, parts = kv_part(part, parts, kv_heads)
     rows, columns = tensor.shape
     row_bytes = columns * VALUE_BYTES
     if name.endswith(("o_proj.weight", "down_proj.weight")):
         left, right = (columns * p // parts * VALUE_BYTES for p in (part, part + 1))
-        return Slice(start + left, right - left, rows, row_bytes)
+        return TensorSlice(start + left, right - left, rows, row_bytes)
     top, bottom = (rows * p // parts * row_bytes for p in (part, part + 1))
-    return Slice(start + top, bottom - top)
+    return TensorSlice(start + top, bottom - top)
 
 
 def _dimensions(shape: Dimensions, scale: float) -> Sizes:

@@ -20,7 +20,7 @@ from storebench.workloads.inference.coldstart.shard_files import (
     read_slice,
     write_shard,
 )
-from storebench.workloads.inference.coldstart.shares import Share
+from storebench.workloads.inference.coldstart.shares import ModelShare
 from storebench.workloads.lost_files import confirm_files
 
 
@@ -53,7 +53,7 @@ def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
     settings, weights = spec.settings(LoadSettings), layout.weights_of(spec)
     storage = rank.storage.at(folder)
     shards = {shard.name: shard for shard in weights.shards}
-    share = Share(spec, rank.index, storage.alignment_bytes)
+    share = ModelShare(spec, rank.index, storage.alignment_bytes)
     reads = [found for shard in weights.shards for found in share.reads(shard, shard.header)]
     # What the scorer needs to tell a host's reads from storage from those that its ranks share.
     sharing = {
@@ -85,7 +85,7 @@ def load(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
 
 
 def load_shard(
-    storage: Storage, shard: Shard, share: Share, seed: str, settings: LoadSettings
+    storage: Storage, shard: Shard, share: ModelShare, seed: str, settings: LoadSettings
 ) -> None:
     with open_shard(storage, shard, settings) as (file, header):
         for wanted, _ in share.reads(shard, header):

@@ -11,7 +11,7 @@ from storebench.storage.mapped import MappedReader
 from storebench.storage.payload import Payload
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
-from storebench.workloads.inference.coldstart.layout import PAGE_BYTES, Shard, Slice
+from storebench.workloads.inference.coldstart.layout import PAGE_BYTES, Shard, TensorSlice
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 
 _REPAIR = "publish the model again"
@@ -70,7 +70,9 @@ def read_known(file: Reader, expected: bytes, size_bytes: int) -> bytes:
     return found
 
 
-def read_slice(file: Reader, shard: Shard, wanted: Slice, seed: str, settings: LoadSettings) -> int:
+def read_slice(
+    file: Reader, shard: Shard, wanted: TensorSlice, seed: str, settings: LoadSettings
+) -> int:
     """Read and verify these bytes, and return how many streams that took."""
     keeps_data = file.size_bytes is not None
     step_bytes, piece_bytes = settings.request_bytes, wanted.piece_bytes
@@ -118,7 +120,7 @@ def _check_read(
 
 
 def _check_mapped(
-    file: MappedReader, payload: Payload, wanted: Slice, place: int, room: memoryview
+    file: MappedReader, payload: Payload, wanted: TensorSlice, place: int, room: memoryview
 ) -> tuple[int | None, int]:
     offset, pieces = wanted.start + place, 1
     if wanted.stride_bytes:

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from storebench.results.spec import Spec
 from storebench.workloads.inference.coldstart import layout
-from storebench.workloads.inference.coldstart.layout import Shard, Slice, Weights
+from storebench.workloads.inference.coldstart.layout import Shard, TensorSlice, Weights
 from storebench.workloads.inference.coldstart.settings import LoadSettings
 
 
-class Share:
+class ModelShare:
     def __init__(self, spec: Spec, rank: int, unit_bytes: int) -> None:
         """Reads start and end at multiples of `unit_bytes`."""
         self._settings, self._unit_bytes = spec.settings(LoadSettings), unit_bytes
@@ -19,7 +19,7 @@ class Share:
         kv_heads: int = spec.parameters["model.transformer.num_kv_heads"]
         self._place = self.part, self._settings.tensor_parallel, kv_heads
 
-    def reads(self, shard: Shard, header: bytes) -> Iterator[tuple[Slice, bool]]:
+    def reads(self, shard: Shard, header: bytes) -> Iterator[tuple[TensorSlice, bool]]:
         """What it reads of a shard's body, and whether each is its own part of a tensor."""
         done, unit_bytes = len(header), self._unit_bytes
         if self._settings.pattern == "whole":
@@ -52,17 +52,20 @@ class Share:
                 kept[f"kept_{group}_bytes"] += mine.size_bytes
         return {**kept, "kv_part": layout.kv_part(*self._place)[0]}
 
-    def _wanted(self, header: bytes) -> Iterator[tuple[Slice, bool]]:
+    def _wanted(self, header: bytes) -> Iterator[tuple[TensorSlice, bool]]:
         for name, tensor in layout.parse_header(header).items():
             start, end = tensor.data_offsets
-            whole, own = Slice(start, end - start), layout.slice_of(name, tensor, *self._place)
+            whole, own = (
+                TensorSlice(start, end - start),
+                layout.slice_of(name, tensor, *self._place),
+            )
             # A loader that makes read calls fetches whole rows, and cuts columns out in memory.
             can_cut = self._settings.access == "mmap" or not own.stride_bytes
             is_own = self._settings.pattern == "split" and can_cut and own != whole
             yield (own if is_own else whole), is_own
 
 
-def _cut(start: int, end: int, unit_bytes: int) -> Iterator[Slice]:
+def _cut(start: int, end: int, unit_bytes: int) -> Iterator[TensorSlice]:
     """A header may end inside a block. That block's rest comes alone, to align what follows."""
     boundary = min(start + -start % unit_bytes, end)
-    return (Slice(a, b - a) for a, b in ((start, boundary), (boundary, end)) if a < b)
+    return (TensorSlice(a, b - a) for a, b in ((start, boundary), (boundary, end)) if a < b)
