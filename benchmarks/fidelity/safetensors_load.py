@@ -23,7 +23,7 @@ from storebench.storage.storage import Storage
 from storebench.workloads.inference.coldstart.layout import INDEX, weights_of
 from storebench.workloads.inference.coldstart.phases import load_shard
 from storebench.workloads.inference.coldstart.settings import LoadSettings
-from storebench.workloads.inference.coldstart.shares import Share
+from storebench.workloads.inference.coldstart.shares import ModelShare
 
 PART, PARTS = 3, 8
 
@@ -40,7 +40,7 @@ def beside_safetensors(options: Options) -> Iterator[Row]:
 
         alone = _with_parts(published, PARTS)
         weights = weights_of(alone.spec)
-        kept = Share(alone.spec, PART, 1).kept(weights)
+        kept = ModelShare(alone.spec, PART, 1).kept(weights)
         for work, used_bytes, our_side, real_side in (
             (
                 f"a replica of {RANKS} ranks",
@@ -77,7 +77,7 @@ def _our_replica(folder: Path, options: Options) -> dict[str, float]:
 def _our_rank(model: Path, published: Run) -> dict[str, float]:
     spec, seed = published.spec, published.phases[0].data_id
     assert seed
-    storage, share = Storage(PosixBackend(str(model))), Share(spec, PART, 1)
+    storage, share = Storage(PosixBackend(str(model))), ModelShare(spec, PART, 1)
     compare.evict(model)
     before_bytes = device_read_bytes() or 0
     storage.read(INDEX)
