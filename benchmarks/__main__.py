@@ -58,6 +58,7 @@ COMPARISONS: dict[str, Callable[[Options], Iterator[Row]]] = {
     "random-disk": random_reads.random_reads_on_disk,
     "formats-datagen": sample_formats.generating,
     "formats-stream": sample_formats.streaming,
+    "formats-stream-disk": sample_formats.streaming_on_disk,
     "mapped-load": mapped_load.beside_fio_mmap,
     "mapped-load-memory": mapped_load.memory,
     "fidelity-dcp": real_dcp.beside_dcp,

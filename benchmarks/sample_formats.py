@@ -1,9 +1,10 @@
-"""The formats with a seal in each sample, generated and streamed on tmpfs beside fio.
+"""The formats with a seal in each sample, generated and streamed beside fio.
 
 Small samples are the hard case, since each has a checksum of its own. fio verifies nothing.
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,12 +27,20 @@ def generating(options: Options) -> Iterator[Row]:
 
 
 def streaming(options: Options) -> Iterator[Row]:
+    return _streaming(options, options.tmpfs)
+
+
+def streaming_on_disk(options: Options) -> Iterator[Row]:
+    return _streaming(options, options.disk)
+
+
+def _streaming(options: Options, parent: Path) -> Iterator[Row]:
     for name, sizes in _datasets():
         parameters = {f"dataset.{key}": value for key, value in sizes.items()}
         # Steps of 24 MiB, as with large files. The step loop's own cost is measured elsewhere.
         parameters["reader.batch_size"] = sizes["num_samples_per_file"] // 2
         files = training.Files("resnet50", THREADS, parameters, TARGET_RATIO)
-        for row in beside_fio(training._compare(options, options.tmpfs, files), files.target):
+        for row in beside_fio(training._compare(options, parent, files), files.target):
             yield replace(row, name=f"{name} {row.name}")
 
 
