@@ -4,7 +4,9 @@ A sample's range is both members with their headers. The seal ends the padding a
 which readers skip.
 """
 
+from functools import lru_cache
 from struct import Struct
+from typing import Any
 
 from storebench.errors import InputError
 from storebench.workloads.datasets.dataset import Shape
@@ -16,6 +18,8 @@ _RECORD_BYTES = 20 * _BLOCK_BYTES
 _MAX_MEMBER_BYTES = 8**11 - 1
 _KEY_DIGITS, _SUM_DIGITS, _SUM_OFFSET = 9, 6, 148
 _LABEL = b"0"
+_TABLE_SAMPLES = 2048
+"""More than one request holds."""
 
 # The name after its key, mode, owner, group, size and time. Then the checksum, and the rest.
 _BEFORE_SUM = Struct(f"{100 - _KEY_DIGITS}s8s8s8s12s12s")
@@ -39,6 +43,7 @@ class Tar(Chained):
         used_bytes = shape.samples_per_file * span_bytes + 2 * _BLOCK_BYTES
         tail = bytes(2 * _BLOCK_BYTES + -used_bytes % _RECORD_BYTES)
         super().__init__(shape, data_bytes, span_bytes, tail=tail)
+        self._first_frame = self.frame(0)
 
     def frame(self, sample: int) -> tuple[bytes, bytes]:
         key = b"%09d" % sample
@@ -53,17 +58,25 @@ class Tar(Chained):
         import numpy as np
 
         rows = np.frombuffer(run, np.uint8).reshape(-1, self.span_bytes)
-        before, after = (np.frombuffer(part, np.uint8) for part in self.frame(0))
+        before, after = (np.frombuffer(part, np.uint8) for part in self._first_frame)
         rows[:, : len(before)], rows[:, -SEAL_BYTES - len(after) : -SEAL_BYTES] = before, after
-        numbers = np.arange(first, first + len(rows), dtype=np.uint32)[:, None]
-        keys = numbers // 10 ** np.arange(_KEY_DIGITS, dtype=np.uint32)[::-1] % 10 + ord("0")
-        key_sums, shifts = keys.sum(1, np.int32, keepdims=True), 3 * np.arange(_SUM_DIGITS)[::-1]
-        label_start = self.span_bytes - 2 * _BLOCK_BYTES
+        skip, label_start = first % _TABLE_SAMPLES, self.span_bytes - 2 * _BLOCK_BYTES
         for start, own_sum in ((0, self._data_sum), (label_start, self._label_sum)):
-            header = rows[:, start:]
-            header[:, :_KEY_DIGITS] = keys
-            octal = ((own_sum + key_sums) >> shifts & 7) + ord("0")
-            header[:, _SUM_OFFSET : _SUM_OFFSET + _SUM_DIGITS] = octal
+            keys, sums = _keys_and_sums(first - skip, own_sum)
+            header, mine = rows[:, start:], slice(skip, skip + len(rows))
+            header[:, :_KEY_DIGITS] = keys[mine]
+            header[:, _SUM_OFFSET : _SUM_OFFSET + _SUM_DIGITS] = sums[mine]
+
+
+@lru_cache(64)
+def _keys_and_sums(first: int, own_sum: int) -> tuple[Any, Any]:
+    """The digits for the samples from `first` on, which are the same in every file."""
+    import numpy as np
+
+    numbers = np.arange(first, first + 2 * _TABLE_SAMPLES)[:, None]
+    keys = numbers // 10 ** np.arange(_KEY_DIGITS)[::-1] % 10 + ord("0")
+    sums = (own_sum + keys.sum(1, keepdims=True)) >> 3 * np.arange(_SUM_DIGITS)[::-1] & 7
+    return keys.astype(np.uint8), (sums + ord("0")).astype(np.uint8)
 
 
 def _header(suffix: bytes, size_bytes: int) -> tuple[tuple[bytes, bytes], int]:
