@@ -32,7 +32,7 @@ Entry = tuple[str, object, str]
 """A dotted key, its value, and where that came from."""
 
 
-class Reading(Struct, frozen=True, kw_only=True):
+class FittedReading(Struct, frozen=True, kw_only=True):
     """The part of a model that follows from how the dataset is read."""
 
     format: str
@@ -45,7 +45,9 @@ class Reading(Struct, frozen=True, kw_only=True):
     remarks: list[str] = []
 
 
-def fitted_reading(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> Reading:
+def fitted_reading(
+    job: TracedJob, data: DatasetReads, batch: int | None, threads: int
+) -> FittedReading:
     if job.mapped_bytes:
         return _mapped(job, data, batch)
     if data.is_random and job.format != "parquet":
@@ -60,7 +62,7 @@ def sample_format(job: TracedJob) -> str:
     return "tokens" if job.suffix == ".bin" else "npy"
 
 
-def _mapped(job: TracedJob, side: DatasetReads, batch: int | None) -> Reading:
+def _mapped(job: TracedJob, side: DatasetReads, batch: int | None) -> FittedReading:
     """Only the side files show how many samples the job took, and when."""
     sizes = list(job.mapped_bytes.values())
     sample_bytes = min(_GUESSED_SAMPLE_BYTES, fmean(sizes))
@@ -76,7 +78,7 @@ def _mapped(job: TracedJob, side: DatasetReads, batch: int | None) -> Reading:
     return structs.replace(reading, entries=entries, remarks=[remark])
 
 
-def _random(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> Reading:
+def _random(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> FittedReading:
     sample_bytes, why = data.piece_bytes, f"the bytes read after a seek; {_sizes(data.file_bytes)}"
     reading = _by_sample(
         job, data.file_bytes, sample_bytes, data.bytes_read / sample_bytes, batch, why
@@ -100,7 +102,7 @@ def _by_sample(
     taken: float,
     batch: int | None,
     why: str,
-) -> Reading:
+) -> FittedReading:
     """The model of a job that took `taken` samples at random from files of these sizes."""
     format, record_bytes = sample_format(job), round(sample_bytes)
     if format == "tar":  # Its headers and its label come with each sample.
@@ -111,7 +113,7 @@ def _by_sample(
     if job.steps and not batch:
         batch = max(1, round(taken / job.steps))
     batch = batch or max(1, int(min(taken, len(sizes) * samples) / job.ranks / _UNMARKED_STEPS))
-    return Reading(
+    return FittedReading(
         format=format,
         files=len(sizes),
         samples=samples,
@@ -125,7 +127,7 @@ def _by_sample(
     )
 
 
-def _streamed(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> Reading:
+def _streamed(job: TracedJob, data: DatasetReads, batch: int | None, threads: int) -> FittedReading:
     files, passes = len(data.file_bytes), data.passes
     format, known = job.format or "tfrecord", bool(batch)
     per_step = passes * files / job.steps if job.steps else _unmarked_step(files, job.ranks, batch)
@@ -154,7 +156,7 @@ def _streamed(job: TracedJob, data: DatasetReads, batch: int | None, threads: in
         )
     if data.request_bytes < 0.75 * min(PAGE_BYTES, fmean(data.file_bytes)):
         remarks.append("Differs: requests are raised to 4 KiB, the least that direct I/O takes.")
-    return Reading(
+    return FittedReading(
         format=format,
         files=files,
         samples=samples,
