@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.distributed.checkpoint as dcp
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, SavedShard
+from torch.distributed.tensor import DTensor, Shard
 
 from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
@@ -53,7 +53,7 @@ class _Tensors:
                 self.by_name[tensor.name] = DTensor.from_local(
                     local,
                     meshes[holders[tensor.stage]],
-                    [SavedShard(0)],
+                    [Shard(0)],
                     shape=torch.Size(tensor.shape),
                     stride=(*tensor.shape[1:], 1),
                 )
