@@ -22,7 +22,7 @@ from storebench.workloads.saves.saves import Contents, Saves
 
 
 class Job:
-    def __init__(self, folder, before_write=lambda: None, finish=None, **policy):
+    def __init__(self, folder, before_write=lambda: None, after_write=lambda: None, **policy):
         alone = SimpleNamespace(
             rank=0, size=1, barrier=lambda: None, meet=lambda *_: None, spans_hosts=False
         )
@@ -32,8 +32,9 @@ class Job:
         def write(name):
             before_write()
             self.rank.storage.write_payload(f"{name}/state", 5000, seed="s")
+            after_write()
 
-        contents = Contents(share_bytes=5000, write=write, names=lambda _: ["state"], finish=finish)
+        contents = Contents(share_bytes=5000, write=write, names=lambda _: ["state"])
         self.saves = Saves(self.rank, self.rank.storage, SavePolicy(**policy), contents)
 
     def windows(self):
@@ -56,7 +57,7 @@ def test_the_oldest_goes_only_after_the_commit_of_the_newest(tmp_path, is_async)
     seen = []
     job = Job(
         tmp_path,
-        finish=lambda _: seen.append(folders(tmp_path)),
+        after_write=lambda: seen.append(folders(tmp_path)),
         is_async=is_async,
         keep=1,
         commit="rename",

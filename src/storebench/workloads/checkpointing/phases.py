@@ -34,12 +34,8 @@ def write_unconfirmed(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> Non
 
 
 def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
-    kept = kept_of(replace(checkpoints, spec=spec))
-    confirm_files(
-        rank.storage.at(kept.folder),
-        range(1, kept.count + 1),
-        lambda step: checkpoint_files(kept, step, rank.index).items(),
-    )
+    sizes = {file.name: file.size_bytes for file in rank_files(spec, rank.index)}
+    _confirm_kept(rank, spec, checkpoints, sizes)
 
 
 def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
@@ -121,11 +117,18 @@ def _write_dcp(rank: Rank, spec: Spec, checkpoints: CheckpointSet, layout: DcpLa
             share_bytes=share_bytes, write=saver.save, names=layout.names, stage=saver.stage
         )
         _save_each(rank, spec, checkpoints, contents, saver.train)
+    _confirm_kept(rank, spec, checkpoints, saver.sizes)
+
+
+def _confirm_kept(
+    rank: Rank, spec: Spec, checkpoints: CheckpointSet, sizes: dict[str, int]
+) -> None:
+    """`sizes` are those of this rank's files in each checkpoint, by name."""
     kept = kept_of(replace(checkpoints, spec=spec))
     confirm_files(
-        storage,
+        rank.storage.at(kept.folder),
         range(kept.first_step, kept.first_step + kept.count),
-        lambda step: ((f"{step_folder(step)}/{name}", size) for name, size in saver.sizes.items()),
+        lambda step: ((f"{step_folder(step)}/{name}", size) for name, size in sizes.items()),
     )
 
 

@@ -10,7 +10,7 @@ from storebench.storage.faults import wrong_size
 from storebench.storage.files import Reader
 from storebench.storage.small_files import NO_KEY, SmallFiles
 from storebench.storage.storage import Storage, Verify
-from storebench.storage.transfer import SAMPLE_ONE_IN
+from storebench.storage.transfer import SAMPLE_ONE_IN, require_size
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import namer
@@ -118,8 +118,7 @@ class DatasetReader:
         if self._one_in:
             check = SealCheck(layout, self._content, index, spans, self._one_in, self._is_real)
         with self._storage.reader(self._name(index)) as file:
-            if (found_bytes := file.size_bytes) not in (None, layout.size_bytes):
-                raise wrong_size(file.path, found_bytes or 0, layout.size_bytes)
+            require_size(file, layout.size_bytes)
             for data, offset in self._requests(file, start, end, layout.size_bytes):
                 if check:
                     try:

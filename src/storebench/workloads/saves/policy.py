@@ -10,7 +10,8 @@ from storebench.storage.abilities import FOLDER_RENAME, RENAME
 from storebench.storage.storage import UNCOMMITTED
 from storebench.workloads.saves.staging import STAGING_BYTES
 
-Keep = Annotated[int, Meta(ge=1, le=10_000)]
+MAX_KEPT = 10_000
+Keep = Annotated[int, Meta(ge=1, le=MAX_KEPT)]
 Commit = Literal["none", "rename"]
 
 

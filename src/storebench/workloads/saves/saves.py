@@ -26,9 +26,7 @@ class Contents(Struct, frozen=True, kw_only=True):
     write: Callable[[str], None]
     """Makes this rank's files in a folder durable. It may be called on another thread."""
     names: Callable[[int], Iterable[str]]
-    """The files that a rank leaves in the folder. Rank 0's include those of `finish`."""
-    finish: Callable[[str], None] | None = None
-    """What rank 0 does in the folder once every rank has written. All ranks have one, or none."""
+    """The files that a rank leaves in the folder."""
     stage: Callable[[], None] | None = None
     """Copies real state, in place of the emulated staging."""
 
@@ -115,7 +113,7 @@ class Saves:
 
     def _conclude(self, folder: str) -> None:
         """Every rank's files are durable by now."""
-        if self._contents.finish or self._policy.commit == "rename":
+        if self._policy.commit == "rename":
             self._upkeep(COMMIT, self._commit, folder)
         self._kept.append(folder)
         if self._policy.keep and len(self._kept) > self._policy.keep:
@@ -131,11 +129,8 @@ class Saves:
             self._meet()
 
     def _commit(self, folder: str) -> None:
-        written_in = self._policy.written_in(folder)
-        if self._contents.finish and self._rank.index == 0:
-            self._contents.finish(written_in)
-        if written_in != folder and self._names:  # With no files there is no folder.
-            self._storage.rename(written_in, folder)
+        if self._names:  # With no files there is no folder.
+            self._storage.rename(self._policy.written_in(folder), folder)
 
     def _delete(self, folder: str) -> None:
         """By name, so that a file which someone else put there stays."""

@@ -13,10 +13,10 @@ from storebench.traces.mappings import named_sizes
 from storebench.traces.roles import MANY_FILES
 from storebench.traces.saves import TracedSaves
 from storebench.units import count_of, decimals, format_size
+from storebench.workloads.saves.policy import MAX_KEPT
 from storebench.workloads.training.fitted_reading import Entry, fitted_reading, sample_format
 
 _MAX_EPOCHS = 10_000
-_MAX_KEPT = 10_000
 
 
 def fitted_yaml(job: TracedJob, name: str, batch: int | None = None) -> str:
@@ -131,7 +131,7 @@ def _checkpoints(saves: TracedSaves, epochs: int, steps: int) -> list[Entry]:
     ways: list[Entry] = [
         ("checkpoint.sharded", saves.writers > 1, f"{saves.writers} processes wrote a share each"),
         ("checkpoint.async", saves.overlap_training, "training went on during the writes"),
-        ("checkpoint.keep", min(saves.kept or 0, _MAX_KEPT), "older ones were removed"),
+        ("checkpoint.keep", min(saves.kept or 0, MAX_KEPT), "older ones were removed"),
         ("checkpoint.commit", saves.renamed and "rename", "they were written under another name"),
     ]
     return [

@@ -43,7 +43,6 @@ class Tar(Chained):
         used_bytes = shape.samples_per_file * span_bytes + 2 * _BLOCK_BYTES
         tail = bytes(2 * _BLOCK_BYTES + -used_bytes % _RECORD_BYTES)
         super().__init__(shape, data_bytes, span_bytes, tail=tail)
-        self._first_frame = self.frame(0)
 
     def frame(self, sample: int) -> tuple[bytes, bytes]:
         key = b"%09d" % sample
@@ -58,7 +57,7 @@ class Tar(Chained):
         import numpy as np
 
         rows = np.frombuffer(run, np.uint8).reshape(-1, self.span_bytes)
-        before, after = (np.frombuffer(part, np.uint8) for part in self._first_frame)
+        before, after = (np.frombuffer(part, np.uint8) for part in self.frame(0))
         rows[:, : len(before)], rows[:, -SEAL_BYTES - len(after) : -SEAL_BYTES] = before, after
         skip, label_start = first % _TABLE_SAMPLES, self.span_bytes - 2 * _BLOCK_BYTES
         for start, own_sum in ((0, self._data_sum), (label_start, self._label_sum)):
