@@ -30,8 +30,9 @@ REQUEST_SIZES = (
 )
 WITHOUT = {
     FSYNC: "The suites run, but a write's rate may be that of a cache, and is not rated.",
-    RENAME: "Ingestion's pack phase, the pipeline, checkpoint.commit=rename and the replay of a "
-    "trace that renames are refused. The other suites run.",
+    RENAME: "Ingestion's pack phase, the pipeline, checkpoint.layout=dcp, "
+    "checkpoint.commit=rename and the replay of a trace that renames are refused. The other "
+    "suites run.",
     RANDOM_WRITES: "Leave checkpoint.write_streams at 1. The replay of a trace that writes out of "
     "order is refused.",
 }
