@@ -15,6 +15,7 @@ from storebench.inputs.assignments import parse_assignment
 from storebench.inputs.credentials import refuse_credentials
 from storebench.inputs.labels import parse_labels
 from storebench.inputs.names import yaml_path
+from storebench.inputs.text import name_encoding
 from storebench.inputs.typed import Number, parse_bool, parse_float, parse_int, positive_option
 from storebench.plugins.axes import Axes, count_points, read_axes, refuse_large_grid
 from storebench.plugins.options import BARE, BY_NAME, Given, all_given
@@ -75,6 +76,8 @@ def read_choices(config: pytest.Config) -> Choices:
             raise InputError(f"{given.origin} lists nothing. Give it a value, or leave it out.")
         return tuple(dict.fromkeys(parse(given._replace(text=part)) for part in parts))
 
+    encoding = last_given(config, "encoding")  # First, since other options name files.
+    name_encoding(encoding and encoding.text, encoding.origin if encoding else "")
     here = str(config.invocation_params.dir)
     ranks, find_max = several("ranks", _rank_count), one("find_max", _switch, False)
     axes = _axes(config)

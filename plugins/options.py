@@ -50,6 +50,7 @@ OPTIONS = (
     Option("find_max", "", "search for the highest load that meets the target", "switch"),
     Option("system", "NAME", "the system's name in reports (default: the host's name)"),
     Option("label", "KEY=VALUE", "record a fact, such as firmware; can be repeated", "repeated"),
+    Option("encoding", "NAME", "of your files that are not Unicode (default: Windows-1252)"),
     Option("timeout", "SECONDS", "fail when a rank or the storage stalls this long (default: 600)"),
     Option("baseline", "RESULTS", "fail if a phase is worse than in these earlier results"),
     Option("against", "WHERE", "also run on this storage, in pairs, and compare with it"),

@@ -18,6 +18,8 @@ class Merged(Struct, frozen=True):
     columns: tuple[str, ...]
     rows: list[dict[str, str]]
     problems: list[str]
+    guessed: list[Path]
+    """The files whose encoding was guessed."""
 
     def text(self, *, gpus: bool = False) -> str:
         if not gpus:
@@ -50,12 +52,14 @@ def merge_files(files: Sequence[Path]) -> Merged:
     columns = {name: name for name in CORE}
     entries: dict[tuple[object, ...], list[_Entry]] = {}
     problems: list[str] = []
+    guessed = []
     for path in {path.resolve(): path for path in files}.values():
         try:
             found = read_runs(path)
         except InputError as error:
             problems.append(str(error))
             continue
+        guessed += [path.resolve()] * found.is_guessed
         spelled = {name: columns.setdefault(column_key(name), name) for name in found.columns}
         for row in found.rows:
             if row.line in found.problems:
@@ -66,7 +70,7 @@ def merge_files(files: Sequence[Path]) -> Merged:
             problems += _add(entry, entries.setdefault(_identity(cells), []))
     rows = [entry.cells for same in entries.values() for entry in same]
     rows.sort(key=lambda row: [row.get(name, "").removesuffix("Z") for name in _IDENTITY[:3]])
-    return Merged(tuple(columns.values()), rows, problems)
+    return Merged(tuple(columns.values()), rows, problems, guessed)
 
 
 def _identity(cells: dict[str, str]) -> tuple[object, ...]:

@@ -25,6 +25,7 @@ class RunsFile(Struct, frozen=True, kw_only=True):
     problems: dict[int, list[str]]
     """By line."""
     has_title: bool
+    is_guessed: bool
 
 
 def timestamp_text(moment: datetime) -> str:
@@ -59,7 +60,13 @@ def read_runs(path: Path) -> RunsFile:
             raise
 
     problems = _clean_rows(table, clean)
-    return RunsFile(columns=columns, rows=table.rows, problems=problems, has_title=table.has_title)
+    return RunsFile(
+        columns=columns,
+        rows=table.rows,
+        problems=problems,
+        has_title=table.has_title,
+        is_guessed=table.is_guessed,
+    )
 
 
 def _clean_rows(table: CsvTable, clean: Callable[[str, str], str]) -> dict[int, list[str]]:

@@ -1,13 +1,15 @@
 """Bring each system's runs.csv up to date, keeping whatever else is in it."""
 
 import fcntl
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from storebench.errors import InputError
+from storebench.errors import InputError, InputWarning
 from storebench.inputs.csv_file import column_key, csv_text
 from storebench.inputs.names import folder_name
+from storebench.inputs.text import ADVICE, GUESS
 from storebench.reports.report import Report
 from storebench.reports.runs_csv.patch import patch
 from storebench.reports.runs_csv.rows import RunRow, is_stale, run_rows
@@ -56,13 +58,30 @@ def _update(path: Path, ours: Sequence[RunRow], is_partial: bool) -> list[Path]:
     old, saved = None, [path]
     if is_partial and path.is_file() and patch(path, ours):
         return saved
-    if path.exists() and path.stat().st_size:
+    is_there = path.exists() and path.stat().st_size
+    if is_there:
         with suppress(InputError):
             old = read_runs(path)
-        if old is None or old.has_title:
-            saved.append(keep_copy(path))
-    write_atomically(path.resolve(), _merged(old, ours).encode(errors="backslashreplace"))
+    text = _merged(old, ours)
+    data = text.encode(errors="backslashreplace")
+    if old and old.is_guessed and not (data := _in_its_own_bytes(text, path)):
+        doubt = f"{path} was left as it is, because an update could garble its letters."
+        warnings.warn(f"{doubt} {ADVICE}", InputWarning, stacklevel=1)
+        return []
+    if is_there and (old is None or old.has_title):
+        saved.append(keep_copy(path))
+    write_atomically(path.resolve(), data)
     return saved
+
+
+def _in_its_own_bytes(text: str, path: Path) -> bytes:
+    """Undo the guess. Empty if a byte beyond ASCII would be added or lost."""
+    with suppress(UnicodeEncodeError):
+        data, ascii_bytes = text.encode(GUESS), bytes(range(128))
+        new, old = (sorted(each.translate(None, ascii_bytes)) for each in (data, path.read_bytes()))
+        if new == old:
+            return data
+    return b""
 
 
 def _merged(old: RunsFile | None, ours: Sequence[RunRow]) -> str:

@@ -12,6 +12,10 @@ class InputError(StorebenchError):
     """An option, parameter or file that makes no sense."""
 
 
+class InputWarning(InputError, UserWarning):
+    """A file was read, but perhaps not as meant. Where warnings are errors, it is refused."""
+
+
 class StorageError(StorebenchError):
     """The storage refused, lost or changed data."""
 

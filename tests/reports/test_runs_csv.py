@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from storebench.cli.main import main
+from storebench.errors import InputWarning
 from storebench.reports.formats import render
 from storebench.reports.report import Report, build_report, report_on
 from storebench.reports.runs_csv.update import system_folder, update_runs
@@ -118,6 +119,38 @@ def test_what_others_added_survives_an_update(checkpoint_results, tmp_path):
     path.write_text("free text")
     _, kept = update_runs(build_report([results]), results)
     assert (kept.read_text(), len(rows(path.read_text()))) == ("free text", 2)
+
+
+def test_a_guessed_encoding_is_named_and_never_replaces_the_file(aggregate, tmp_path):
+    text = CLEAN.replace(rows(CLEAN)[0]["system"], "Север")
+    saved, path = text.encode("cp1251"), tmp_path / "0.csv"
+    code, out, err = aggregate(saved)
+    assert (code, out) == (0, saved.decode("cp1252"))
+    assert err.startswith(f"storebench: warning: {path} is not Unicode")
+    code, _, err = aggregate(saved, options=("-o", str(path)))
+    assert (code, path.read_bytes()) == (2, saved)
+    assert f"{path} was left as it is" in err
+    assert aggregate(saved, options=("-o", str(path), "--encoding", "cp1251")) == (0, "", "")
+    assert path.read_bytes() == text.encode()
+    assert aggregate(CLEAN) == (0, CLEAN, "")
+
+
+@pytest.mark.parametrize(
+    ("note", "encoding", "row_count"),
+    [("Север", "cp1251", 2), ("Москва", "cp866", 1)],  # That last letter is Windows-1252's space.
+)
+def test_an_update_keeps_the_bytes_of_a_file_that_is_not_unicode(
+    checkpoint_results, tmp_path, note, encoding, row_count
+):
+    results = shutil.copytree(checkpoint_results, tmp_path / "results")
+    (path,) = results.glob("*/runs.csv")
+    header, first, _ = path.read_text().splitlines()
+    path.write_bytes(f"{header},Note\r\n{first},{note}\r\n".encode(encoding))
+    with pytest.warns(InputWarning, match="--encoding") as said:
+        update_runs(build_report([results]), results)
+    found = rows(path.read_text(encoding))
+    assert (found[0]["Note"], len(found)) == (note, row_count)
+    assert ("left as it is" in str(said[-1].message)) == (row_count == 1)
 
 
 def test_runs_that_end_at_once_all_get_a_row_and_a_failed_one_says_so(checkpoint_results, tmp_path):

@@ -26,6 +26,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def run(options: argparse.Namespace) -> int:
+    from storebench.inputs.text import ADVICE
     from storebench.reports.runs_csv.merge import files_under, merge_files
     from storebench.reports.text import printable
 
@@ -40,5 +41,7 @@ def run(options: argparse.Namespace) -> int:
     text, output = merged.text(gpus=options.gpus), options.output
     if output and merged.problems and output.resolve() in map(Path.resolve, files):
         raise InputError(f"{output} is also an input, and could lose rows. Name another with -o.")
+    if output and output.resolve() in merged.guessed:
+        raise InputError(f"{output} was left as it is: guessed text would replace it. {ADVICE}")
     deliver(text, output)
     return int(bool(problems))

@@ -4,12 +4,14 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from storebench._version import VERSION
-from storebench.errors import StorebenchError
+from storebench.errors import InputWarning, StorebenchError
 from storebench.inputs.credentials import redact
+from storebench.inputs.text import GUESS, name_encoding
 
 # Each module has add_parser(subparsers), which sets `run` to a function from the parsed arguments
 # to the exit code. All are imported for --help, so they import heavy things only inside `run`.
@@ -26,6 +28,7 @@ COMMANDS = [
     "storebench.cli.clean",
     "storebench.cli.trace",
 ]
+_READ_TEXT = ("doctor", "size", "report", "compare", "aggregate", "package", "validate")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,11 +39,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in COMMANDS:
         import_module(module).add_parser(subparsers)
+    parser.set_defaults(encoding=None)
+    for name in _READ_TEXT:
+        subparsers.choices[name].add_argument(
+            "--encoding", metavar="NAME", help=f"of files that are not Unicode (default: {GUESS})"
+        )
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)
     try:
-        exit_code: int = options.run(options)
+        name_encoding(options.encoding, "--encoding")
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.simplefilter("default", InputWarning)
+            exit_code: int = options.run(options)
         sys.stdout.flush()
     except StorebenchError as error:
         print(f"storebench: {redact(str(error))}", file=sys.stderr)
@@ -52,3 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return exit_code
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    from storebench.reports.text import printable
+
+    print(f"storebench: warning: {printable(redact(str(message)))}", file=sys.stderr)

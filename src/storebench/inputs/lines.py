@@ -3,13 +3,14 @@
 import codecs
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from storebench.errors import InputError
-from storebench.inputs.text import _encodings, read_text
+from storebench.inputs.text import read_text
 from storebench.units import format_size
 
 MAX_LINE_BYTES = 1 << 20
@@ -105,9 +106,9 @@ def _chunks(path: Path, limit_bytes: int) -> Iterator[bytes]:
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     head = next(chunks, b"")
-    encoding = _encodings(head)[0]
+    encoding = json.detect_encoding(head)
     whole: Iterator[bytes] = chain([head], chunks)
-    if encoding != "utf-8":
+    if not encoding.startswith("utf-8"):
         whole = (text.encode() for text in codecs.iterdecode(whole, encoding))
     head = next(whole, b"")
     if b"\0" in head[:4096]:

@@ -1,37 +1,74 @@
 """Read a user's text file, however their editor saved it."""
 
-import codecs
+import json
 import os
 import stat
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
-from storebench.errors import InputError
+from storebench.errors import InputError, InputWarning
 from storebench.units import format_size
 
-# The UTF-32 marks come first because the little-endian one starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+GUESS = "Windows-1252"
+"""What a file that is not Unicode is read as, unless the user names its encoding."""
+ADVICE = "Name its encoding with --encoding (--sb-encoding for pytest), or save it as UTF-8."
+
+_named: str | None = None
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
 
 
+class DecodedFile(NamedTuple):
+    text: str
+    """With `\\n` line ends and no byte order mark."""
+    is_guessed: bool
+    """Its letters beyond ASCII may be wrong, so the text must not take the file's place."""
+
+
+def name_encoding(name: str | None, origin: str) -> None:
+    """From now on, read files that are not Unicode in this encoding."""
+    global _named
+    try:
+        "a".encode(GUESS if name is None else name)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"{origin}: {name!r} is not a known encoding. Name one such as cp1251 or shift_jis."
+        ) from None
+    _named = name
+
+
 def read_text(path: Path, *, limit_bytes: int) -> str:
-    """The file's text with `\\n` line ends and no byte order mark."""
+    return read_decoded(path, limit_bytes=limit_bytes).text
+
+
+def read_decoded(path: Path, *, limit_bytes: int) -> DecodedFile:
     data = _read_bytes(path, limit_bytes)
-    advice = "Save it as UTF-8 text."
-    for encoding in _encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" in text:
-            raise InputError(f"{path} holds binary data, not text. {advice}")
-        return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {advice}")
+    # Exact, by the byte order mark or the first character. Statistical detectors such as
+    # charset-normalizer misread short files, even some that are valid UTF-8.
+    encoding = json.detect_encoding(data)
+    try:
+        return DecodedFile(_plain(path, data.decode(encoding)), is_guessed=False)
+    except UnicodeDecodeError:
+        if encoding != "utf-8":
+            raise InputError(f"{path} is not text, or is damaged. Save it as UTF-8.") from None
+    return _not_unicode(path, data)
+
+
+def _not_unicode(path: Path, data: bytes) -> DecodedFile:
+    try:
+        text = _plain(path, data.decode(_named or GUESS))
+    except UnicodeError:
+        raise InputError(f"{path} is not text in Unicode or {_named or GUESS}. {ADVICE}") from None
+    if not _named:
+        doubt = f"{path} is not Unicode. It was read as {GUESS}, which may garble its letters."
+        warnings.warn(f"{doubt} {ADVICE}", InputWarning, stacklevel=1)
+    return DecodedFile(text, is_guessed=not _named)
+
+
+def _plain(path: Path, text: str) -> str:
+    if "\0" in text:
+        raise InputError(f"{path} holds binary data, not text. Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_bytes(path: Path, limit_bytes: int) -> bytes:
@@ -55,15 +92,3 @@ def _read_bytes(path: Path, limit_bytes: int) -> bytes:
     if len(data) > limit_bytes:
         raise too_large
     return data
-
-
-def _encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    # UTF-16 with no mark: Latin letters, digits and spaces put a zero in every other byte.
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8:
-        return ("utf-16-be" if even > odd else "utf-16-le",)
-    return ("utf-8", "cp1252")
