@@ -57,7 +57,11 @@ def test_a_slurm_allocation_is_expanded():
     assert allocated_hosts(job) == hosts("r1n09:2,r1n10:2,r2n09:2,r2n10:2,io:1,x1:3,x3:3")
 
 
-@pytest.mark.parametrize("nodes", ["n[1-", "n[1-99999999999]", "-n"])
+@pytest.mark.parametrize(
+    "nodes",
+    ["n[1-", "n[1-99999999999]", "-n", "n[1-99999999999][5-1]", "n" + "[1]" * 300, f"n[{10**99}]"],
+    ids=lambda nodes: nodes[:25],
+)
 def test_a_broken_node_list_is_refused(nodes):
     with pytest.raises(InputError, match="SLURM_JOB_NODELIST"):
         allocated_hosts({"SLURM_JOB_NODELIST": nodes})

@@ -9,7 +9,8 @@ from storebench.errors import InputError
 from storebench.ranks.hosts import HostSlots, merge, read_host_file
 
 MAX_HOSTS = 100_000
-_GROUP = re.compile(r"(?:[\w.-]|\[\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*\])+", re.ASCII)
+_RANGE = r"\d{1,18}(?:-\d{1,18})?"
+_GROUP = re.compile(rf"(?:[\w.-]|\[{_RANGE}(?:,{_RANGE})*\]){{1,253}}", re.ASCII)
 _TASKS = re.compile(r"([1-9]\d{0,5})(?:\(x(\d{1,5})\))?")
 
 
@@ -28,7 +29,11 @@ def allocated_hosts(environment: Mapping[str, str]) -> tuple[HostSlots, ...]:
 
 def _node_names(nodes: str) -> list[str]:
     groups = _GROUP.findall(nodes)
-    if ",".join(groups) != nodes or any(group.startswith("-") for group in groups):
+    if (
+        ",".join(groups) != nodes
+        or any(group.startswith("-") for group in groups)
+        or any(int(a) > int(b) for a, b in re.findall(r"[\[,](\d+)-(\d+)(?=[\],])", nodes))
+    ):
         raise _unreadable("SLURM_JOB_NODELIST", nodes)
     names = list(itertools.islice(itertools.chain(*map(_expand, groups)), MAX_HOSTS + 1))
     if len(names) > MAX_HOSTS:
@@ -52,7 +57,7 @@ def _expand(group: str) -> Iterator[str]:
 def _task_counts(tasks: str) -> list[int]:
     counts = []
     for part in filter(None, tasks.split(",")):
-        if not (match := _TASKS.fullmatch(part)):
+        if not (match := _TASKS.fullmatch(part)) or len(counts) > MAX_HOSTS:
             raise _unreadable("SLURM_TASKS_PER_NODE", tasks)
         counts += [int(match[1])] * int(match[2] or 1)
     return counts
