@@ -9,7 +9,7 @@ from storebench.results.run import Run, Verdict
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import BUILT_IN, EDITIONS, Spec
 from storebench.rules import evidence
-from storebench.rules.rule import Finding, Rule, failed, is_judged_when_whole, mendable
+from storebench.rules.rule import Finding, Rule, failed, is_judged_when_whole, mendable, unchecked
 
 _ACCEPTED = {"closed": ("CLOSED", "INCOMPLETE"), "open": ("CLOSED", "OPEN", "INCOMPLETE")}
 
@@ -52,6 +52,8 @@ def misses_division(verdict: str, division: str) -> bool:
 
 def findings(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
     edition = attempt.spec.edition
+    # Another tool's run is pieced together from several records, so any loss may hide a breach.
+    is_damaged = any(run.problems and run.tool != "storebench" for run in attempt.runs)
     found = []
     for rule in rules:
         if rule.sections and edition not in rule.sections:
@@ -69,10 +71,12 @@ def findings(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
             )
         if finding is None:
             continue
+        if is_damaged and finding.outcome == "pass":
+            finding = unchecked(f"a record is damaged; the rest say: {finding.message}")
+        elif finding.outcome == "unchecked" and rule.essential and finding.allows == "CLOSED":
+            finding = replace(finding, allows="OPEN")
         if not rule.is_evidence and (has_crashed or not _is_final(rule, finding, attempt)):
             finding = mendable(finding, attempt)
-        if finding.outcome == "unchecked" and rule.essential and finding.allows == "CLOSED":
-            finding = replace(finding, allows="OPEN")
         found.append(replace(finding, rule=rule.id, reference=rule.sections.get(edition, "")))
     return tuple(found)
 
@@ -108,8 +112,10 @@ def _verdict(
         return "INCOMPLETE", f"{missing}; this is a trial: {trial}" if trial else missing
     if trial:
         return "TRIAL", trial
-    open_ended = ", ".join(f.rule for f in checklist if f.outcome == "unchecked")
-    caveat = f"; not checked: {open_ended}" if open_ended else ""
+    caveat = ""
+    for outcome, label in (("warn", "with a warning"), ("unchecked", "not checked")):
+        if names := ", ".join(f.rule for f in checklist if f.outcome == outcome):
+            caveat += f"; {label}: {names}"
     if why("OPEN"):
         return "OPEN", why("OPEN") + caveat
     return "CLOSED", f"meets the rules of {_rule_maker(attempt.spec)}{caveat}"

@@ -31,6 +31,11 @@ def warned(message: str, advice: str = "", allows: Verdict = "CLOSED") -> Findin
     return Finding(outcome="warn", message=message, advice=advice, allows=allows)
 
 
+def tolerated(message: str, advice: str = "") -> Finding:
+    """For a departure from a written rule that did not cost a published result its division."""
+    return warned(message, f"MLCommons has accepted such results. {advice}".rstrip())
+
+
 def failed(message: str, advice: str = "", allows: Verdict = "INVALID") -> Finding:
     return Finding(outcome="fail", message=message, advice=advice, allows=allows)
 

@@ -57,6 +57,8 @@ def _blank(shape: Any) -> Any:
         return [_blank(shape[0])]
     if isinstance(shape, tuple):
         return f"{PLACEHOLDER} ({', '.join(shape)})"
+    if isinstance(shape, float):
+        return f"{PLACEHOLDER} (a whole number or a fraction)"
     hint = "true, false" if shape is bool else "text" if shape is str else "a whole number"
     return f"{PLACEHOLDER} ({hint})"
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from storebench.errors import InputError, unknown
 from storebench.reports.report import Report, Result, report_on
 from storebench.results.reader import read_results
-from storebench.results.run import Collection, Run
+from storebench.results.run import Collection, Note, Run
 from storebench.results.spec import BUILT_IN, DIVISIONS, EDITIONS, Spec
 from storebench.rules.submission import layout
+from storebench.rules.submission.departure import Departure
 from storebench.rules.submission.description import Description, read_description
 from storebench.rules.submission.schema import REMAP_KEY
 from storebench.workloads.registry import definition_of
@@ -38,7 +39,15 @@ class Listing(Struct, frozen=True):
 
 class Validation(Struct, frozen=True):
     listings: list[Listing]
-    violations: list[Violation]
+    findings: list[Violation]
+
+    @property
+    def violations(self) -> list[Violation]:
+        return [each for each in self.findings if not isinstance(each.message, Departure)]
+
+    @property
+    def warnings(self) -> list[Violation]:
+        return [each for each in self.findings if isinstance(each.message, Departure)]
 
 
 def is_published(spec: Spec) -> bool:
@@ -58,17 +67,30 @@ def validate(
             raise unknown("submitter", name, names, "--submitters")
     for organization in organizations:
         if not submitters or organization.name in submitters:
-            for rule in layout.ORGANIZATION_RULES:
-                found.violations.extend(_apply(rule, organization))
-            for folder in layout.folders(organization / "results"):
-                violations = _check_system(folder, edition, found.listings)
-                is_exempt = practice and organization.parent.name == layout.PRACTICE
-                found.violations.extend(
-                    each for each in violations if not is_exempt or each.rule in _SOUNDNESS
-                )
+            is_exempt = practice and organization.parent.name == layout.PRACTICE
+            found.findings.extend(
+                _check_organization(organization, edition, is_exempt, found.listings)
+            )
     if not found.listings:
-        found.violations.append(Violation("verdict", f"{root} holds no result in a division."))
+        found.findings.append(Violation("verdict", f"{root} holds no result in a division."))
     return found
+
+
+def _check_organization(
+    folder: Path, edition: str | None, is_exempt: bool, listings: list[Listing]
+) -> Iterator[Violation]:
+    systems = {each: read_results([each]) for each in layout.folders(folder / "results")}
+    editions = {each: edition or _edition_of(systems[each].runs) for each in systems}
+    tree = layout.Tree(folder, max(filter(None, editions.values()), default=EDITIONS[0]))
+    for rule in layout.ORGANIZATION_RULES:
+        yield from _apply(rule, tree)
+    for system, collection in systems.items():
+        found = _check_system(system, collection, editions[system], listings)
+        yield from (each for each in found if not is_exempt or each.rule in _SOUNDNESS)
+
+
+def _edition_of(runs: Sequence[Run]) -> str | None:
+    return next((run.spec.edition for run in runs if is_published(run.spec)), None)
 
 
 def report_with(description: Description | None, collection: Collection) -> Report:
@@ -96,13 +118,10 @@ def _apply(rule: Callable[[Subject], Iterator[str]], subject: Subject) -> list[V
 
 
 def _check_system(
-    folder: Path, edition: str | None, listings: list[Listing]
+    folder: Path, collection: Collection, edition: str | None, listings: list[Listing]
 ) -> Iterator[Violation]:
-    organization, collection = folder.parent.parent, read_results([folder])
+    organization = folder.parent.parent
     division, path = organization.parent.name, organization / "systems" / f"{folder.name}.yaml"
-    edition = edition or next(
-        (r.spec.edition for r in collection.runs if is_published(r.spec)), None
-    )
     description = None
     if path.exists():
         try:
@@ -115,19 +134,51 @@ def _check_system(
     for rule in layout.SYSTEM_RULES:
         yield from _apply(rule, system)
     report = report_with(description, collection)
-    yield from (Violation("records", f"{note.path}: {note.message}") for note in report.notes)
+    for note in (note for note in report.notes if not _is_sizing(note)):
+        yield _on_run("records", folder, note.path, f"{note.path}: {note.message}")
     for result in report.results:
-        listings.append(Listing(division, organization.name, folder.name, result))
         where = result.attempt.lead.path
+        if _is_spare_generation(result, report):
+            message = f"{where} generated a dataset that no later run here used."
+            yield Violation("verdict", Departure(message))
+            continue
+        listings.append(Listing(division, organization.name, folder.name, result))
         if edition and result.spec.edition != edition:
-            yield Violation("edition", f"{where} follows {result.spec.edition}, not {edition}.")
+            message = f"{where} follows {result.spec.edition}, not {edition}."
+            yield _on_run("edition", folder, where, message)
         if result.verdict not in _ACCEPTED.get(division, ()):
-            cause = result.reason.rstrip(".")
-            yield Violation("verdict", f"{where} is in {division}, but {result.verdict}: {cause}.")
+            message = f"{where} is in {division}, but {result.verdict}: {result.reason}"
+            yield _on_run("verdict", folder, where, f"{message.rstrip('.')}.")
+        for finding in result.checklist:
+            if finding.outcome == "warn" and finding.allows == "CLOSED":
+                yield Violation(finding.rule, Departure(f"{where}: {finding}"))
+
+
+def _on_run(rule: str, system: Path, path: str, message: str) -> Violation:
+    """storebench cannot refuse a result of a workload whose rules it does not apply."""
+    homes = (system.resolve() / name for name in layout.UNCHECKED_WORKLOADS)
+    is_unchecked = any(map(Path(path).is_relative_to, homes))
+    return Violation(rule, Departure(message) if is_unchecked else message)
+
+
+def _is_sizing(note: Note) -> bool:
+    """The official tool's `datasize` step leaves a record and no result, as it should."""
+    return note.kind == "refused" and Path(note.path).parent.name == "datasize"
+
+
+def _is_spare_generation(result: Result, report: Report) -> bool:
+    """The official validator asks for a generation, but not that it came before the runs."""
+
+    def has_run(each: Result) -> bool:
+        return any(part.phase.name != "datagen" for part in each.attempt.parts)
+
+    others = (each for each in report.results if each.spec.model == result.spec.model)
+    return result.verdict == "INCOMPLETE" and not has_run(result) and any(map(has_run, others))
 
 
 def _description_violations(description: Description, runs: Sequence[Run]) -> Iterator[Violation]:
     yield from (Violation("description", fault) for fault in description.faults)
+    yield from (Violation("description", Departure(fault)) for fault in description.departures)
     for place in description.credentials:
         yield Violation("credentials", f"{place}: This looks like a credential. Remove it.")
     for run in runs:
@@ -138,4 +189,4 @@ def _description_violations(description: Description, runs: Sequence[Run]) -> It
     checkpoints = any(map(_takes_declarations, runs))
     if checkpoints and not description.declarations and not description.faults:
         message = f"{description.name} has checkpoint results, so it needs shared_capabilities."
-        yield Violation("declarations", message)
+        yield Violation("declarations", Departure(message))  # Only 2.0 can leave them out.

@@ -3,8 +3,8 @@ checkpointing:
   subset_models: [llama3-70b, llama3-405b, llama3-1t]
   subset_ranks: 8
   subset_on_one_host: true
-  closed_ranks_per_host: 5
-  open_ranks_per_host: 4
+  ranks_per_host: 4
+  written_ranks_per_host: 5  # One sentence asks this of CLOSED, though the table allows 4.
   accelerator_memory_gb: null  # No figures are published, so the run's own is used.
   checkpoints: 10
   open_may_change_counts: false
@@ -34,4 +34,5 @@ training:
     - checkpoint.checkpoint_folder
   open_keys: [framework, dataset.format, dataset.num_samples_per_file, reader.data_loader]
   prefetch_sizes: [0, 1, 2]
+  tolerates_less_than_sized: false
   memory_per_accelerator_gib: 0.5

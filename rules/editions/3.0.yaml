@@ -3,8 +3,8 @@ checkpointing:
   subset_models: [llama3-8b]
   subset_ranks: 8
   subset_on_one_host: false
-  closed_ranks_per_host: 5
-  open_ranks_per_host: 4
+  ranks_per_host: 4
+  written_ranks_per_host: 5  # One sentence asks this of CLOSED, though the table allows 4.
   accelerator_memory_gb: {b200: 180, mi355: 288}
   checkpoints: 10
   open_may_change_counts: true
@@ -42,4 +42,5 @@ training:
     - storage.s3_force_path_style
   open_keys: [framework, dataset.format, dataset.num_samples_per_file, reader.data_loader]
   prefetch_sizes: [0, 1, 2]
+  tolerates_less_than_sized: true
   memory_per_accelerator_gib: 0.5

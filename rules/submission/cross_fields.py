@@ -6,6 +6,8 @@ A field that broke the schema is None here, and is not blamed a second time.
 from collections.abc import Iterator
 from typing import Any
 
+from storebench.rules.submission.departure import Departure
+
 KeyPath = tuple[str | int, ...]
 Faults = Iterator[tuple[KeyPath, str]]
 Block = dict[str, Any]
@@ -86,7 +88,7 @@ def rack_total(system: Block) -> Faults:
         )
         for _, item in _items(system, "product_nodes", "product_switches")
     ]
-    if system.get("deployment") == "onprem" and all(map(all, parts)):
+    if system.get("deployment") == "onprem" and all(map(all, parts)) and not _lacks_nodes(system):
         total = sum(count * units for count, units in parts)
         if system.get("total_rack_units", 0) not in (None, total):
             yield ("total_rack_units",), f"must be {total}, the product nodes' plus the switches'"
@@ -100,8 +102,14 @@ def location(system: Block) -> Faults:
         for at, node in _items(system, "clients", "product_nodes"):
             if node.get("networking", []) == []:
                 yield at, "needs networking with remote storage"
-        if system.get("deployment") == "onprem" and system.get("product_nodes", []) == []:
-            yield ("product_nodes",), "is needed for remote storage on premises"
+    if _lacks_nodes(system):
+        yield ("product_nodes",), Departure("is needed for remote storage on premises")
+
+
+def _lacks_nodes(system: Block) -> bool:
+    where = _solution(system, "architecture").get("storage_location")
+    needs_them = system.get("deployment") == "onprem" and where in ("remote", "remote_and_local")
+    return needs_them and system.get("product_nodes", []) == []
 
 
 CHECKS = (remap, client_software, supplies, ports, deployment, rack_total, location)

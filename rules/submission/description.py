@@ -1,5 +1,6 @@
 """Read a system description, and find every fault in it."""
 
+import re
 import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,10 +15,15 @@ from storebench.inputs import typed, yaml_file
 from storebench.inputs.credentials import MASK, is_secret_name, redact
 from storebench.inputs.text import read_text
 from storebench.rules.submission.cross_fields import CHECKS, Faults, KeyPath
-from storebench.rules.submission.schema import ANY_OTHER, CAPABILITIES_2_0, SCHEMAS
+from storebench.rules.submission.departure import Departure
+from storebench.rules.submission.schema import ANY_OTHER, CAPABILITIES_2_0, SCHEMAS, SPELLINGS
 
 PLACEHOLDER = "FILL IN"
 _ROOT = "system_under_test"
+_UNFILLED = "is still to be filled in"
+_SERVER_FACTS = ("cpu_model", "cpu_qty", "cpu_cores", "memory_capacity")
+_MASKED = re.compile(rf"|{MASK}|[^*]{{0,4}}\*{{4,}}[^*]{{0,4}}|\[(SET|not set)\b[^]]{{0,30}}\]")
+"""No value, our mask, or one of those that mlpstorage writes into its drafts."""
 
 
 class Description(Struct, frozen=True, kw_only=True):
@@ -27,6 +33,8 @@ class Description(Struct, frozen=True, kw_only=True):
     """The capabilities and the remap time, under the keys that a run declares them with."""
     faults: tuple[str, ...]
     """Each begins with `file:line`."""
+    departures: tuple[str, ...]
+    """Faults that published descriptions have too, in the same form."""
     credentials: tuple[str, ...]
     """The `file:line` of whatever looks like one."""
     text: str
@@ -61,12 +69,18 @@ def read_description(path: Path, edition: str | None = None) -> Description:
     lines = dict(_lines(root, ()))
     secret = {n for n, line in enumerate(text.split("\n"), 1) if redact(line) != line}
     secret |= {_line(lines, at) for at, _ in _secret_settings(given, ())}
-    located = sorted((_line(lines, at), f"{_dotted(at)} {fault}.") for at, fault in faults)
+    refused, tolerated = list[str](), list[str]()
+    for line, key, fault in sorted((_line(lines, at), _dotted(at), fault) for at, fault in faults):
+        # 2.0 had no schema, so nothing was refused for its description.
+        is_tolerated = isinstance(fault, Departure) or (edition == "2.0" and fault != _UNFILLED)
+        sentence = redact(f"{key} {fault}.")
+        (tolerated if is_tolerated else refused).append(f"{path}:{line}: {sentence}")
     return Description(
         edition=edition,
         name=name,
         declarations={f"system.{k}": v for k, v in declared.items() if v is not None},
-        faults=tuple(f"{path}:{line}: {redact(fault)}" for line, fault in located),
+        faults=tuple(refused),
+        departures=tuple(tolerated),
         credentials=tuple(f"{path}:{line}" for line in sorted(secret)),
         text=text,
     )
@@ -75,7 +89,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
 def _conform(value: Any, shape: Any, at: KeyPath, faults: list[tuple[KeyPath, str]]) -> Any:
     """The value in the schema's spelling, or None with a fault on record."""
     if isinstance(value, str) and value.startswith(PLACEHOLDER):
-        faults.append((at, "is still to be filled in"))
+        faults.append((at, _UNFILLED))
         return None
     if shape is object and isinstance(value, dict | list):
         shape = [object] if isinstance(value, list) else {ANY_OTHER: object}
@@ -88,6 +102,9 @@ def _conform(value: Any, shape: Any, at: KeyPath, faults: list[tuple[KeyPath, st
     if value is not None and not isinstance(value, dict | list):
         with suppress(ValueError, KeyError):
             return _scalar(str(value).strip(), shape)
+    if value is None and "product_nodes" in at and at[-1] in _SERVER_FACTS:
+        faults.append((at, Departure("is empty, which suits only hardware that is no server")))
+        return None
     shown = "empty" if value in (None, "") else reprlib.repr(value)
     faults.append((at, f"must be {_expected(shape)}, not {shown}"))
     return None
@@ -99,7 +116,8 @@ def _mapping(
     keys = {key.rstrip("?").lower(): key for key in shape}
     found: dict[str, Any] = {}
     for name, value in given.items():
-        key = keys.get(name.strip().lower(), ANY_OTHER)
+        spelled = name.strip().lower()
+        key = keys.get(SPELLINGS.get(spelled, spelled), ANY_OTHER)
         ours = name if key == ANY_OTHER else key.rstrip("?")
         if key not in shape:
             advice = unknown("key", name[:200], (known.rstrip("?") for known in shape))
@@ -123,6 +141,8 @@ def _scalar(text: str, shape: Any) -> Any:
         return {word.lower(): word for word in shape}[text.lower()]
     if isinstance(shape, range) and (number := typed.parse_int(text)) in shape:
         return number
+    if isinstance(shape, float) and (amount := typed.parse_float(text)) >= shape:
+        return amount
     if shape is str and text:
         return text
     raise ValueError
@@ -133,6 +153,8 @@ def _expected(shape: Any) -> str:
         return f"one of {', '.join(shape)}"
     if isinstance(shape, range):
         return f"a whole number from {shape.start}"
+    if isinstance(shape, float):
+        return f"a number from {shape:g}"
     if isinstance(shape, dict | list):
         return "a list" if isinstance(shape, list) else "`key: value` lines"
     return "true or false" if shape is bool else "text"
@@ -141,15 +163,19 @@ def _expected(shape: Any) -> str:
 def _secret_settings(value: Any, at: KeyPath) -> Faults:
     if isinstance(value, dict):
         pair = {key.lower(): item for key, item in value.items()}
-        if is_secret_name(str(pair.get("name"))) and pair.get("value") not in (None, "", MASK):
+        if is_secret_name(str(pair.get("name"))) and _is_shown(pair.get("value")):
             yield (*at, "value"), ""
         for key, item in value.items():
-            if is_secret_name(key) and item not in (None, "", MASK):
+            if is_secret_name(key) and _is_shown(item):
                 yield (*at, key), ""
             yield from _secret_settings(item, (*at, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _secret_settings(item, (*at, index))
+
+
+def _is_shown(secret: Any) -> bool:
+    return secret is not None and not _MASKED.fullmatch(str(secret))
 
 
 def _lines(node: Any, at: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:

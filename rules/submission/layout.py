@@ -1,4 +1,4 @@
-"""Where things lie in a submission folder. Each rule yields its violations, in words."""
+"""Where things lie in a submission folder. Each rule yields what it finds, in words."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,20 +10,33 @@ from msgspec import Struct
 from storebench.results.files import STAMP_FORMAT, SUMMARY
 from storebench.results.run import Run
 from storebench.results.spec import DIVISIONS
+from storebench.rules.submission.departure import Departure, departures
 
 PRACTICE = "practice"
 """Stands in place of a division for results that are neither CLOSED nor OPEN."""
 RESULTS_FILE = "results.json"
+UNCHECKED_WORKLOADS = ("vector_database", "kv_cache")
+"""The folders of edition 3.0 whose rules storebench does not apply."""
 _CHECKPOINT_MODELS = ("llama3-8b", "llama3-70b", "llama3-405b", "llama3-1t")
 _TRAINING_MODELS = {"2.0": ("unet3d", "resnet50", "cosmoflow"), "3.0": ("unet3d", "retinanet")}
 _PHASES = {"2.0": ("datagen", "run"), "3.0": ("datasize", "datagen", "run")}
 
 
-class System(Struct, frozen=True):
-    """One folder under `results`."""
+class Tree(Struct, frozen=True):
+    """A folder of a submission, and the edition that it follows."""
 
     folder: Path
     edition: str
+
+    @property
+    def was_hand_made(self) -> bool:
+        """The 2.0 round had no validator, and its published trees take many liberties."""
+        return self.edition == "2.0"
+
+
+class System(Tree, frozen=True):
+    """One folder under `results`."""
+
     runs: tuple[Run, ...]
 
     def models(self, workload: str) -> list[Path]:
@@ -61,32 +74,43 @@ def _needed(*paths: Path) -> Iterator[str]:
 
 
 def root_entries(root: Path) -> Iterator[str]:
-    """The root holds only `closed`, `open`, the code pool and dot entries, in that letter case."""
-    # The first 3.0 trees kept each organization's code pool in a folder of its name.
-    rest = [path for path in entries(root) if not any(path.glob("code-*"))]
-    yield from _only(rest, (*DIVISIONS, "code-images"))
-    for division in DIVISIONS:
-        for path in entries(root / division):
-            if not path.is_dir():
-                yield f"{path} is no organization's folder. Remove it."
+    """The root's folders are `closed`, `open` and code pools, in that letter case. A file warns."""
+    allowed = (*DIVISIONS, "code-images")
+    yield from _only([path for path in folders(root) if not _is_code_pool(path)], allowed)
+    for folder in (root, *(root / division for division in DIVISIONS)):
+        for path in (path for path in entries(folder) if not path.is_dir()):
+            yield Departure(f"{path} is a file, where the rules allow only folders.")
 
 
-def organization_folder(folder: Path) -> Iterator[str]:
-    """An organization's name is safe in a path, and its folder holds `results` and `systems`."""
+def _is_code_pool(folder: Path) -> bool:
+    """The trees of the 3.0 round keep each organization's in a folder of its name."""
+    return (folder / ".mlps-image-pool").exists() or any(folder.glob("code-*"))
+
+
+def organization_folder(organization: Tree) -> Iterator[str]:
+    """An organization's name is safe in a path, and its folders are `results` and `systems`."""
+    folder = organization.folder
     if not re.fullmatch(r"[\w.-]+", folder.name, re.ASCII):
         yield f"{folder} has blanks or unsafe characters in its name. Use dashes."
     yield from _needed(folder / "results", folder / "systems")
-    yield from _only(entries(folder), ("results", "systems", "code", "submission.yaml"))
+    others = _only(folders(folder), ("results", "systems", "code"))
+    yield from departures(others, organization.was_hand_made)
+    if (folder / "code").is_dir() and not organization.was_hand_made:
+        yield Departure(f"{folder / 'code'} belongs to edition 2.0. Move it into the code pool.")
 
 
-def system_files(folder: Path) -> Iterator[str]:
-    """Each system has a YAML and a PDF of its name, with only Markdown beside them."""
-    names = [system.name for system in folders(folder / "results")]
-    wanted = [folder / "systems" / f"{name}.{kind}" for name in names for kind in ("yaml", "pdf")]
-    yield from _needed(*wanted)
-    for path in entries(folder / "systems"):
+def system_files(organization: Tree) -> Iterator[str]:
+    """Each system has a YAML and a PDF of its name. Markdown may lie beside them; a PDF warns."""
+    systems, is_hand_made = organization.folder / "systems", organization.was_hand_made
+    names = [system.name for system in folders(organization.folder / "results")]
+    wanted = [systems / f"{name}.{kind}" for name in names for kind in ("yaml", "pdf")]
+    is_pdf_shared = is_hand_made and any(systems.glob("*.pdf"))
+    for path in wanted:
+        yield from departures(_needed(path), is_pdf_shared and path.suffix == ".pdf")
+    for path in entries(systems):
         if path not in wanted and path.suffix != ".md":
-            yield f"{path} belongs to no system under results. Remove or rename it."
+            stray = f"{path} belongs to no system under results. Remove or rename it."
+            yield from departures([stray], is_hand_made or path.suffix == ".pdf")
         elif path.suffix == ".pdf" and not is_pdf(path):
             yield f"{path} is no PDF. Export it again."
 
@@ -111,15 +135,20 @@ def one_configuration(system: System) -> Iterator[str]:
 
 def known_folders(system: System) -> Iterator[str]:
     """Only the edition's workloads, models and phases appear, with exactly one datagen."""
-    others = ("vector_database", "kv_cache") if system.edition != "2.0" else ()
-    yield from _only(folders(system.folder), ("training", "checkpointing", *others))
-    yield from _only(system.models("checkpointing"), _CHECKPOINT_MODELS)
-    yield from _only(system.models("training"), _TRAINING_MODELS[system.edition])
+    others = () if system.was_hand_made else UNCHECKED_WORKLOADS
+    strays = [
+        *_only(folders(system.folder), ("training", "checkpointing", *others)),
+        *_only(system.models("checkpointing"), _CHECKPOINT_MODELS),
+        *_only(system.models("training"), _TRAINING_MODELS[system.edition]),
+    ]
     for model in system.models("training"):
-        yield from _only(folders(model), _PHASES[system.edition])
-        yield from _needed(*(model / phase for phase in _PHASES[system.edition]))
+        strays += _only(folders(model), _PHASES[system.edition])
+        for phase in _PHASES[system.edition]:
+            yield from departures(_needed(model / phase), phase == "datasize")
         if (model / "datagen").is_dir() and (count := len(folders(model / "datagen"))) != 1:
-            yield f"{model / 'datagen'} holds {count} runs. It needs exactly one."
+            message = f"{model / 'datagen'} holds {count} runs. It needs exactly one."
+            yield from departures([message], system.was_hand_made and count > 1)
+    yield from departures(strays, system.was_hand_made)
 
 
 def stamps(system: System) -> Iterator[str]:
@@ -130,13 +159,14 @@ def stamps(system: System) -> Iterator[str]:
         except ValueError:
             sound = None
         if sound != folder.name:
-            yield f"{folder} is not named YYYYMMDD_HHmmss. Rename it."
+            message = f"{folder} is not named YYYYMMDD_HHmmss. Rename it."
+            yield from departures([message], system.was_hand_made)
 
 
 def results_files(system: System) -> Iterator[str]:
     """Each training `run` folder and each checkpoint model has runs and a `results.json`."""
     for series in system.series():
-        yield from _needed(series / RESULTS_FILE)
+        yield from departures(_needed(series / RESULTS_FILE), system.was_hand_made)
         if not folders(series):
             yield f"{series} holds no run."
 
@@ -153,7 +183,10 @@ def run_files(system: System) -> Iterator[str]:
             names += [SUMMARY, "*_output.json", "*per_epoch_stats.json"]
         if str(folder.resolve()) not in ours:
             names.append("dlio.log")
-        yield from (f"{folder / name} is missing." for name in names if not any(folder.glob(name)))
+        for name in names:
+            if not any(folder.glob(name)):
+                is_tolerated = system.was_hand_made and name != SUMMARY
+                yield from departures([f"{folder / name} is missing."], is_tolerated)
 
 
 ORGANIZATION_RULES = (organization_folder, system_files)

@@ -1,7 +1,7 @@
 """The fields of a system description.
 
 A shape is a mapping (a key that ends in `?` is optional), a list of one shape, a tuple of the
-allowed words, a range of whole numbers, or a type.
+allowed words, a range of whole numbers, a float for any number from it up, or a type.
 """
 
 from typing import Any
@@ -79,9 +79,9 @@ _SOLUTION = {
         "simultaneous_read": bool,
         "remap_time_in_seconds": _WHOLE,
     },
-    "usable_capacity_tib": _COUNT,
+    "usable_capacity_tib": 1.0,
     "availability": ("available", "preview", "RDI"),
-    "int_client_store_tib?": _WHOLE,
+    "int_client_store_tib?": 1.0,
 }
 REMAP_KEY = "system.remap_time_in_seconds"
 CAPABILITY_KEYS = ("system.multi_host", "system.simultaneous_write", "system.simultaneous_read")
@@ -91,6 +91,8 @@ CAPABILITIES_2_0 = {
     "simultaneous_write_support": "simultaneous_write",
     "simultaneous_read__support": "simultaneous_read",
 }
+SPELLINGS = {"simultaneous_read_support": "simultaneous_read__support"}
+"""Some submitters corrected the slip in 2.0's example."""
 SCHEMAS: dict[str, dict[str, Any]] = {
     "3.0": {
         "system_under_test": {

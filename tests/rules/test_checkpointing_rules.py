@@ -56,6 +56,10 @@ def in_two_reads(write, read):
     return write, half, timed(renamed(half, "again"), read.ended_at, 5, 100)
 
 
+def in_one_command(write, read):
+    return [replace(write, phases=write.phases + read.phases)]
+
+
 def setting(key, value, **options):
     return {"parameters": {key: value}, **options}
 
@@ -89,7 +93,8 @@ BREACHES = [
     ("subset", "fail", "INVALID", {"ranks": 6}, None),
     ("subset", "fail", "INVALID", setting("checkpoint.mode", "subset", **OLD), None),
     ("subset", "fail", "INVALID", {"ranks": 8, "model": "llama3-70b", "hosts": 2, **OLD}, None),
-    ("ranks-per-host", "fail", "OPEN", {"hosts": 2}, None),
+    ("ranks-per-host", "warn", "CLOSED", {"hosts": 2}, None),
+    ("ranks-per-host", "warn", "CLOSED", {"hosts": 2, **OLD}, None),
     ("ranks-per-host", "fail", "INVALID", {"hosts": 3}, None),
     ("ranks-per-host", "unchecked", "OPEN", {}, on_both(replace, hosts=())),
     ("accelerator-memory", "fail", "INVALID", {"accelerator": "h100"}, None),
@@ -111,13 +116,14 @@ BREACHES = [
     ("invocations", "fail", "INVALID", {"gap_s": -5, **OLD}, None),
     ("invocations", "fail", "INVALID", {}, on_read(with_spec, edition="2.0")),
     ("read-gap", "fail", "INVALID", {"gap_s": 30.5}, None),
-    ("read-gap", "unchecked", "INVALID", {"gap_s": -5}, None),
+    ("read-gap", "warn", "INVALID", {"gap_s": -5}, None),
     ("read-gap", "unchecked", "OPEN", {}, on_write(replace, ended_at=None)),
-    ("invocation-gap", "fail", "INVALID", {"gap_s": 20, "write_s": 20}, None),
-    ("invocation-gap", "fail", "INVALID", {"gap_s": 301, **OLD}, None),
+    ("invocation-gap", "warn", "INVALID", {"gap_s": 900}, None),
+    ("invocation-gap", "warn", "CLOSED", {"gap_s": 900, **OLD}, None),
     ("total-duration", "warn", "INVALID", {"gap_s": -900}, None),
     ("total-duration", "unchecked", "CLOSED", {}, on_read(with_phase, ended_at=None)),
     ("remap-time", "fail", "INVALID", {"gap_s": 7, "parameters": REMAP}, None),
+    ("remap-time", "warn", "CLOSED", {"gap_s": 7, "parameters": REMAP}, in_one_command),
     (
         "remap-time",
         "unchecked",
@@ -146,12 +152,13 @@ CLOSED_CASES = {
     "2.0 subset": ({"model": "llama3-1t", "ranks": 8, **OLD}, None),
     "longest gap": ({"gap_s": 30}, None),
     "2.0 long gap": ({"gap_s": 200, **OLD}, None),
+    "gap within the read's length": ({"gap_s": 20, "write_s": 20}, None),
     "2.0 split reads": (OLD, in_two_reads),
     "2.0 one file system": (OLD, on_both(sharing_filesystem, shared=True)),
     "remap observed": ({"gap_s": 8, "parameters": REMAP}, None),
     "default restated": (setting("checkpoint.read_streams", "4"), None),
     "sampled verification": (setting("checkpoint.verify", "sample"), None),
-    "one invocation": ({}, lambda w, r: [replace(w, phases=w.phases + r.phases)]),
+    "one invocation": ({}, in_one_command),
 }
 
 

@@ -13,9 +13,11 @@ from storebench.workloads.checkpointing.rules.limits import limits_of
 from storebench.workloads.draft import Request
 
 
-def planned(shared=False, **options):
+def planned(shared=False, hosts=1, **options):
     spec = CHECKPOINTING.resolve(Request(division="closed", storage="/a", results="/b", **options))
-    hosts = (Host(name="one", ranks=tuple(range(spec.ranks))),)
+    hosts = tuple(
+        Host(name=f"h{n}", ranks=tuple(range(n, spec.ranks, hosts))) for n in range(hosts)
+    )
     storage = StorageFacts(shares_results_filesystem=shared)
     return judge_plan(
         Run(path="", stamp="", spec=spec, hosts=hosts, storage=storage), CHECKPOINTING.rules
@@ -38,6 +40,14 @@ def test_a_refusal_names_the_legal_values_and_the_option():
         "llama3-70b needs 64 ranks in CLOSED, not 72. Use --sb-ranks=64, or --sb-division=open."
     ]
     assert barring(findings, "open") == ()
+
+
+@pytest.mark.parametrize("edition", EDITIONS)
+@pytest.mark.parametrize(("hosts", "outcome"), [(1, "pass"), (2, "warn"), (3, "fail")])
+def test_a_plan_is_refused_only_below_four_ranks_a_host(edition, hosts, outcome):
+    findings = planned(hosts=hosts, edition=edition)
+    assert {f.rule: f.outcome for f in findings}["ranks-per-host"] == outcome
+    assert bool(barring(findings, "closed")) == (outcome == "fail")
 
 
 def test_results_on_the_storage_under_test_bar_both_divisions():

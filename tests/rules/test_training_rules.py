@@ -13,6 +13,8 @@ from storebench.workloads.training.rules import RULES
 from storebench.workloads.training.rules.limits import limits_of
 
 OLD = {"edition": "2.0"}
+DEEP_AND_OPEN = {"reader.prefetch_size": "4", "dataset.format": "hdf5"}
+BELOW_SIZING = {"parameters": {"client.memory_gib": "512", "dataset.num_files_train": "7000"}}
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,15 @@ def last(edit):
 
 def facts(**values):
     return each(lambda run: with_facts(run, **values))
+
+
+def found_data(origin):
+    return lambda runs: facts(origin=origin, dataset_bytes=None)(runs[1:])
+
+
+def with_files(count):
+    """512 GiB of memory needs 18,750.1 files."""
+    return {"memory_gib": 512, **setting("dataset.num_files_train", count)}
 
 
 def storage(**changes):
@@ -68,7 +79,9 @@ BROKEN = [
     ("model", OLD | {"accelerator": "b200"}, None, "fail", "INVALID"),
     ("parameters", setting("train.computation_time", 1), None, "fail", "INVALID"),
     ("parameters", setting("metric.au", 0.5), None, "fail", "INVALID"),
-    ("parameters", setting("reader.prefetch_size", 3), None, "fail", "INVALID"),
+    ("parameters", setting("reader.prefetch_size", 3), None, "warn", "CLOSED"),
+    ("parameters", OLD | setting("reader.prefetch_size", 3), None, "warn", "CLOSED"),
+    ("parameters", {"parameters": DEEP_AND_OPEN}, None, "fail", "OPEN"),
     ("parameters", setting("dataset.format", "hdf5"), None, "fail", "OPEN"),
     ("direct-io", {"model": "retinanet", "direct": True}, None, "fail", "INVALID"),
     ("checkpoint", OLD | setting("workflow.checkpoint", "false"), None, "fail", "INVALID"),
@@ -77,12 +90,18 @@ BROKEN = [
     ("dataset-size", {}, first_host(memory_bytes=512 << 30), "fail", "INVALID"),
     ("dataset-size", {}, first_host(memory_bytes=None), "unchecked", "OPEN"),
     ("dataset-size", {}, facts(origin="user", dataset_bytes=7000), "fail", "INVALID"),
+    ("dataset-size", with_files(18750), None, "warn", "CLOSED"),
+    ("dataset-size", with_files(18749), None, "fail", "INVALID"),
+    ("file-count", BELOW_SIZING, None, "warn", "CLOSED"),
+    ("file-count", BELOW_SIZING | OLD, None, "fail", "INVALID"),
     ("sizing-recorded", {}, each(unsized), "unchecked", "CLOSED"),
     ("file-count", {}, facts(dataset_files=6999), "fail", "INVALID"),
     ("file-count", setting("dataset.num_files_train", 6999), None, "fail", "INVALID"),
     ("subfolders", {}, facts(subfolders=4), "fail", "INVALID"),
     ("generated-once", {}, storage(filesystem="tmpfs"), "fail", "INVALID"),
-    ("generated-once", {}, lambda runs: runs[1:], "unchecked", "OPEN"),
+    ("generated-once", {}, lambda runs: runs[1:], "unchecked", "CLOSED"),
+    ("generated-once", {}, found_data("official"), "unchecked", "CLOSED"),
+    ("generated-once", {}, found_data("user"), "fail", "OPEN"),
     ("au-floor", {}, last(lambda run: at_au(run, 89.9)), "fail", "INVALID"),
     ("run-count", {}, lambda runs: runs[:-1], "unchecked", "INCOMPLETE"),
     ("run-gaps", {}, shifted(600), "fail", "INVALID"),
@@ -154,6 +173,20 @@ def test_a_plan_is_refused_for_a_small_dataset(real):
     run = at_full_size(real, **setting("dataset.num_files_train", 100))[1]
     barred = barring(judge_plan(replace(run, path="", phases=()), RULES), "open")
     assert "7000 or more" in str(barred[0])
+
+
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        ("parameters", setting("reader.prefetch_size", 4)),
+        ("dataset-size", with_files(18750)),
+        ("file-count", BELOW_SIZING),
+    ],
+)
+def test_a_plan_warns_of_what_published_results_did_and_is_not_refused(real, rule, options):
+    found = judge_plan(replace(at_full_size(real, **options)[1], path="", phases=()), RULES)
+    assert {f.rule: f.outcome for f in found}[rule] == "warn"
+    assert not barring(found, "closed")
 
 
 def test_what_a_trial_shrinks_is_no_override(real):

@@ -16,7 +16,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
         "validate",
         help="check a submission folder",
         description="Check the layout, the system descriptions and each result's verdict.",
-        epilog="Exits 1 on a violation.",
+        epilog="Exits 1 on a violation, but not on a warning.",
     )
     add = parser.add_argument
     add("folder", type=Path, metavar="FOLDER", help="the folder that holds closed or open")
@@ -55,10 +55,16 @@ def print_validation(validation: "Validation") -> None:
     from storebench.reports.text import printable
     from storebench.units import count_of
 
-    for violation in validation.violations:
-        print(f"FAIL {violation.rule}: {printable(redact(violation.message))}")
-    results = count_of(len(validation.listings), "result")
-    print(f"{results}, {count_of(len(validation.violations), 'violation')}.\n{NOTICE}")
+    for label, findings in (("WARN", validation.warnings), ("FAIL", validation.violations)):
+        for finding in findings:
+            print(f"{label} {finding.rule}: {printable(redact(finding.message))}")
+    counts = [
+        count_of(len(validation.listings), "result"),
+        count_of(len(validation.violations), "violation"),
+    ]
+    if validation.warnings:
+        counts.append(count_of(len(validation.warnings), "warning"))
+    print(f"{', '.join(counts)}.\n{NOTICE}")
 
 
 def _write_csv(validation: "Validation", path: Path) -> None:

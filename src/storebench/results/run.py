@@ -190,6 +190,8 @@ class Run(Struct, frozen=True, kw_only=True):
     tool_version: str | None = None
     invoked_at: datetime | None = None
     """When the command began, before any start-up."""
+    exited_at: datetime | None = None
+    """When another tool's command ended, after its clean-up. None if that is not on record."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     hosts: tuple[Host, ...] = ()

@@ -2,40 +2,74 @@
 
 import re
 from collections.abc import Collection as Names
-from datetime import datetime
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+from msgspec.structs import replace
+
 from storebench.results import files
 from storebench.results.json_file import UnreadableError, read_foreign
+from storebench.results.official import losses
 from storebench.results.official import phases as recorded
+from storebench.results.official.clock import command_times
+from storebench.results.official.hosts import are_pooled, hosts_of
 from storebench.results.official.place import WORKLOADS, place_of
 from storebench.results.official.records import (
+    POOLED_HOSTS,
+    TIMED_BY,
     Arguments,
     OfficialMetadata,
     RankStats,
     Separation,
     Totals,
-    measured,
 )
 from storebench.results.official.settings import read_settings
-from storebench.results.records import Host, StorageFacts
+from storebench.results.records import StorageFacts
 from storebench.results.run import Note, PhaseRecord, Run
 from storebench.results.spec import Spec
-from storebench.units import GIB
 
 T = TypeVar("T")
 _RANK_FILE = re.compile(r"(\d{1,6})_per_epoch_stats\.json")
 _SINCE_3 = ("fs_separation.json", ".mlps-code-image", "_timeseries.json")
 _FOLDER_KEYS = {"checkpointing": "checkpoint.checkpoint_folder", "training": "dataset.data_folder"}
 _DATA_KEY = "model.parallelism.data"
+_KEYS_NAMED = 4
+
+
+class _Files:
+    """Reads a folder's records, and keeps what is wrong with them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.problems: list[str] = []
+        self.content: dict[str, dict[str, Any]] = {}
+
+    def read(self, name: str, kind: type[T]) -> T | None:
+        try:
+            self.content[name] = read_foreign(self.folder / name, dict[str, Any])
+            return msgspec.convert(self.content[name], kind, strict=False)
+        except UnreadableError as error:
+            self.problems.append(str(error))
+        except ValueError as error:
+            self.problems.append(f"{self.folder / name} is broken: {error}")
+        return None
+
+    def lacks(self, name: str, lost: Iterable[str]) -> None:
+        if keys := list(lost):
+            more = f" and {len(keys) - _KEYS_NAMED} more" if keys[_KEYS_NAMED:] else ""
+            self.problems.append(
+                f"{self.folder / name} lacks {', '.join(keys[:_KEYS_NAMED])}{more}"
+            )
 
 
 def read_official(folder: Path, names: Names[str]) -> Run | Note:
-    problems: list[str] = []
+    held = _Files(folder)
+    problems = held.problems
     metadata = files.metadata_among(names)
     alone = metadata not in names and (folder / ".hydra").is_dir()
-    request = None if alone else _read(folder / metadata, OfficialMetadata, problems)
+    request = None if alone else held.read(metadata, OfficialMetadata)
     args = request.args if request else Arguments()
     command = (request and request.command) or args.command or folder.parent.name
     if request and request.benchmark_type not in WORKLOADS:
@@ -46,11 +80,12 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
     values, sources, config_name = read_settings(folder, request, problems)
     generates = command == "datagen" or (
         values.get("workflow.generate_data") is True
-        and not (values.get("workflow.train") or values.get("workflow.checkpoint"))
+        and values.get("workflow.train") is False
+        and not values.get("workflow.checkpoint")
     )
-    totals = None if generates else _read(folder / files.SUMMARY, Totals, problems)
+    totals = None if generates else held.read(files.SUMMARY, Totals)
     present = sorted(int(match[1]) for match in map(_RANK_FILE.fullmatch, names) if match)
-    read = {r: _read(folder / files.epoch_stats_name(r), RankStats, problems) for r in present}
+    read = {rank: held.read(files.epoch_stats_name(rank), RankStats) for rank in present}
     records = {rank: stats for rank, stats in read.items() if stats is not None}
     if not (request or totals or records or values):
         return Note(str(folder), "; ".join(problems), "unreadable")
@@ -58,7 +93,7 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
     place = place_of(folder)
     workload = request.benchmark_type if request else _workload(totals, records, values)
     asked_ranks = (request and request.num_processes) or args.num_processes
-    ranks = totals.num_accelerators if totals else asked_ranks or max(present, default=0) + 1
+    ranks = (totals and totals.num_accelerators) or asked_ranks or max(present, default=0) + 1
     if generates:
         workload = "training"
         found: tuple[PhaseRecord, ...] = (PhaseRecord(name="datagen", status="passed"),)
@@ -69,21 +104,35 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         if _DATA_KEY not in values and (copies := _model_copies(values, ranks)):
             values[_DATA_KEY], sources[_DATA_KEY] = copies, "derived"
     absent = [] if generates else [rank for rank in range(ranks) if rank not in read]
-    problems += _uncounted(folder, found, totals, read)
 
-    model = (request and request.model) or args.model or values.get("model.name") or place.model
-    for label in ("model.name", "model.type"):
-        values.pop(label, None)
-        sources.pop(label, None)
+    named = (request and request.model) or args.model or values.get("model.name") or place.model
+    model = re.sub(r"^llama3?[-_]", "llama3-", str(named or "unknown").lower())
     suffix = re.search(r"_([abh]\d00|mi\d+)$", config_name)
     accelerator = (request and request.accelerator) or args.accelerator_type
     accelerator = accelerator or (suffix[1] if suffix else None)
+    edition = _edition(request, names, totals, accelerator)
+
+    if request and not generates:
+        lost = losses.from_metadata(held.content[metadata], edition, workload)
+        held.lacks(metadata, lost + losses.from_settings(values, workload, model))
+    elif alone and not generates:
+        held.lacks(".hydra/config.yaml", losses.from_settings(values, workload, model))
+    if totals:
+        ran = [phase.name for phase in found]
+        held.lacks(files.SUMMARY, losses.from_summary(held.content[files.SUMMARY], totals, ran))
+        for rank, stats in records.items():
+            held.lacks(files.epoch_stats_name(rank), losses.from_rank(stats, values, workload))
+    problems += _uncounted(folder, found, totals, read)
+
+    for label in ("model.name", "model.type"):
+        values.pop(label, None)
+        sources.pop(label, None)
     spec = Spec(
         workload=workload,
-        model=re.sub(r"^llama3?[-_]", "llama3-", str(model or "unknown").lower()),
+        model=model,
         ranks=ranks,
         accelerator=accelerator,
-        edition=_edition(request, names, totals, accelerator),
+        edition=edition,
         division=place.division or _division(args),
         system=place.system or args.systemname or place.root.name,
         storage=str(values.get(_FOLDER_KEYS[workload]) or ""),
@@ -93,29 +142,25 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         sources=sources,
     )
     started_at = (totals and totals.start) or (found[0].started_at if found else None)
-    storage = _storage(folder, names, values, problems)
+    ended_at = (totals and totals.end) or (found[-1].ended_at if found else None)
+    times = command_times(request, started_at, ended_at)
+    facts = {TIMED_BY: times.keys, POOLED_HOSTS: bool(totals and are_pooled(totals))}
+    storage = _storage(held, names, values)
     return Run(
         path=str(folder),
         stamp=folder.name,
         spec=spec,
         tool="dlio" if alone else "mlpstorage",
-        invoked_at=_invoked_at(request, started_at),
+        invoked_at=times.invoked_at,
+        exited_at=times.exited_at,
         started_at=started_at,
-        ended_at=(totals and totals.end) or (found[-1].ended_at if found else None),
-        hosts=_hosts(totals) if totals else (),
+        ended_at=ended_at,
+        hosts=hosts_of(totals) if totals else (),
         storage=storage,
-        phases=found,
+        phases=tuple(replace(phase, facts=phase.facts | facts) for phase in found),
         problems=tuple(problems),
         omissions=tuple(files.epoch_stats_name(rank) for rank in absent),
     )
-
-
-def _read(path: Path, kind: type[T], problems: list[str]) -> T | None:
-    try:
-        return read_foreign(path, kind)
-    except UnreadableError as error:
-        problems.append(str(error))
-        return None
 
 
 def _uncounted(
@@ -170,34 +215,11 @@ def _division(args: Arguments) -> str | None:
     return "closed" if args.closed else "open" if args.open or args.closed is False else None
 
 
-def _invoked_at(request: OfficialMetadata | None, started_at: datetime | None) -> datetime | None:
-    """The launcher's time, if it is on DLIO's clock: the launcher may be in another zone."""
-    moment = request.invocation_start_time if request else None
-    if not (request and moment and started_at) or moment.tzinfo:
-        return None
-    lead_s = (started_at - moment).total_seconds()
-    return moment if 0 <= lead_s <= (measured(request.runtime) or 900) else None
-
-
-def _hosts(totals: Totals) -> tuple[Host, ...]:
-    count = totals.num_hosts or len(totals.host_memory_gib)
-    memory = totals.host_memory_gib if len(totals.host_memory_gib) == count else [None] * count
-    cores = totals.host_cpu_count if len(totals.host_cpu_count) == count else [None] * count
-    return tuple(
-        Host(
-            name=totals.hostname if totals.hostname and not index else f"host {index + 1}",
-            memory_bytes=round((measured(memory[index]) or 0) * GIB) or None,
-            cpu_count=cores[index] or None,
-        )
-        for index in range(count)
-    )
-
-
-def _storage(
-    folder: Path, names: Names[str], values: dict[str, Any], problems: list[str]
-) -> StorageFacts | None:
+def _storage(held: _Files, names: Names[str], values: dict[str, Any]) -> StorageFacts | None:
     if values.get("storage.storage_type") == "s3":
         return StorageFacts(kind="s3")
     name = "fs_separation.json"
-    probe = _read(folder / name, Separation, problems) if name in names else None
-    return StorageFacts(shares_results_filesystem=probe.same_filesystem) if probe else None
+    if name not in names or not (probe := held.read(name, Separation)):
+        return None
+    held.lacks(name, losses.absent(held.content[name], ["same_filesystem"]))
+    return StorageFacts(shares_results_filesystem=probe.same_filesystem)

@@ -7,12 +7,15 @@ from msgspec.structs import replace
 
 from storebench.results.official.place import place_of
 from storebench.results.run import Run
+from storebench.results.spec import Spec
 
 
 def link_official(runs: Sequence[Run]) -> list[Run]:
     """Give every phase a data_id. The runs come oldest first."""
-    described = {_series(run): run for run in runs if _has_metadata(run)}
-    runs = [_with_settings(run, described.get(_series(run))) for run in runs]
+    series: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        series.setdefault(_series(run), []).append(run)
+    runs = [_completed(run, series[_series(run)]) for run in runs]
     ids: dict[str, str] = {}
     checkpoints = [run for run in runs if run.spec.workload == "checkpointing"]
     _pair(checkpoints, ids, across_folders=False)
@@ -27,12 +30,40 @@ def _series(run: Run) -> Hashable:
 
 
 def _has_metadata(run: Run) -> bool:
-    return not any("_metadata.json" in problem for problem in run.problems)
+    return not any("_metadata.json" in p and "_metadata.json lacks " not in p for p in run.problems)
 
 
-def _with_settings(run: Run, neighbour: Run | None) -> Run:
-    """Its neighbour's settings keep a run with no metadata in its set, which its finding marks."""
-    return run if _has_metadata(run) or not neighbour else replace(run, spec=neighbour.spec)
+def _completed(run: Run, neighbours: Sequence[Run]) -> Run:
+    """What a run's records lack is taken from its neighbours, so that it stays in their set.
+
+    Otherwise a lost field would cut a failed series into unfinished ones, which fail nothing.
+    """
+    described = [other for other in neighbours if _has_metadata(other)]
+    if described and not _has_metadata(run):
+        run = replace(run, spec=described[-1].spec)
+    for other in described:
+        if other is not run and _may_lend(other.spec, run):
+            run = replace(run, spec=_filled(run.spec, other.spec))
+    if not run.hosts and run.problems:
+        run = replace(run, hosts=next((other.hosts for other in neighbours if other.hosts), ()))
+    return run
+
+
+def _may_lend(theirs: Spec, run: Run) -> bool:
+    """Whether those settings are the run's own, with more that it may have lost."""
+    ours = run.spec
+    if ours.model != theirs.model or not ours.parameters.items() <= theirs.parameters.items():
+        return False
+    more = theirs.parameters.keys() - ours.parameters.keys()
+    is_same_system = ours.system in (theirs.system, place_of(Path(run.path)).root.name)
+    return is_same_system and (
+        bool(run.problems) or {theirs.sources[k] for k in more} <= {"preset"}
+    )
+
+
+def _filled(ours: Spec, theirs: Spec) -> Spec:
+    sources = theirs.sources | ours.sources
+    return replace(ours, parameters=theirs.parameters, sources=sources, system=theirs.system)
 
 
 def _pair(runs: Sequence[Run], ids: dict[str, str], *, across_folders: bool) -> None:

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 MAX_RANKS = 1 << 17
+POOLED_HOSTS = "pooled_hosts"
+"""The fact that each host was given the mean memory and cores, as only their sums are known."""
+TIMED_BY = "timed_by"
+"""The fact that names the metadata's keys from which the command's start and end were taken."""
 Count = Annotated[int, Meta(ge=1, le=MAX_RANKS)]
 LocalTime = Annotated[datetime, Meta(tz=False)]
 
@@ -25,6 +29,17 @@ class Arguments(Struct, frozen=True):
     params: Any = None
 
 
+class Collected(Struct, frozen=True):
+    """What mlpstorage 3.0 gathered from the hosts, or from one of them. Its time is UTC."""
+
+    collection_timestamp: datetime | None = None
+    hosts: "list[Collected] | None" = None
+
+
+class Snapshots(Struct, frozen=True):
+    end: Collected | None = None
+
+
 class OfficialMetadata(Struct, frozen=True):
     """The metadata file: what mlpstorage was asked for, which need not be what ran."""
 
@@ -34,8 +49,10 @@ class OfficialMetadata(Struct, frozen=True):
     command: str | None = None
     num_processes: Count | None = None
     accelerator: str | None = None
-    runtime: float | None = None
+    run_datetime: str | None = None
     invocation_start_time: datetime | None = None
+    invocation_end_time: datetime | None = None
+    cluster_snapshots: Snapshots | None = None
     executed_command: str | None = None
     parameters: dict[str, Any] | None = None
     override_parameters: dict[str, Any] | None = None
@@ -46,8 +63,8 @@ class OfficialMetadata(Struct, frozen=True):
 class Totals(Struct, frozen=True):
     """summary.json."""
 
-    num_accelerators: Count
     metric: dict[str, Any]
+    num_accelerators: Count | None = None
     start: LocalTime | None = None
     end: LocalTime | None = None
     num_hosts: Count | None = None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
 from storebench.rules.edition import changed_parameters
-from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.rules.rule import Finding, failed, passed, rule, tolerated, unchecked
 from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 from storebench.units import GIB, count_of, format_size
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
@@ -17,6 +17,11 @@ from storebench.workloads.checkpointing.rules.limits import limits_of
 
 FREE_KEYS = (
     "checkpoint.checkpoint_folder",
+    "storage.storage_type",
+    "storage.storage_root",
+    "storage.storage_options.storage_library",
+    "storage.storage_options.uri_scheme",
+    "storage.s3_force_path_style",
     "checkpoint.verify",
     "checkpoint.read_from_other_host",
     *CAPABILITY_KEYS,
@@ -117,7 +122,7 @@ def subset(attempt: Attempt) -> Finding | None:
 
 @rule("ranks-per-host", {"2.0": "2.2.1", "3.0": "4.6.2"}, before_io=True, essential=True)
 def ranks_per_host(attempt: Attempt) -> Finding:
-    """Each host runs more than 4 ranks in CLOSED, and at least 4 in OPEN."""
+    """Each host runs at least 4 ranks; exactly 4 draws a warning."""
     if not all(run.hosts for run in attempt.runs):
         return unchecked("the records do not name the hosts")
     limits = limits_of(attempt.spec.edition)
@@ -126,14 +131,13 @@ def ranks_per_host(attempt: Attempt) -> Finding:
         for run in attempt.runs
         for host in run.hosts
     )
-    if fewest >= limits.closed_ranks_per_host:
+    if fewest >= limits.written_ranks_per_host:
         return passed(f"no host has fewer than {fewest} ranks")
-    return failed(
-        f"a host has {count_of(fewest, 'rank')}; CLOSED needs {limits.closed_ranks_per_host} "
-        f"on each, and OPEN {limits.open_ranks_per_host}",
-        "Name fewer hosts in --sb-hosts=, or raise --sb-ranks=.",
-        "OPEN" if fewest >= limits.open_ranks_per_host else "INVALID",
-    )
+    message = f"a host has {count_of(fewest, 'rank')}"
+    advice = "Name fewer hosts in --sb-hosts=, or raise --sb-ranks=."
+    if fewest < limits.ranks_per_host:
+        return failed(f"{message}; each needs at least {limits.ranks_per_host}", advice)
+    return tolerated(f"{message}, which the rules' table allows in CLOSED and their text does not")
 
 
 @rule("accelerator-memory", {"2.0": "2.2.1", "3.0": "4.3.4"}, before_io=True)

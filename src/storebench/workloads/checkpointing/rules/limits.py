@@ -10,8 +10,8 @@ class CheckpointLimits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     subset_models: tuple[str, ...]
     subset_ranks: int
     subset_on_one_host: bool
-    closed_ranks_per_host: int
-    open_ranks_per_host: int
+    ranks_per_host: int
+    written_ranks_per_host: int
     accelerator_memory_gb: dict[str, float] | None
     checkpoints: int
     open_may_change_counts: bool

@@ -5,16 +5,17 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from storebench.results.official.records import TIMED_BY
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
 from storebench.rules.rule import (
     Finding,
-    checked,
     failed,
     mendable,
     passed,
     rule,
+    tolerated,
     unchecked,
     warned,
 )
@@ -36,6 +37,10 @@ def _began(run: Run) -> datetime | None:
     return run.invoked_at or run.started_at
 
 
+def _ended(run: Run) -> datetime | None:
+    return run.exited_at or run.ended_at
+
+
 def _commands(attempt: Attempt) -> list[Run]:
     """A read on another number of ranks is a run of its own, even in the write's command."""
     first, *later = attempt.runs
@@ -43,10 +48,6 @@ def _commands(attempt: Attempt) -> list[Run]:
         r for r in later if SAVE_RANKS_KEY not in r.spec.parameters or _began(r) != _began(first)
     )
     return [first, *apart]
-
-
-def _gaps_s(attempt: Attempt) -> tuple[float, ...]:
-    return known(_seconds(a.ended_at, _began(b)) for a, b in pairwise(_commands(attempt)))
 
 
 def _declared(attempt: Attempt, key: str) -> float | None:
@@ -83,15 +84,16 @@ def invocations(attempt: Attempt) -> Finding:
 
 @rule("read-gap", {"3.0": "4.7.1"}, essential=True)
 def read_gap(attempt: Attempt) -> Finding | None:
-    """A separate read command starts at most 30 s after the write ends."""
+    """A separate read command starts at most 30 s after the write command ends."""
     limit_s = limits_of(attempt.spec.edition).read_gap_s
     if len(_commands(attempt)) == 1 or limit_s is None:
         return None
-    gap_s = _seconds(attempt.runs[0].ended_at, _began(attempt.runs[1]))
+    write, read = attempt.runs[:2]
+    gap_s = _seconds(_ended(write), _began(read))
     if gap_s is None:
         return unchecked(_NO_TIMES)
     if gap_s < 0:
-        return unchecked(
+        return tolerated(
             f"the read began {decimals(-gap_s, 1)} s before the write ended, "
             "which suggests clock skew",
             "Start both commands on one host, or synchronize the clocks.",
@@ -99,21 +101,27 @@ def read_gap(attempt: Attempt) -> Finding | None:
     message = f"the read began {decimals(gap_s, 1)} s after the write"
     if gap_s > limit_s:
         return failed(f"{message}; the limit is {plain(limit_s)} s", _ONE_COMMAND)
+    if uneven := set(write.fact(TIMED_BY) or ()) ^ set(read.fact(TIMED_BY) or ()):
+        return warned(f"{message} at most: only one half is timed by {min(uneven, key=len)}")
     return passed(message)
 
 
-@rule("invocation-gap", {"2.0": "6.8", "3.0": "2.1.24"}, essential=True)
+@rule("invocation-gap", {"2.0": "6.8", "3.0": "2.1.24"})
 def invocation_gap(attempt: Attempt) -> Finding | None:
-    """The gap after an invocation is shorter than that invocation."""
-    if len(_commands(attempt)) == 1:
+    """A gap that lasts as long as the longer invocation beside it draws a warning."""
+    pairs = list(pairwise(_commands(attempt)))
+    if not pairs:
         return None
-    gaps_s = _gaps_s(attempt)
-    lengths_s = known(_seconds(_began(run), run.ended_at) for run in attempt.runs[:-1])
+    gaps_s = known(_seconds(_ended(a), _began(b)) for a, b in pairs)
+    lengths_s = known(_seconds(_began(run), _ended(run)) for run in _commands(attempt))
     if not gaps_s or not lengths_s:
         return unchecked(_NO_TIMES)
-    gap_s, length_s = max(zip(gaps_s, lengths_s, strict=True), key=lambda pair: pair[0] - pair[1])
-    message = f"a gap of {decimals(gap_s, 1)} s after an invocation of {decimals(length_s, 1)} s"
-    return checked(gap_s < length_s, message, _ONE_COMMAND)
+    beside = zip(gaps_s, map(max, pairwise(lengths_s)), strict=True)
+    gap_s, length_s = max(beside, key=lambda pair: pair[0] - pair[1])
+    message = f"a gap of {decimals(gap_s, 1)} s beside an invocation of {decimals(length_s, 1)} s"
+    if gap_s < length_s:
+        return passed(message)
+    return tolerated(f"{message}; the rules ask for a shorter gap", _ONE_COMMAND)
 
 
 @rule("remap-time", {"2.0": "2.2.4", "3.0": "4.7.3"}, before_io=True)
@@ -131,7 +139,9 @@ def remap_time(attempt: Attempt) -> Finding:
         return unchecked(f"{message}, but no gap between write and read is on record")
     message += f", {decimals(observed_s, 1)} s observed"
     if observed_s < declared_s / 2:
-        return failed(message, "Remap between a -k write and a -k read, or declare the true time.")
+        advice = "Remap between a -k write and a -k read, or declare the true time."
+        # The official validator looks for the wait only between two invocations.
+        return failed(message, advice) if _commands(attempt)[1:] else warned(message, advice)
     return passed(message + _rate_with_remap(attempt, declared_s))
 
 

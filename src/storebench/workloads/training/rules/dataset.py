@@ -3,7 +3,16 @@
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
-from storebench.rules.rule import Finding, checked, failed, passed, rule, unchecked, warned
+from storebench.rules.rule import (
+    Finding,
+    checked,
+    failed,
+    passed,
+    rule,
+    tolerated,
+    unchecked,
+    warned,
+)
 from storebench.storage.cache import IN_MEMORY
 from storebench.units import count_of
 from storebench.workloads.training.fetching import saturation
@@ -13,6 +22,7 @@ from storebench.workloads.training.plan import (
     SIZED_FILES_KEY,
     SUBFOLDERS_KEY,
 )
+from storebench.workloads.training.rules.limits import limits_of
 from storebench.workloads.training.series import DATAGEN, runs_in
 from storebench.workloads.training.sizing import memory_arguments, minimum_dataset
 
@@ -47,15 +57,15 @@ def dataset_size(attempt: Attempt) -> Finding:
         batch=int(batch),
         samples_per_file=int(samples_per_file),
         record_bytes=float(record_bytes),
-        # A finished run is held to what it measured.
-        **memory_arguments(run.hosts, spec.parameters if attempt.planned else {}),
+        # A run is held to what it measures. A plan's hosts are already as they were declared.
+        **memory_arguments(run.hosts, {}),
     )
     message = f"{count_of(files, 'file')}; the minimum is {minimum.files}, for {minimum.reason}"
-    return checked(
-        files >= minimum.files,
-        message,
-        f"Leave out {FILES_KEY}, or set it to {minimum.files} or more.",
-    )
+    advice = f"Leave out {FILES_KEY}, or set it to {minimum.files} or more."
+    # The early builds of mlpstorage 3.0 rounded the minimum down.
+    if int(max(minimum.files_by_memory, minimum.files_by_steps)) <= files < minimum.files:
+        return tolerated(message, advice)
+    return checked(files >= minimum.files, message, advice)
 
 
 @rule("sizing-recorded", {"3.0": "3.1.1, 3.3.1"}, before_io=True)
@@ -70,26 +80,39 @@ def sizing_recorded(attempt: Attempt) -> Finding:
 
 @rule("file-count", {"2.0": "7", "3.0": "3.2.1, 3.3.1"}, before_io=True)
 def file_count(attempt: Attempt) -> Finding:
-    """A run uses no fewer files than were sized, and no more than were generated."""
+    """A run uses no more files than were generated. Fewer than were sized warns in 3.0."""
     run, spec = attempt.lead, attempt.spec
     used = _files(run)
     if used is None:
         return unchecked("the number of files is not on record")
     sized = spec.parameters.get(SIZED_FILES_KEY) if spec.scale >= 1 else None
     # A search sizes one dataset for its largest count, and may use less of it for a smaller one.
-    if sized is not None and used < sized and run.fact("search") is None:
-        return failed(
-            f"{count_of(used, 'file')}, where {sized} were sized",
-            f"Leave out {FILES_KEY}, or set it to {sized} or more.",
-        )
-    if attempt.planned:
-        return passed(f"{count_of(used, 'file')} to use")
+    is_short = sized is not None and used < sized and run.fact("search") is None
+    shortfall = (
+        f"{count_of(used, 'file')}, where {sized} were sized",
+        f"Leave out {FILES_KEY}, or set it to {sized} or more.",
+    )
+    if is_short and not _may_be_short(attempt):
+        return failed(*shortfall)
     generated = next(map(_files, runs_in(attempt, DATAGEN)), None)
     present = run.fact("dataset_files") or generated
+    message = f"{used} of the dataset's {count_of(present or 0, 'file')} used"
+    if present is not None and used > present:
+        return failed(message, "Generate the dataset again.")
+    if is_short:
+        return tolerated(*shortfall)
+    if attempt.planned:
+        return passed(f"{count_of(used, 'file')} to use")
     if present is None:
         return unchecked("the number of generated files is not on record")
-    message = f"{used} of the dataset's {count_of(present, 'file')} used"
-    return checked(used <= present, message, "Generate the dataset again.")
+    return passed(message)
+
+
+def _may_be_short(attempt: Attempt) -> bool:
+    """Of its sizing, which a declared memory can raise above the minimum for the measured one."""
+    size = dataset_size.check(attempt)
+    is_enough = size is not None and size.outcome in ("pass", "warn")
+    return is_enough and limits_of(attempt.spec.edition).tolerates_less_than_sized
 
 
 @rule("subfolders", {"2.0": "7", "3.0": "3.3.1"})
@@ -106,7 +129,7 @@ def subfolders(attempt: Attempt) -> Finding:
     return passed(f"{count_of(real, 'subfolder')}, as configured")
 
 
-@rule("generated-once", {"2.0": "3, 6.5, 7", "3.0": "2.1.13"}, before_io=True, essential=True)
+@rule("generated-once", {"2.0": "3, 6.5, 7", "3.0": "2.1.13"}, before_io=True)
 def generated_once(attempt: Attempt) -> Finding:
     """The dataset was generated beforehand, on stable storage, and that run is on record."""
     storage = attempt.lead.storage
@@ -118,8 +141,11 @@ def generated_once(attempt: Attempt) -> Finding:
     if attempt.planned:
         return passed("the storage is not a file system in memory")
     generations = runs_in(attempt, DATAGEN)
-    if not generations and attempt.lead.fact("origin") not in (None, "storebench"):
-        return unchecked("storebench did not make this dataset, so its generation is not on record")
+    if not generations and attempt.lead.fact("origin") == "user":
+        advice = "CLOSED needs a generated dataset. Use --sb-division=open for your own."
+        return failed("the dataset is the user's own, not a generated one", advice, "OPEN")
+    if not generations and attempt.lead.fact("origin") == "official":
+        return unchecked("the official tool made this dataset, so its generation is not on record")
     if not generations:
         return unchecked(
             "the run that generated the dataset is not among these results",

@@ -1,5 +1,6 @@
 """Rules on the client hosts of a training run."""
 
+from storebench.results.official.records import POOLED_HOSTS
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
 from storebench.rules.clients import source_of
@@ -65,6 +66,8 @@ def similar_hosts(attempt: Attempt) -> Finding | None:
         return None
     if source_of(hosts) != "measured":
         return unchecked("the hosts were not measured")
+    if attempt.lead.fact(POOLED_HOSTS):
+        return unchecked("the records give only the sum of the hosts' memory and cores")
     sizes = {
         "memory": known(host.memory_bytes for host in hosts),
         "cores": known(host.cpu_count for host in hosts),

@@ -7,7 +7,7 @@ from msgspec import NODEFAULT, structs
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.spec import Spec
 from storebench.rules.edition import changed_parameters
-from storebench.rules.rule import Finding, failed, passed, rule, unchecked
+from storebench.rules.rule import Finding, failed, passed, rule, tolerated, unchecked
 from storebench.workloads.training.models import FIGURE_KEYS, preset_parameters
 from storebench.workloads.training.rules.limits import limits_of
 from storebench.workloads.training.series import runs_in
@@ -69,10 +69,10 @@ def parameters(attempt: Attempt) -> Finding:
     limited = [k for k in changed if not k.startswith(FREE_KEYS) and k not in limits.closed_keys]
     found = changed_parameters(changed, limited, limits.open_keys)
     prefetch = changed.get("reader.prefetch_size")
-    if found.allows == "INVALID" or prefetch is None or int(prefetch) in limits.prefetch_sizes:
+    if found.outcome != "pass" or prefetch is None or prefetch in limits.prefetch_sizes:
         return found
     sizes = ", ".join(map(str, limits.prefetch_sizes))
-    return failed(f"reader.prefetch_size is {prefetch}", f"Use one of {sizes}.")
+    return tolerated(f"reader.prefetch_size is {prefetch}, and the rules name only {sizes}")
 
 
 @rule("direct-io", {"2.0": "10.1", "3.0": "3.6.2"}, before_io=True)

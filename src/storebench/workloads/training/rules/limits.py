@@ -17,6 +17,7 @@ class TrainingLimits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     closed_keys: tuple[str, ...]
     open_keys: tuple[str, ...]
     prefetch_sizes: tuple[int, ...]
+    tolerates_less_than_sized: bool
     memory_per_accelerator_gib: float
 
 
