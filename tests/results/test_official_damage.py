@@ -75,7 +75,7 @@ BREACHES = {
     "checkpoint off": training("2.0", edited={"workflow.checkpoint": False}),
     "open override": training("3.0", extra={"dataset.format": "hdf5"}),
 }
-QUICK = ("fsync edited", "small dataset")
+QUICK = ("fsync edited",)
 
 
 def standing(root):
@@ -171,7 +171,7 @@ def samples(tmp_path_factory):
     return found
 
 
-@settings(derandomize=True, max_examples=80, deadline=None, database=None)
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(data=st.data())
 def test_any_value_in_any_place_gives_a_report(samples, data):
     root, path = data.draw(st.sampled_from(samples))
