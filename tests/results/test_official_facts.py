@@ -78,6 +78,11 @@ def test_a_set_is_closed_with_or_without_its_generation(tmp_path, tool):
     assert (result.verdict, found["generated-once"].outcome) == ("CLOSED", "pass")
 
 
+def test_a_count_that_was_saved_with_a_point_is_still_a_count(tmp_path):
+    split_run(tmp_path, "3.0", edited={"model.num_layers": 32.0})
+    assert judged(tmp_path)[0].verdict == "CLOSED"
+
+
 def test_where_the_checkpoints_go_is_no_changed_parameter(tmp_path):
     split_run(tmp_path, "dlio", extra={"storage.storage_type": "s3", "storage.storage_root": "b"})
     assert judged(tmp_path)[0].verdict == "CLOSED"

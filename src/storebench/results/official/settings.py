@@ -76,6 +76,8 @@ def _flat(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _typed(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # A program that rewrites JSON may add a point to every count.
     if not isinstance(value, str):
         return value
     if re.fullmatch(r"-?\d[\d.eE+-]{0,30}", value):

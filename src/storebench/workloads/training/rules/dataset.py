@@ -3,6 +3,7 @@
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.scoring.measures import known
+from storebench.rules.clients import source_of
 from storebench.rules.rule import (
     Finding,
     checked,
@@ -57,8 +58,10 @@ def dataset_size(attempt: Attempt) -> Finding:
         batch=int(batch),
         samples_per_file=int(samples_per_file),
         record_bytes=float(record_bytes),
-        # A run is held to what it measures. A plan's hosts are already as they were declared.
-        **memory_arguments(run.hosts, {}),
+        # Hosts that were measured are held to that, whatever was declared.
+        **memory_arguments(
+            run.hosts, {} if source_of(run.hosts) == "measured" else spec.parameters
+        ),
     )
     message = f"{count_of(files, 'file')}; the minimum is {minimum.files}, for {minimum.reason}"
     advice = f"Leave out {FILES_KEY}, or set it to {minimum.files} or more."
