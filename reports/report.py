@@ -15,6 +15,7 @@ from storebench.results.spec import Spec
 from storebench.rules.judge import Judgement, judge
 from storebench.rules.rule import Finding
 from storebench.workloads.registry import by_definition, definition_of
+from storebench.workloads.unrated import UNCHECKED, UNRATED
 
 NOTICE = (
     "storebench is independent of MLCommons and cannot produce an official submission. "
@@ -145,6 +146,8 @@ def _note(run: Run) -> Note:
 def _result(attempt: Attempt) -> Result:
     workload = definition_of(attempt.spec)
     judgement = judge(attempt, workload.rules_for(attempt))
+    if judgement.verdict == "UNRATED" and workload in UNRATED.values():
+        judgement = replace(judgement, reason=attempt.missing or UNCHECKED)
     return Result(attempt=attempt, curve=workload.curve(attempt), **asdict(judgement))
 
 

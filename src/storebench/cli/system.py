@@ -28,11 +28,13 @@ def run(options: argparse.Namespace) -> int:
     from storebench.ranks.host import describe_host
     from storebench.reports.submission.draft import draft
     from storebench.reports.submission.validation import is_published
+    from storebench.results.official.unrated import MLPSTORAGE
     from storebench.results.reader import read_results
     from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 
     runs = read_results([options.results]).runs if options.results else ()
-    hosts = [host for run in runs for host in run.hosts]
+    # Of the hosts of mlpstorage's own workloads, only the number is read.
+    hosts = [host for run in runs if run.spec.origin != MLPSTORAGE for host in run.hosts]
     if options.results and not hosts:
         raise InputError(
             f"No run in {options.results} records a host. Leave it out to describe this host."

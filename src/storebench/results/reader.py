@@ -8,6 +8,13 @@ from pathlib import Path
 from storebench.results import files
 from storebench.results.official.folder import read_official
 from storebench.results.official.linking import link_official
+from storebench.results.official.unrated import (
+    MLPSTORAGE,
+    is_inner,
+    read_unrated,
+    unrated_workload,
+)
+from storebench.results.official.vector_database import link_datagen
 from storebench.results.own_folder import read_own, relink_damaged
 from storebench.results.run import Collection, Note, Run
 
@@ -21,10 +28,7 @@ def read_results(paths: Sequence[Path]) -> Collection:
 def read_folders(paths: Sequence[Path]) -> list[Run | Note]:
     """Each run as its own folder gives it."""
     errors: list[OSError] = []
-    found = [
-        read_own(folder, names) or read_official(folder, names) if names else _emptied(folder)
-        for folder, names in _run_folders(paths, errors.append)
-    ]
+    found = [_read(folder, names) for folder, names in _run_folders(paths, errors.append)]
     found += [
         Note(error.filename, f"The folder cannot be read: {error.strerror}.", "unreadable")
         for error in errors
@@ -34,12 +38,23 @@ def read_folders(paths: Sequence[Path]) -> list[Run | Note]:
     return [item for item in found if item]
 
 
+def _read(folder: Path, names: set[str]) -> Run | Note | None:
+    has_records = any(map(_marks_a_run, names))
+    if has_records and (own := read_own(folder, names)):
+        return own
+    if workload := unrated_workload(folder, names):
+        return read_unrated(folder, names, workload)
+    return read_official(folder, names) if has_records else _emptied(folder)
+
+
 def collect(found: Sequence[Run | Note]) -> Collection:
     """Put the runs in order, count each once, and fill in what only their neighbours tell."""
     runs = sorted((item for item in found if isinstance(item, Run)), key=_order)
     originals, copies = _without_copies([run for run in runs if run.tool == "storebench"])
     own = relink_damaged(originals)
-    others = link_official([run for run in runs if run.tool != "storebench"])
+    foreign = [run for run in runs if run.tool != "storebench"]
+    others = link_official([run for run in foreign if run.spec.origin != MLPSTORAGE])
+    others += link_datagen([run for run in foreign if run.spec.origin == MLPSTORAGE])
     notes = tuple(item for item in found if isinstance(item, Note))
     return Collection(tuple(sorted([*own, *others], key=_order)), notes + copies)
 
@@ -67,12 +82,15 @@ def _run_folders(
     seen = set()
     for path in paths:
         for folder, children, names in os.walk(path.resolve(), onerror=on_error):
-            children[:] = sorted(child for child in children if not child.startswith("."))
-            is_run = any(map(_marks_a_run, names))
+            is_unrated = unrated_workload(Path(folder), names) is not None
+            children[:] = sorted(
+                name for name in children if name[0] != "." and not (is_unrated and is_inner(name))
+            )
+            is_run = is_unrated or any(map(_marks_a_run, names))
             has_log = any(name.endswith(".stdout.log") for name in names)
             if folder not in seen and (is_run or (has_log and files.stamp_time(Path(folder).name))):
                 seen.add(folder)
-                yield Path(folder), set(names) if is_run else set()
+                yield Path(folder), set(names)
 
 
 def _emptied(folder: Path) -> Note:

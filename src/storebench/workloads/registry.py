@@ -1,4 +1,4 @@
-"""The one registry: the built-in workloads, and those that packages ship."""
+"""The one registry: the built-in workloads, those that packages ship, and mlpstorage's own."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -8,9 +8,11 @@ from pkgutil import resolve_name
 from msgspec.structs import replace
 
 from storebench.errors import InputError
+from storebench.results.official.unrated import MLPSTORAGE
 from storebench.results.run import Run
 from storebench.results.spec import BUILT_IN, USER, Source, Spec
 from storebench.workloads.saved import SavedWorkload
+from storebench.workloads.unrated import UNRATED
 from storebench.workloads.workload import PROMISED_ROLES, Workload
 
 ENTRY_POINT_GROUP = "storebench.workloads"
@@ -44,6 +46,8 @@ def definition_of(spec: Spec) -> Workload:
     origin = _origin(spec)
     if origin == BUILT_IN and spec.workload in built_in_names():
         return built_in(spec.workload)
+    if origin == MLPSTORAGE and spec.workload in UNRATED:
+        return UNRATED[spec.workload]
     found = None if origin in (BUILT_IN, USER) else _packaged(spec.workload)
     return found if found and (found.origin, found.version) == (origin, spec.version) else _SAVED
 
