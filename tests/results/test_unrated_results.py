@@ -3,6 +3,7 @@ import json
 import math
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -180,6 +181,8 @@ def test_a_run_without_metadata_keeps_its_figures_and_one_with_nothing_is_a_note
         (kv_run, METADATA, "model", None),
         (vector_run, "statistics.json", "throughput_qps", "queries_per_s_official"),
         (vector_run, "statistics.json", "recall.mean_recall", "recall_official"),
+        (vector_run, "statistics.json", "failed_batches", None),
+        (partial(vector_run, hosts=HOSTS), "vectordb/simple/statistics.json", "mpi", None),
         (vector_run, "result_verdict.json", "valid", None),
         (vector_run, METADATA, "args.batch_size", None),
     ],
@@ -215,7 +218,7 @@ def test_vector_runs_of_one_case_join_each_other_and_their_datagen(tmp_path):
     report = build_report([tmp_path])
     hours = [[int(run.stamp[9:11]) for run in result.runs] for result in report.results]
     assert (hours, report.notes) == ([[1], [2, 3, 4], [2, 5], [6]], ())
-    assert [r.superseded for r in report.results] == [True, False, False, False]
+    assert report.results[0].reason == "no run here searched the data of this datagen"
     result = report.results[1]
     assert (result.verdict, result.spec.ranks, result.hosts) == ("UNRATED", 8, 1)
     assert {finding.outcome for finding in result.findings} == {"pass"}
@@ -234,6 +237,13 @@ def test_vector_runs_of_one_case_join_each_other_and_their_datagen(tmp_path):
         "disk_read_gib_per_s": 0.5,
         "datagen_s": 900,
     }
+
+
+def test_a_collection_that_only_the_command_names_still_finds_its_datagen(tmp_path):
+    vector_datagen(tmp_path)
+    command = {"executed_command": "uv run vdbbench --collection-name c --processes 8"}
+    edit(vector_run(tmp_path, collection=None), METADATA, lambda record: record.update(command))
+    assert len(only_result(tmp_path).runs) == 2
 
 
 def test_a_distributed_vector_run_counts_all_processes_and_no_ranks_folder(tmp_path):

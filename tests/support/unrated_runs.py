@@ -6,6 +6,10 @@ SYSTEM = "closed/Acme/results/rack"
 INDEX = "vector_database/milvus/DISKANN"
 
 
+def _gathered(phase):
+    return {"benchmark_phase": phase, "mpi": {"partial_failure": False}}
+
+
 def stamp(hour):
     return f"20260701_{hour:02}0000"
 
@@ -82,7 +86,7 @@ def vector_datagen(root, hour=1, command="datagen", hosts=None, **args):
     shape = {"dimension": 64, "num_vectors": 5000, "num_shards": 1}
     folder = _vector_metadata(root, hour, command, hosts, **shape | args)
     inner = {
-        "vectordb/load/load_statistics.json": {"mpi": {"partial_failure": False}},
+        "vectordb/load/load_statistics.json": _gathered("load"),
         "vectordb/load/rank_0/rank_metadata.json": {"rank": 0},
     }
     return save(folder, inner if hosts else {})
@@ -112,7 +116,7 @@ def vector_run(root, hour=2, hosts=None, rate=200.0, **args):
         folder,
         {
             "summary.json": figures | {"query_count": 12000, "recall": 0.5, "num_vectors": 5000},
-            "vectordb/simple/statistics.json": statistics | {"mpi": {"partial_failure": False}},
+            "vectordb/simple/statistics.json": statistics | _gathered("simple_bench"),
             "vectordb/simple/rank_0/rank_metadata.json": {"rank": 0},
             "vectordb/simple/rank_0/statistics.json": statistics,
         },

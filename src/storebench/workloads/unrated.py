@@ -38,11 +38,8 @@ def _in_series(runs: Sequence[Run]) -> Iterator[Attempt]:
         alike = (Path(run.path).parent, run.phases[0].found, len(run.hosts), repr(run.spec))
         series.setdefault(run.path if run.failed or run.problems else alike, []).append(run)
     used = {path for run in runs for path in run.phases[0].found}
-    newest = {Path(path).parent: path for path in makers}
     for path in (path for path in makers if path not in used):
-        alone = Attempt.of([makers[path]], missing="no run here searched its collection")
-        is_replaced = newest[Path(path).parent] != path and not makers[path].problems
-        yield replace(alone, redone=is_replaced)
+        yield Attempt.of([makers[path]], missing="no run here searched the data of this datagen")
     for own in series.values():
         behind = [makers[path] for path in own[0].phases[0].found if path in makers]
         yield replace(Attempt.of([*behind, *own]), subject=own[0])

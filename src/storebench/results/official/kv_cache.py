@@ -13,7 +13,7 @@ from storebench.units import count_of
 NAME = "kv_cache"
 _OPTIONS = ("1", "2", "3")
 _FIGURES = {
-    "tokens_per_s": ("avg_throughput_tokens_per_sec", "throughput", "tokens/s"),
+    "tokens_per_s": ("avg_throughput_tokens_per_sec", "output", "tokens/s"),
     "read_gib_per_s": ("read_bandwidth_gbps", "read rate", "GiB/s"),
     "write_gib_per_s": ("write_bandwidth_gbps", "write rate", "GiB/s"),
     "p95_ms": ("p95_latency_ms", "P95", "ms"),

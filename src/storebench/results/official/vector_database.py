@@ -99,9 +99,10 @@ def _queried(folder: Path, job: Reading, problems: list[str]) -> Reading:
     if error := next(filter(None, (record.optional("error", str) for record in records)), None):
         return replace(job, error=error)
     figures = {f"{k}_official": v for each in records for k, v in _figures(each) if v is not None}
+    successes = [_batches(record, "successful_batches") for record in records]
     if verdict.needed("valid", bool) is False:
         error = f"mlpstorage's own verdict on it is {verdict.optional('result', str) or 'invalid'}"
-    elif any(record.optional("successful_batches", _Amount) == 0 for record in records):
+    elif 0 in successes:
         error = "no batch of queries succeeded"
     truth = verdict.part("flat_setup", is_needed=False)
     vectors = summary.optional("num_vectors", _Amount) or truth.optional("total_vectors", _Amount)
@@ -135,7 +136,7 @@ def _figures(record: Fields) -> Iterator[tuple[str, float | None]]:
         yield "recall", record.figure("recall", is_needed=False, most=1)
     count = "query_count" if "query_count" in record.names() else "total_queries"
     yield "queries", record.figure(count)
-    yield "batches", record.figure("batch_count", is_needed=False)
+    yield "batches", _batches(record, "batch_count")
     yield "batch_mean_ms", record.figure("mean_batch_time_ms", is_needed=False)
     disks = record.part("disk_io", is_needed=False)
     rate = disks.figure("total_bytes_read_per_sec", is_needed=False)
@@ -143,10 +144,18 @@ def _figures(record: Fields) -> Iterator[tuple[str, float | None]]:
     yield "disk_read_gib_per_s", rate / GIB if rate else None
 
 
+def _batches(record: Fields, key: str) -> int | None:
+    """A record has all the counts of batches, or none."""
+    has_counts = not {"batch_count", "successful_batches"}.isdisjoint(record.names())
+    count: int | None = record.needed(key, _Amount) if has_counts else None
+    return count
+
+
 def _doubts(record: Fields) -> Iterator[str]:
-    if record.part("mpi", is_needed=False).needed("partial_failure", bool):
+    is_gathered = "benchmark_phase" in record.names()
+    if record.part("mpi", is_needed=is_gathered).needed("partial_failure", bool):
         yield "some ranks failed or left no result"
-    if failures := record.optional("failed_batches", _Amount):
+    if failures := _batches(record, "failed_batches"):
         yield f"{failures} of the batches of queries failed"
 
 
