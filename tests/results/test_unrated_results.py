@@ -108,7 +108,7 @@ def test_an_open_kv_run_of_one_option_leaves_the_others_null(tmp_path):
     result = only_result(kv_run(tmp_path, options=[2], mode="open"))
     assert (result.verdict, result.spec.system) == ("UNRATED", "typed")
     known = {name[:7] for name, value in result.metrics.items() if value is not None}
-    assert (known, len(result.metrics)) == ({"option2"}, 15)
+    assert (known, result.metrics["option1_tokens_per_s_official"]) == ({"option2"}, None)
 
 
 def test_an_early_builds_kv_summary_is_found(tmp_path):
@@ -227,12 +227,13 @@ def test_vector_runs_of_one_case_join_each_other_and_their_datagen(tmp_path):
     assert {name.removesuffix("_official"): value for name, value in result.metrics.items()} == {
         "queries_per_s": 200,
         "mean_ms": 5,
+        "p50_ms": 4,
         "p95_ms": 8,
         "p99_ms": 9,
         "p999_ms": 20,
         "recall": 0.5,
         "queries": 12000,
-        "batches": 12000,
+        "count": 12000,
         "batch_mean_ms": 5,
         "disk_read_gib_per_s": 0.5,
         "datagen_s": 900,

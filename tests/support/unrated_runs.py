@@ -102,6 +102,7 @@ def vector_run(root, hour=2, hosts=None, rate=200.0, **args):
     figures |= {"p99_latency_ms": 9.0, "p999_latency_ms": 20.0}
     statistics = figures | {
         "total_queries": 12000,
+        "median_latency_ms": 4.0,
         "batch_count": 12000,
         "successful_batches": 12000,
         "failed_batches": 0,

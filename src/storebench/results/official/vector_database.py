@@ -22,12 +22,13 @@ METRICS = {
     for name, metric in {
         "queries_per_s": official_metric("query rate", "queries/s", better="higher", headline=True),
         "mean_ms": official_metric("mean latency", "ms", better="lower", headline=True),
+        "p50_ms": official_metric("P50", "ms", better="lower"),
         "p95_ms": official_metric("P95", "ms", better="lower"),
         "p99_ms": official_metric("P99", "ms", better="lower", headline=True),
         "p999_ms": official_metric("P99.9", "ms", better="lower"),
         "recall": official_metric("recall", better="higher", headline=True),
         "queries": official_metric("queries in a run"),
-        "batches": official_metric("batches timed in a run"),
+        "count": official_metric("batches timed in a run"),
         "batch_mean_ms": official_metric("mean batch time", "ms", better="lower"),
         "disk_read_gib_per_s": official_metric("client disk reads", "GiB/s"),
         "datagen_s": official_metric("datagen time", "s", better="lower", phase=DATAGEN),
@@ -136,7 +137,8 @@ def _figures(record: Fields) -> Iterator[tuple[str, float | None]]:
         yield "recall", record.figure("recall", is_needed=False, most=1)
     count = "query_count" if "query_count" in record.names() else "total_queries"
     yield "queries", record.figure(count)
-    yield "batches", _batches(record, "batch_count")
+    yield "p50_ms", record.figure("median_latency_ms", is_needed=False)
+    yield "count", _batches(record, "batch_count")
     yield "batch_mean_ms", record.figure("mean_batch_time_ms", is_needed=False)
     disks = record.part("disk_io", is_needed=False)
     rate = disks.figure("total_bytes_read_per_sec", is_needed=False)
