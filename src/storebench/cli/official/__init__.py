@@ -13,7 +13,10 @@ COMMANDS = {
     "open": "the same, for the open division",
     "whatif": "the same, with no division enforced",
 }
-_UNLISTED = ("init", "version", "history", "runs", "lockfile", "rules-coverage")
+_UNLISTED = (
+    *("init", "version", "status", "submit", "config", "kvcache"),
+    *("history", "runs", "lockfile", "rules-coverage"),
+)
 
 
 def add_parser(subparsers: Any) -> None:

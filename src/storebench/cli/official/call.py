@@ -1,7 +1,7 @@
 """Read a command line in either edition's form, with its variables and its config file."""
 
 import argparse
-import os
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from storebench.inputs.typed import parse_bool
 from storebench.inputs.yaml_file import Entry, read_flat_yaml
 
 MODES = ("closed", "open", "whatif")
+_APIS = ("file", "object")
 _PLAN = "print sizes, memory and rule findings, and run nothing"
 ACTIONS = {
     "checkpointing": {
@@ -61,7 +62,11 @@ def read_call(words: list[str]) -> Invocation:
     mode, command, model, rest = _split(words)
     flags = flags_of(command)
     parsed = vars(_parser(command, flags).parse_args(rest))
-    api = parsed.pop("api")
+    if (api := parsed.pop("api")) not in (None, *_APIS):
+        raise InputError(
+            f"{command} takes file or object before its flags, not {api!r}. "
+            f"`storebench {command} --help` lists the flags."
+        )
     values: Values = {key: given for key, given in parsed.items() if given}
     key = "vdb_index" if "vdb_index" in flags else "model"
     if model and values.setdefault(key, [model])[-1] != model:
@@ -69,8 +74,8 @@ def read_call(words: list[str]) -> Invocation:
         raise InputError(f"The {noun} is both {model} and {values[key][-1]}. Name one.")
     values |= {word: [""] for word in (api, mode) if word in flags}
     for flag in flags.values():
-        if found := [os.environ[name] for name in flag.variables if os.environ.get(name)]:
-            values.setdefault(flag.key, found[:1])
+        if found := flag.from_environment:
+            values.setdefault(flag.key, [found])
     if "config_file" in values:
         values |= _read_config(Path(values["config_file"][-1]).expanduser(), flags)
     return Invocation(mode, command, {key: given for key, given in values.items() if given})
@@ -82,20 +87,27 @@ def _split(words: list[str]) -> tuple[str | None, str, str | None, list[str]]:
     suites = {name: ", ".join(actions) for name, actions in ACTIONS.items()}
     suite = _choose(f"storebench {words[0]}", suites, rest)
     actions, rest, model = ACTIONS[suite], rest[1:], None
-    if rest[1:] and rest[1] in actions and rest[0] not in actions and rest[0][:1] != "-":
-        model, rest = rest[0], rest[1:]
-    elif mode and rest[1:] and rest[1] in ("-h", "--help") and rest[0] not in actions:
-        rest = rest[1:]
+    if suite == "vectordb":
+        rest = [*("run" if word == "run-search" else word for word in rest[:2]), *rest[2:]]
+    if rest and rest[0] not in actions and rest[0][:1] != "-":
+        is_model = mode and not get_close_matches(rest[0], actions)
+        if is_model or (rest[1:] and rest[1] in actions):
+            model, rest = rest[0], rest[1:]
     return mode, f"{suite} {_choose(f'storebench {suite}', actions, rest)}", model, rest[1:]
 
 
 def _choose(program: str, choices: dict[str, str], words: list[str]) -> str:
-    parser = argparse.ArgumentParser(prog=program, epilog="Each command has its own --help.")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, text in choices.items():
-        subparsers.add_parser(name, help=text)
-    parser.parse_args(words[:1])
-    return words[0]
+    if words and words[0] in choices:
+        return words[0]
+    if words and words[0][:1] != "-":
+        raise unknown("command", words[0], choices, program)
+    if {"-h", "--help"} & {*words}:
+        parser = argparse.ArgumentParser(prog=program, epilog="Each command has its own --help.")
+        subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        for name, text in choices.items():
+            subparsers.add_parser(name, help=text)
+        parser.parse_args(["--help"])
+    raise InputError(f"{program} needs a command before its flags: {', '.join(choices)}.")
 
 
 def _parser(command: str, flags: dict[str, Flag]) -> argparse.ArgumentParser:
@@ -106,7 +118,9 @@ def _parser(command: str, flags: dict[str, Flag]) -> argparse.ArgumentParser:
         description=f"{ACTIONS[suite][action].capitalize()}.",
         epilog="Exits 0 on success, 1 if a phase or the verdict fails, and 2 on bad arguments.",
     )
-    parser.add_argument("api", nargs="?", choices=("file", "object"), help="--file or --object")
+    parser.add_argument(
+        "api", nargs="?", metavar=f"{{{','.join(_APIS)}}}", help="--file or --object"
+    )
     idle = parser.add_argument_group("accepted, but not needed")
     for flag in flags.values():
         add = idle.add_argument if flag.fate == "unneeded" else parser.add_argument

@@ -7,17 +7,11 @@ from pathlib import Path
 
 from storebench._version import VERSION
 from storebench.cli.official import options
-from storebench.cli.official.call import Invocation, read_call
+from storebench.cli.official.call import MODES, Invocation, read_call
+from storebench.cli.official.equivalents import EQUIVALENTS, equivalent
 from storebench.cli.official.flags import flags_of
-from storebench.cli.timeout import timeout_of
 from storebench.errors import InputError
 
-_REFUSED = {
-    "history": "no list of commands is kept. `storebench report RESULTS` shows past runs.",
-    "runs": "there is no index of runs. `storebench report RESULTS` shows them.",
-    "lockfile": "pin storebench's packages with pip, as for any other program.",
-    "rules-coverage": "each report's checklist shows every rule, and whether it was checked.",
-}
 _INIT = (
     "init is not needed: a run makes its results folder. Nothing was saved, so name the folder "
     "with --results-dir or MLPSTORAGE_RESULTS_DIR."
@@ -32,8 +26,12 @@ _EXIT_CODES = {0: 0, 2: 130, 4: 2}
 
 
 def run(words: list[str]) -> int:
-    if words[0] in _REFUSED:
-        raise InputError(f"{words[0]} is not offered: {_REFUSED[words[0]]}")
+    name, *rest = words[1:] if words[0] in MODES and words[1:] else words
+    if name in EQUIVALENTS:
+        if not {"-h", "--help"} & {*rest}:
+            raise InputError(equivalent(name, rest))
+        print(equivalent(name, rest))
+        return 0
     if words[0] == "version":
         print(f"storebench {VERSION}")
         return 0
@@ -92,35 +90,14 @@ def _phases(call: Invocation) -> list[str]:
         return ["--sb-plan"]
     if call.command == "checkpointing run":
         return []
-    counted = options.FILES_KEY in options.parameters_of(call)
-    trial = options.scale_of(call) < 1
     if call.command == "training datagen":
-        if not counted and not trial:
+        if options.FILES_KEY not in options.parameters_of(call) and options.scale_of(call) == 1:
             _say(
                 f"with no {options.FILES_KEY}, the dataset is sized for as many accelerators as "
                 "processes. `training datasize` gives the count for a larger run."
             )
         return ["-k", "test_datagen"]
-    if trial and not counted and _was_generated(call):
-        _say("a trial's dataset is sized by its ranks: it is made again if it does not fit.")
-        return []
     return ["-k", "test_train"]
-
-
-def _was_generated(call: Invocation) -> bool:
-    from storebench.storage.backends import normalise_location
-    from storebench.storage.claims import CLAIM
-    from storebench.storage.deputy.backend import DeputyBackend
-    from storebench.storage.deputy.process import Deputy
-    from storebench.storage.storage import Storage
-
-    if "what_if" in call.values:
-        return False
-    location = normalise_location(call.require("data_dir"))
-    folder = "" if options.ends_in_model(call) else call.require("model").lower()
-    with Deputy(timeout_of(), "STOREBENCH_TIMEOUT=") as deputy:
-        storage = Storage(DeputyBackend(deputy, location))
-        return "/" not in folder and storage.at(folder).exists(CLAIM)
 
 
 def _pytest(arguments: list[str]) -> int:

@@ -1,5 +1,6 @@
 """Every flag, and what becomes of it: it takes effect, is unneeded, or is refused."""
 
+import os
 from typing import Literal
 
 from msgspec import Struct
@@ -47,6 +48,10 @@ class Flag(Struct, frozen=True):
     def long_names(self) -> list[str]:
         """As a config file spells them."""
         return [n[2:].replace("-", "_").lower() for n in self.spellings.split() if n[:2] == "--"]
+
+    @property
+    def from_environment(self) -> str | None:
+        return next(filter(None, map(os.environ.get, self.variables)), None)
 
     @property
     def parameter(self) -> str:
@@ -139,6 +144,8 @@ FLAGS = (
     Flag("--skip-fs-separation-gate", "",
          "only a 3.0 division asks for two file systems; --allow-invalid-params runs without it",
          fate="unneeded"),
+    Flag("--verify-lockfile", "FILE", "storebench checks no packages, so pin them with pip", _ALL,
+         fate="refused"),
     _idle("--timeseries-interval", "S", _SAMPLING),
     _idle("--max-timeseries-samples", "N", _SAMPLING),
     _idle("--skip-timeseries", "", "the hosts are always sampled, as evidence for the result"),
@@ -173,7 +180,7 @@ VECTORDB_FLAGS = (
     Flag("--queries", "N", "of the whole search, in place of --runtime", _SEARCH),
     Flag("--search-limit", "10", "a query asks for ten neighbours", _SEARCH),
     Flag("--recall-k", "10", "recall is that of ten neighbours", _SEARCH),
-    Flag("--benchmark-mode", "timed|query_count",
+    Flag("--benchmark-mode --mode", "timed|query_count",
          "--runtime or --queries ends a run, and sweeps are pytest's --sb-sweep", _SEARCH),
     *(_idle(*flag, _VECTORDB) for flag in (
         ("--host -s", "HOST", _NO_SERVER),

@@ -145,10 +145,10 @@ def _storage(call: Invocation) -> list[str]:
         raise InputError(f"--object needs {name} s3://BUCKET/PREFIX, not {location}.")
     if "file" in call.values and in_bucket:
         raise InputError(f"--file needs a folder in {name}. For {location}, use --object.")
-    own_folder = ["--sb-param=dataset.data_folder=."] if ends_in_model(call) else []
+    own_folder = ["--sb-param=dataset.data_folder=."] if _ends_in_model(call) else []
     return [f"--sb-storage={location}", *own_folder]
 
 
-def ends_in_model(call: Invocation) -> bool:
+def _ends_in_model(call: Invocation) -> bool:
     last = os.path.basename((call.get("data_dir") or "").rstrip("/"))
     return last == call.get("model") and "dataset.data_folder" not in parameters_of(call)

@@ -26,6 +26,16 @@ class Shape(Struct, frozen=True, kw_only=True):
     """For the sizes, which are the same in every run."""
 
 
+class Recipe(Struct, frozen=True, kw_only=True):
+    """What a dataset was generated for. A trial's shape depends on its ranks too."""
+
+    model: str
+    scale: float
+    samples_per_file: int
+    record_bytes: float
+    """This and the count of samples are those before a trial shrank them."""
+
+
 class Dataset(Struct, frozen=True, kw_only=True):
     schema: str = UNSEEDED_SCHEMA
     id: str
@@ -40,6 +50,8 @@ class Dataset(Struct, frozen=True, kw_only=True):
     """The files of a user's folder. Other datasets derive each name from its index."""
     seed: str = ""
     """Makes the content differ from that of every other dataset of this shape."""
+    recipe: Recipe | None = None
+    """Only the `datasets` fixture records one, and release 0.1.0 did not."""
 
 
 def seeded(dataset: Dataset, seed: str) -> Dataset:
