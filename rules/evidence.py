@@ -16,6 +16,7 @@ from storebench.results.scoring.measures import known
 from storebench.results.spec import BUILT_IN, NULL_STORAGE, Spec
 from storebench.results.spending import DATA, OTHER
 from storebench.rules.mounts import mount_fsync, mount_rename
+from storebench.rules.passed_over import passed_over
 from storebench.rules.rule import Finding, failed, passed, rule, unchecked, warned
 from storebench.units import count_of, format_size, plain
 
@@ -222,6 +223,7 @@ RULES = (
     mount_fsync,
     mount_rename,
     retries,
+    passed_over,
     scored,
     same_job,
     shared_client,

@@ -99,4 +99,4 @@ def test_residency_of_another_users_file_is_not_claimed(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(b"x")
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     monkeypatch.setattr(os, "access", lambda *_, **__: False)
-    assert cache.evict(str(tmp_path / "f"), Mount("nfs")).resident_bytes is None
+    assert cache.evict(str(tmp_path / "f"), lambda _: Mount("nfs")).resident_bytes is None

@@ -149,6 +149,20 @@ def test_a_users_own_folder_is_read_whole(product):
     assert f"{empty} is empty" in refused(product, product.suite("training", *SMALL[1:], *own))
 
 
+def test_linked_class_folders_are_read_whole_and_a_loop_is_named(product):
+    photos = product.storage / "photos"
+    for folder in (photos / "cats", "pool/dogs", "pool/owls"):
+        for index in range(40):
+            product.write(f"{folder}/{index}.jpeg", "x" * 100)
+    for name, target in {"dogs": "../../pool/dogs", "owls": "../../pool/owls", "up": ".."}.items():
+        (photos / name).symlink_to(target)
+    own = parameters(dataset__data_folder="photos")
+    done = product.suite("training", "-k", "test_train", *SMALL[1:], *own)
+    epoch = unverified(product, done)
+    assert (sum(epoch.values["samples"]), epoch.read_bytes) == (120, 120 * 100)
+    assert "up leads back to a parent folder" in " ".join(done.stdout.split())
+
+
 def test_a_trial_does_not_replace_a_large_unfinished_dataset(copy):
     (copy.storage / "unet3d/storebench-manifest.json").unlink()
     large = copy.storage / "unet3d/train/img_00_of_12.npz"

@@ -234,6 +234,15 @@ def test_a_folder_counts_by_its_files_names_too(tmp_path):
     assert list(differences(before, named(keys=str(tmp_path)))) == ["keys"]
 
 
+def test_a_folder_counts_by_what_lies_behind_its_links(tmp_path):
+    for folder in ("keys", "pool"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "keys/far").symlink_to("../pool")
+    before = named(keys=str(tmp_path / "keys"))
+    (tmp_path / "pool/a").write_text("1")
+    assert list(differences(before, named(keys=str(tmp_path / "keys")))) == ["keys"]
+
+
 def test_a_plan_that_crashes_is_named(product):
     product.write("test_hooked.py", hooked(more="plan=lambda spec, phases: {}"))
     done = product.pytest("--sb-plan")

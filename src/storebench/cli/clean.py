@@ -22,6 +22,11 @@ def add_parser(subparsers: Any) -> None:
         help="what --sb-storage named (default: $STOREBENCH_STORAGE, or storebench-data)",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
+    parser.add_argument(
+        "--follow-links",
+        action="store_true",
+        help="also remove storebench's data behind a linked model folder, or one such as train",
+    )
     add_timeout(parser, "the storage")
     parser.set_defaults(run=run)
 
@@ -30,20 +35,26 @@ def run(arguments: argparse.Namespace) -> int:
     from storebench.errors import StorageError
     from storebench.inputs.credentials import redact
     from storebench.storage.backends import normalise_location
-    from storebench.storage.cleaning import Cleared, clean
+    from storebench.storage.cleaning import Cleared, Linked, clean
     from storebench.storage.deputy.process import Deputy
     from storebench.units import count_of, format_size
     from storebench.workloads.recognition import is_own_file
 
     location, timeout_s = normalise_location(arguments.storage), timeout_of(arguments)
     remove, keep = ("Would remove", "Would keep") if arguments.dry_run else ("Removed", "Kept")
-    found: Cleared | StorageError | None = None
+    found: Cleared | Linked | StorageError | None = None
     exit_code = 0
     with Deputy(timeout_s, "--timeout=") as deputy:
-        for found in clean(deputy, location, is_own_file, dry_run=arguments.dry_run):
+        how = {"dry_run": arguments.dry_run, "follows_links": arguments.follow_links}
+        for found in clean(deputy, location, is_own_file, **how):
             if isinstance(found, StorageError):
                 print(f"storebench: {redact(str(found))}", file=sys.stderr)
                 exit_code = 2
+            elif isinstance(found, Linked):
+                print(
+                    f"Did not follow the link {found.link}. "
+                    "--follow-links removes storebench's data behind it."
+                )
             elif (held := found.holdings) is None:
                 print(f"{remove} an empty claim, which names no data: {found.location}")
             else:

@@ -13,10 +13,11 @@ import msgspec
 from msgspec.structs import replace
 
 from storebench.errors import StorageError
-from storebench.storage import holdings
+from storebench.inputs.tree import PassedOver
+from storebench.storage import holdings, links
 from storebench.storage.backend import Backend
 from storebench.storage.claims import CLAIM, CLAIM_SCHEMA, MANIFEST, OWN_NAMES, Claim
-from storebench.storage.deputy.backend import beside
+from storebench.storage.deputy.backend import beside, streamed
 from storebench.storage.holdings import Holdings, Recogniser
 from storebench.storage.overlay import WORK
 from storebench.storage.storage import Storage
@@ -76,15 +77,18 @@ class Area:
             reach=reach,
         )
         claimed = self.read_claim()
-        is_same = claimed is not None and replace(claimed, reach=reach) == wanted
+        is_same = claimed is not None and replace(claimed, reach=reach, links=None) == wanted
         if not (is_same and wanted.is_work(self.location)):
             self._refuse_foreign(claimed, wanted)
         self._check_lock()
         self.sweep()
         if not is_same:
+            self._refuse_new_links(claimed)
             self._vacate(claimed)
+            wanted = replace(wanted, links=self.links_to(wanted))
         elif claimed:
-            wanted = replace(wanted, reach=max(reach, claimed.known_reach))
+            known = claimed.links if self._new_link(claimed) else self.links_to(claimed)
+            wanted = replace(wanted, reach=max(reach, claimed.known_reach), links=known)
         if claimed != wanted:
             self._write(CLAIM, wanted)
         self.taken = wanted
@@ -130,13 +134,19 @@ class Area:
         """The data that storebench had made here when this object first looked."""
         return self._survey(self.read_claim())
 
-    def walk(self, place: str) -> Iterator[str]:
-        """All files below one of the area's folders, whoever made them."""
-        return holdings.walk(self._backend, self.folder, place)
+    def visible_files(self, place: str, suffix: str = "") -> Iterator[str | PassedOver]:
+        """Those below one of the area's folders, whoever made them, and behind links too."""
+        arguments = self.folder, place, suffix
+        return streamed(self._backend, f"{self.folder}/{place}", links.visible_files, *arguments)
+
+    def links_to(self, claim: Claim) -> tuple[str, ...]:
+        """The claim's places that are links now, and `.` if the area itself lies behind one."""
+        return beside(self._backend, links.links_on_the_way, self.folder, claim.places)
 
     def clear(self) -> None:
         """Remove the data at the names just claimed, which `claim` found to be storebench's."""
         assert self.taken
+        self._refuse_new_links(self.taken)
         self._remove(self.taken, ())
 
     def release(self) -> None:
@@ -189,6 +199,21 @@ class Area:
             raise StorageError(
                 f"{self.location}/{name} was not made by storebench,{doubt} and would be "
                 "overwritten. Move it away, or choose another folder with --sb-storage=."
+            )
+
+    def _new_link(self, claim: Claim | None) -> str | None:
+        """One that was laid to the claim's data after that was written."""
+        if claim is None or claim.links is None:
+            return None
+        new = [name for name in self.links_to(claim) if name not in claim.links]
+        return new[0] if new and self._survey(claim).files else None
+
+    def _refuse_new_links(self, claim: Claim | None) -> None:
+        if link := self._new_link(claim):
+            raise StorageError(
+                f"{self.location if link == '.' else f'{self.location}/{link}'} lies behind a link "
+                "that its data was not written through, so that data is not replaced. Remove the "
+                "link, or the data with `storebench clean --follow-links`."
             )
 
     def _vacate(self, claimed: Claim | None) -> None:

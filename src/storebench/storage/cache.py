@@ -49,11 +49,12 @@ class Ground(NamedTuple):
 _UNSEEN = Ground()
 
 
-def evict(path: str, mount: Mount) -> Eviction:
+def evict(path: str, mount_on: Callable[[int], Mount]) -> Eviction:
+    """`mount_on` takes the file's device, since a link may lead to another mount."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         status = os.fstat(descriptor)
-        if mount.filesystem in IN_MEMORY:
+        if mount_on(status.st_dev).filesystem in IN_MEMORY:
             return Eviction(status.st_size, status.st_size)
         # For a file that the caller neither owns nor may write, mincore claims every page.
         if status.st_uid != os.geteuid() and not os.access(path, os.W_OK, effective_ids=True):

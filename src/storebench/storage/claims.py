@@ -31,6 +31,8 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     """What makes this data differ from every other run's."""
     reach: int | None = None
     """How many positions past the furthest file with data a writer can have begun one."""
+    links: tuple[str, ...] | None = None
+    """The places that were links when it was made, and `.` for the folder. None in 0.1.0."""
 
     def __post_init__(self) -> None:
         try:

@@ -28,9 +28,15 @@ class Cleared(Struct, frozen=True):
     """None for an empty claim."""
 
 
+class Linked(Struct, frozen=True):
+    """A claimed folder that is left as it is, because its data lies behind a link."""
+
+    link: str
+
+
 def clean(
-    deputy: Deputy, location: str, recognise: Recogniser, *, dry_run: bool
-) -> Iterator[Cleared | StorageError]:
+    deputy: Deputy, location: str, recognise: Recogniser, *, dry_run: bool, follows_links: bool
+) -> Iterator[Cleared | Linked | StorageError]:
     """What became of each claimed folder. A damaged claim does not stop the others."""
     backend = DeputyBackend(deputy, location)
     folders, has_leftovers = beside(backend, _look_around)
@@ -42,6 +48,8 @@ def clean(
 
     areas = [Area(backend, folder, recognise, check_locks) for folder in folders]
     claims = yield from _read_claims(areas, deputy)
+    if not follows_links:
+        claims = yield from _without_links(claims)
     # A run locks its own storage folder, which need not be the one named here.
     roots = {
         (area.location.removesuffix(claim.folder) if claim else backend.location).rstrip("/")
@@ -88,6 +96,23 @@ def _read_claims(
             if claim and claim.places == ("",) and claim.is_work(area.location):
                 emptied_whole.append(f"{area.location}/")
     return claims
+
+
+def _without_links(
+    claims: dict[Area, Claim | None],
+) -> Generator[Linked, None, dict[Area, Claim | None]]:
+    """Their claims stay too, as nothing else could tell later which files are storebench's."""
+    kept = []
+    for area, claim in claims.items():
+        if links := area.links_to(claim or Claim(folder=area.folder)):
+            kept.append(f"{area.location}/")
+            yield Linked(f"{area.location}/{links[0]}".removesuffix("/."))
+
+    def stays(area: Area, claim: Claim | None) -> bool:
+        own, takes_all = f"{area.location}/", claim and claim.is_work(area.location)
+        return any(each.startswith(own) if takes_all else each == own for each in kept)
+
+    return {area: claim for area, claim in claims.items() if not stays(area, claim)}
 
 
 def _look_around(backend: Backend) -> tuple[list[str], bool]:

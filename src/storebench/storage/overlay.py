@@ -4,13 +4,17 @@ No file of the user's is ever in a claimed folder, so nothing needs to be journa
 leaves no doubt about whose a file is.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from storebench.errors import StorageError
-from storebench.storage.backend import Backend, defers_requests
+from storebench.inputs.tree import names_below
+from storebench.storage import headway
+from storebench.storage.backend import Backend, check_name, defers_requests
 from storebench.storage.faults import refused
 from storebench.storage.files import path_of
+from storebench.storage.posix import PosixBackend
 
 WORK = ".storebench-work"
 
@@ -24,7 +28,7 @@ def with_users_files(backend: Backend, folder: str) -> Backend:
     if not folder.startswith(f"{WORK}/"):
         return backend
     try:
-        found = next(iter(backend.list(_users(folder))), None)
+        found = next(_users_files(backend, folder), None)
     except OSError as error:
         raise refused("list", path_of(backend, _users(folder)), error) from error
     return backend if found is None else cast(Backend, _Overlay(backend))
@@ -32,6 +36,14 @@ def with_users_files(backend: Backend, folder: str) -> Backend:
 
 def _users(name: str) -> str:
     return name.removeprefix(f"{WORK}/")
+
+
+def _users_files(backend: Backend, folder: str) -> Iterator[str]:
+    """They are only read, so this listing may go through links."""
+    if not isinstance(backend, PosixBackend):
+        return iter(backend.list(_users(folder)))
+    prefix = os.path.join(check_name(_users(folder)), "")
+    return (prefix + name for name in names_below(path_of(backend, prefix), headway.note))
 
 
 class _Overlay:
@@ -57,7 +69,7 @@ class _Overlay:
 
     def list(self, folder: str) -> Iterator[str]:
         ours = set(self._backend.list(folder))
-        return iter(ours | {f"{WORK}/{name}" for name in self._backend.list(_users(folder))})
+        return iter(ours | {f"{WORK}/{name}" for name in _users_files(self._backend, folder)})
 
     def remove(self, name: str) -> None:
         self._change(self._backend.remove, name)

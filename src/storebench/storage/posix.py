@@ -65,11 +65,15 @@ class PosixBackend:
                 entries = os.scandir(self._root + prefix)
             except FileNotFoundError:
                 continue
+            except PermissionError:
+                if prefix != "lost+found/":  # It is root's, at the top of many a mount.
+                    raise
+                continue
             with entries:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
-                    elif entry.is_file() and not entry.name.startswith(LOCK_NAME):
+                    elif _is_file(entry) and not entry.name.startswith(LOCK_NAME):
                         yield prefix + entry.name
 
     def remove(self, name: str) -> None:
@@ -90,10 +94,10 @@ class PosixBackend:
             os.rmdir(self._path(folder))
 
     def evict(self, name: str) -> Eviction:
-        return self._witness.evict(self._path(name), self._mount)
+        return self._witness.evict(self._path(name))
 
     def judge_cache(self, seen: CacheEvidence, read_bytes: int) -> CacheEvidence:
-        return self._witness.judge(seen, read_bytes, self._mount)
+        return self._witness.judge(seen, read_bytes)
 
     def facts(self, results_folder: str) -> StorageFacts:
         folder = nearest_existing(self.location)
@@ -152,6 +156,15 @@ class PosixBackend:
                 "direct I/O. Leave out --sb-direct, or choose another --sb-storage. "
                 "Add `-o sb_direct=false` if the workload uses it by default."
             ) from error
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file()
+    except OSError:
+        if entry.is_symlink():  # It leads to itself, or to where this user may not look.
+            return False
+        raise
 
 
 def _space(folder: str) -> os.statvfs_result | None:

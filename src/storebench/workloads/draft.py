@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from storebench.errors import InputError, unknown
 from storebench.inputs.settings import Layer, Source, resolve_values, value_layer
+from storebench.inputs.tree import names_below
 from storebench.inputs.yaml_file import Entry
 from storebench.results.records import Host
 from storebench.results.spec import EDITIONS, NULL_STORAGE, Role, SettingsT, Spec
@@ -223,7 +224,7 @@ def _digest(key: str, name: str) -> str:
     """Of a file, or of all that are in a folder."""
     top, digest = Path(name).expanduser(), hashlib.sha256()
     try:
-        for path in sorted(filter(Path.is_file, top.rglob("*"))) if top.is_dir() else [top]:
+        for path in sorted(map(top.joinpath, names_below(str(top)))) if top.is_dir() else [top]:
             digest.update(os.fsencode(path.relative_to(top)))
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

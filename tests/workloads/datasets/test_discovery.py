@@ -1,7 +1,7 @@
 import pytest
 
 from made_datasets import dataset_of, make
-from storebench.errors import InputError
+from storebench.errors import InputError, StorageError
 from storebench.storage.areas import Area
 from storebench.storage.backends import open_backend
 from storebench.workloads.datasets.discovery import discover
@@ -12,7 +12,7 @@ from storebench.workloads.datasets.recognition import is_dataset_file
 def found_in(folder, format, told=False):
     area = Area(open_backend(str(folder)), "data", is_dataset_file)
     wanted = dataset_of(format, record_bytes=512, samples_per_file=7).shape
-    return discover(area, "data", wanted, whole_folder=True, samples_told=told)
+    return discover(area, "data", wanted, whole_folder=True, samples_told=told, passed_over=[])
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,22 @@ def test_token_files_without_their_manifest_are_found_by_name(tmp_path):
     assert file_name(found, 1) == "train/1/img_1_of_3.bin"
     with pytest.raises(InputError, match=r"holds tokens files.*dataset\.format=tokens"):
         found_in(tmp_path, "npy")
+
+
+def test_official_subfolders_may_be_links_and_a_lost_one_is_named(tmp_path):
+    dataset = dataset_of("npy", files=4, subfolders=2, record_bytes=512, samples_per_file=9)
+    make(tmp_path, dataset)
+    (tmp_path / "data/train/1").rename(tmp_path / "far")
+    (tmp_path / "data/train/1").symlink_to(tmp_path / "far")
+    assert found_in(tmp_path, "npy").shape == dataset.shape
+    (tmp_path / "far").rename(tmp_path / "unmounted")
+    with pytest.raises(StorageError, match=r"is partial.*train/1 leads nowhere"):
+        found_in(tmp_path, "npy")
+
+
+@pytest.mark.parametrize("link", ["data", "data/train", "data/cats"])
+def test_a_dataset_behind_a_dangling_link_is_not_taken_for_an_empty_folder(tmp_path, link):
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to("unmounted")
+    with pytest.raises(StorageError, match=f"{link} leads nowhere"):
+        found_in(tmp_path, "npz")

@@ -36,6 +36,21 @@ def beside(backend: Backend, function: Callable[..., T], *arguments: Any) -> T:
     return function(backend, *arguments)
 
 
+def streamed(
+    backend: Backend, folder: str, function: Callable[..., Iterator[T]], *arguments: Any
+) -> Iterator[T]:
+    """Like `beside`, for a generator that looks at `folder`, and may give more than can be held."""
+    if not isinstance(backend, DeputyBackend):
+        yield from function(backend, *arguments)
+        return
+    deputy, where = backend.deputy, path_of(backend, folder)
+    items = deputy.call(where, keep, function, backend.kept, *arguments)
+    while True:
+        yield from (batch := deputy.call(where, _batch, items))
+        if len(batch) < _BATCH_NAMES:
+            return deputy.call(where, drop, items.number)
+
+
 class DeputyBackend:
     def __init__(self, deputy: "Deputy", location: str, own_folder: str = "") -> None:
         """With a workload's `own_folder`, the user's files of that name show through."""
@@ -63,12 +78,7 @@ class DeputyBackend:
         return int(self._ask("size", name))
 
     def list(self, folder: str) -> Iterator[str]:
-        where = path_of(self, folder)
-        names = self.deputy.call(where, keep, _listing, self.kept, folder)
-        while True:
-            yield from (batch := self.deputy.call(where, _batch, names))
-            if len(batch) < _BATCH_NAMES:
-                return self.deputy.call(where, drop, names.number)
+        return streamed(self, folder, _listing, folder)
 
     def remove(self, name: str) -> None:
         self._ask("remove", name)
@@ -185,8 +195,8 @@ def _listing(backend: Backend, folder: str) -> Iterator[str]:
         yield name
 
 
-def _batch(names: Iterator[str]) -> list[str]:
-    return list(islice(names, _BATCH_NAMES))
+def _batch(items: Iterator[Any]) -> list[Any]:
+    return list(islice(items, _BATCH_NAMES))
 
 
 def _fetch(source: Source, size_bytes: int, offset: int) -> bytes:

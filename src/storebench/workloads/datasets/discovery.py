@@ -8,6 +8,8 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from storebench.errors import InputError, StorageError
+from storebench.inputs.tree import PassedOver
+from storebench.inputs.utf8 import escaped
 from storebench.storage.areas import Area
 from storebench.storage.claims import MANIFEST
 from storebench.workloads.datasets.dataset import Dataset, Shape
@@ -23,16 +25,26 @@ _OFFICIAL = re.compile(r"train/(?:(\d+)/)?img_(\d+)_of_(\d{1,9})\.(\w+)")
 
 
 def discover(
-    area: Area, folder: str, wanted: Shape, *, whole_folder: bool, samples_told: bool
+    area: Area,
+    folder: str,
+    wanted: Shape,
+    *,
+    whole_folder: bool,
+    samples_told: bool,
+    passed_over: list[PassedOver],
 ) -> Dataset | None:
-    """Look in `train/`; with `whole_folder`, failing that, take every file of the folder."""
+    """Look in `train/`; with `whole_folder`, failing that, take every file of the folder.
+
+    `passed_over` gets the links and folders that gave no files.
+    """
     for place in ("train", "") if whole_folder else ("train",):
-        names = _data_files(area, place, wanted.format)
+        names = _data_files(area, place, wanted.format, passed_over)
         if (first := next(names, None)) is None:
+            _refuse_if_hidden(area, passed_over)
             continue
         found = Dataset(id="", folder=folder, shape=wanted, size_bytes=None, origin="user")
         if match := _OFFICIAL.fullmatch(first):
-            found = _official(area, found, match, chain([first], names))
+            found = _official(area, found, match, chain([first], names), passed_over)
         else:
             found = _users(area, found, chain([first], names), samples_told)
         if wanted.format in SAMPLE_FORMATS and _is_of(wanted.format, first) and not samples_told:
@@ -42,17 +54,33 @@ def discover(
     return None
 
 
-def _data_files(area: Area, place: str, format: str) -> Iterator[str]:
+def _data_files(
+    area: Area, place: str, format: str, passed_over: list[PassedOver]
+) -> Iterator[str]:
     """The libraries of some formats keep indexes and notes beside the data. Those are left out."""
 
-    def visible() -> Iterator[str]:
-        return (n for n in area.walk(place) if "/." not in f"/{n}" and not n.endswith(MANIFEST))
+    def visible(suffix: str = "") -> Iterator[str]:
+        passed_over.clear()
+        for found in area.visible_files(place, suffix):
+            if isinstance(found, PassedOver):
+                passed_over.append(found)
+            elif not found.endswith(MANIFEST):
+                yield found
 
     if format in SAMPLE_FORMATS:
-        own = (name for name in visible() if _is_of(format, name))
+        own = visible(f".{suffix_of(format)}")
         if first := next(own, None):
             return chain([first], own)
     return (n for n in visible() if not (n.endswith(".idx") and _OFFICIAL.fullmatch(n)))
+
+
+def _refuse_if_hidden(area: Area, passed_over: list[PassedOver]) -> None:
+    """Or a dataset on a mount that is missing would be taken for room to generate one."""
+    if doubts := [each for each in passed_over if each.may_hide_files]:
+        raise StorageError(
+            f"{area.location} shows no dataset, but {escaped(str(min(doubts)))}. "
+            "Mend that or remove it, or choose another folder."
+        )
 
 
 def _is_of(format: str, name: str) -> bool:
@@ -68,7 +96,13 @@ def _by_size(area: Area, found: Dataset) -> Shape:
     return replace(shape, samples_per_file=max(mean_bytes // sample_bytes, 1))
 
 
-def _official(area: Area, found: Dataset, first: re.Match[str], names: Iterable[str]) -> Dataset:
+def _official(
+    area: Area,
+    found: Dataset,
+    first: re.Match[str],
+    names: Iterable[str],
+    passed_over: list[PassedOver],
+) -> Dataset:
     total, suffix = int(first[3]), first[4]
     present, subfolders = bytearray(total), set()
     for name in names:
@@ -90,10 +124,11 @@ def _official(area: Area, found: Dataset, first: re.Match[str], names: Iterable[
     shape = replace(found.shape, files=total, subfolders=len(subfolders - {None}))
     found = replace(found, shape=shape, origin="official")
     if (missing := present.find(0)) >= 0:
+        cause = f", and {escaped(str(min(passed_over)))}" if passed_over else ""
         raise StorageError(
             f"The dataset in {area.location} is partial: {present.count(0)} of its {total} files "
-            f"are missing, such as {file_name(found, missing)}. storebench did not make it and "
-            "will not change it: generate it again with its own tool, or choose another folder."
+            f"are missing, such as {file_name(found, missing)}{cause}. storebench did not make it "
+            "and will not change it: generate it again with its own tool, or choose another folder."
         )
     return found
 

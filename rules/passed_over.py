@@ -1,0 +1,30 @@
+"""Says which links and folders of a user's dataset gave no files."""
+
+import os
+from collections.abc import Sequence
+
+from storebench.inputs.tree import PassedOver
+from storebench.inputs.utf8 import escaped
+from storebench.results.scoring.attempt import Attempt
+from storebench.rules.rule import Finding, rule, warned
+
+_COUNT, _EXAMPLES = "passed_over", "passed_over_examples"
+_MOST_EXAMPLES = 5
+
+
+def facts_of(passed_over: Sequence[PassedOver], folder: str) -> dict[str, object]:
+    """What a phase records. Those that may hide files come first."""
+    first = sorted(passed_over, key=lambda each: (not each.may_hide_files, each))[:_MOST_EXAMPLES]
+    examples = "; ".join(f"{os.path.relpath(each.path, folder)} {each.cause}" for each in first)
+    return {_COUNT: len(passed_over), _EXAMPLES: escaped(examples)}
+
+
+@rule("passed-over")
+def passed_over(attempt: Attempt) -> Finding | None:
+    """Links and folders in your own dataset that gave no files draw a warning."""
+    phases = (part.phase for part in reversed(attempt.parts))
+    if not (facts := next((phase.facts for phase in phases if _COUNT in phase.facts), None)):
+        return None
+    return warned(
+        f"{facts[_COUNT]} of the dataset's links and folders gave no files: {facts.get(_EXAMPLES)}"
+    )
