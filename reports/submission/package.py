@@ -16,6 +16,7 @@ from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.submission.cover import cover_pdf
 from storebench.reports.submission.validation import is_published, report_with
 from storebench.results.files import write_json
+from storebench.results.official.unrated import MLPSTORAGE
 from storebench.results.reader import read_results
 from storebench.results.spec import DIVISIONS
 from storebench.rules.submission.description import Description, read_description
@@ -78,6 +79,8 @@ def _division(result: Result, description: Description) -> str:
 
 def _why_practice(result: Result, description: Description) -> str | None:
     spec = result.spec
+    if spec.origin == MLPSTORAGE:
+        return "storebench does not check its rules"
     if not is_published(spec):
         return "MLPerf Storage has no such workload"
     if spec.edition != description.edition:
@@ -133,7 +136,7 @@ def _fill(
         remarks += _add_result(model, result)
         systems = home / "systems"
         systems.mkdir(exist_ok=True)
-        (systems / f"{name}.yaml").write_text(description.text, encoding="utf-8")
+        (systems / f"{name}.yaml").write_bytes(description.copy)
         (systems / "NOTICE.md").write_text(f"This is no official submission.\n\n{NOTICE}\n")
         cover = [
             f"System: {(description.name or name)[:200]}",

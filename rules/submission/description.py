@@ -13,7 +13,7 @@ from msgspec import Struct
 from storebench.errors import InputError, unknown
 from storebench.inputs import typed, yaml_file
 from storebench.inputs.credentials import MASK, is_secret_name, redact
-from storebench.inputs.text import read_text
+from storebench.inputs.text import read_decoded
 from storebench.rules.submission.cross_fields import CHECKS, Faults, KeyPath
 from storebench.rules.submission.departure import Departure
 from storebench.rules.submission.schema import ANY_OTHER, CAPABILITIES_2_0, SCHEMAS, SPELLINGS
@@ -37,7 +37,8 @@ class Description(Struct, frozen=True, kw_only=True):
     """Faults that published descriptions have too, in the same form."""
     credentials: tuple[str, ...]
     """The `file:line` of whatever looks like one."""
-    text: str
+    copy: bytes
+    """For a submission: in UTF-8, or as it was saved if its encoding is not known."""
 
 
 def read_description(path: Path, edition: str | None = None) -> Description:
@@ -48,7 +49,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
             f"{path}:1: This is no system description. `storebench system` drafts one."
         )
     edition = edition or ("2.0" if "system" in map(str.lower, given) else "3.0")
-    text = read_text(path, limit_bytes=yaml_file.MAX_BYTES)
+    text, is_guessed = read_decoded(path, limit_bytes=yaml_file.MAX_BYTES)
     faults: list[tuple[KeyPath, str]] = []
     content = _conform(given, SCHEMAS[edition], (), faults)
     if edition == "2.0":
@@ -82,7 +83,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
         faults=tuple(refused),
         departures=tuple(tolerated),
         credentials=tuple(f"{path}:{line}" for line in sorted(secret)),
-        text=text,
+        copy=path.read_bytes() if is_guessed else text.encode(),
     )
 
 

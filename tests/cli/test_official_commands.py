@@ -106,6 +106,12 @@ def test_the_config_file_beats_flags_which_beat_variables(capsys, tmp_path, monk
     assert "--sb-division=closed" not in words
 
 
+def test_a_named_encoding_reaches_the_config_file_and_the_suite(capsys, tmp_path):
+    (tmp_path / "c.yaml").write_bytes("systemname: Север\n".encode("cp1251"))
+    words = what_if(capsys, f"{SAVE} -c {tmp_path}/c.yaml --encoding cp1251")
+    assert {"--sb-system=Север", "--sb-encoding=cp1251"} <= set(words)
+
+
 def test_datasize_prints_a_command_that_is_accepted(capsys):
     assert main(shlex.split("training datasize -m unet3d -g h100 -ma 8 -cm 1 -s a -dd D")) == 0
     lines = capsys.readouterr().out.splitlines()

@@ -15,11 +15,11 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "
 def read(tmp_path):
     def read(data, encoding=None):
         (tmp_path / "file").write_bytes(data)
-        name_encoding(encoding, "--encoding")
+        name_encoding(encoding)
         return read_text(tmp_path / "file", limit_bytes=1000)
 
     yield read
-    name_encoding(None, "")
+    name_encoding(None)
 
 
 @pytest.mark.filterwarnings("error")

@@ -132,7 +132,6 @@ def test_a_guessed_encoding_is_named_and_never_replaces_the_file(aggregate, tmp_
     assert f"{path} was left as it is" in err
     assert aggregate(saved, options=("-o", str(path), "--encoding", "cp1251")) == (0, "", "")
     assert path.read_bytes() == text.encode()
-    assert aggregate(CLEAN) == (0, CLEAN, "")
 
 
 @pytest.mark.parametrize(

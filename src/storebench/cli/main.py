@@ -28,7 +28,7 @@ COMMANDS = [
     "storebench.cli.clean",
     "storebench.cli.trace",
 ]
-_READ_TEXT = ("doctor", "size", "report", "compare", "aggregate", "package", "validate")
+_READ_TEXT = ("doctor", "size", "report", "compare", "aggregate", "system", "package", "validate")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)
     try:
-        name_encoding(options.encoding, "--encoding")
+        name_encoding(options.encoding)
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.simplefilter("default", InputWarning)
@@ -63,6 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # As in `storebench report | head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    finally:
+        name_encoding(None)
     return exit_code
 
 

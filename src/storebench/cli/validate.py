@@ -1,6 +1,7 @@
 """`storebench validate`: check a submission folder."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add("--submitters", default="", metavar="A,B", help="only these organizations")
     add("--mlperf-version", metavar="V", help="v3.0 or v2.0; default: that of the results")
     add("--csv", type=Path, metavar="FILE", help="write a row for each score there")
+    add("--skip-output-file", action="store_true", help="not needed: only --csv writes a file")
+    add("--reference-checksum", metavar="MD5", help="not used: no code is checked")
     parser.set_defaults(run=run)
 
 
@@ -36,6 +39,8 @@ def run(options: argparse.Namespace) -> int:
     if edition and edition not in EDITIONS:
         raise unknown("edition", options.mlperf_version, EDITIONS, "--mlperf-version")
     submitters = [name.strip() for name in options.submitters.split(",") if name.strip()]
+    if options.reference_checksum:
+        print("storebench: --reference-checksum is not used: no code is checked.", file=sys.stderr)
     try:
         validation = validate(options.folder, submitters, edition)
         print_validation(validation)

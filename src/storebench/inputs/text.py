@@ -25,7 +25,7 @@ class DecodedFile(NamedTuple):
     """Its letters beyond ASCII may be wrong, so the text must not take the file's place."""
 
 
-def name_encoding(name: str | None, origin: str) -> None:
+def name_encoding(name: str | None, origin: str = "--encoding") -> None:
     """From now on, read files that are not Unicode in this encoding."""
     global _named
     try:

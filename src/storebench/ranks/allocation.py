@@ -55,7 +55,7 @@ def _expand(group: str) -> Iterator[str]:
 
 
 def _task_counts(tasks: str) -> list[int]:
-    counts = []
+    counts: list[int] = []
     for part in filter(None, tasks.split(",")):
         if not (match := _TASKS.fullmatch(part)) or len(counts) > MAX_HOSTS:
             raise _unreadable("SLURM_TASKS_PER_NODE", tasks)

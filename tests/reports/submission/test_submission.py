@@ -78,6 +78,16 @@ def test_a_package_of_closed_results_validates(system):
     assert cli("system", "-o", system) == 2
 
 
+def test_a_description_is_converted_only_from_a_known_encoding(system):
+    text = f"# Север\n{system.read_text()}"
+    system.write_bytes(text.encode("cp1251"))
+    for options, encoding in (((), "cp1251"), (("--encoding=cp1251",), "utf-8")):
+        assert package(*options) == 0
+        (copy,) = Path("out").glob("closed/*/systems/*.yaml")
+        assert copy.read_bytes() == text.encode(encoding)
+        shutil.rmtree("out")
+
+
 def test_every_violation_is_reported(system):
     package()
     home = Path("out/closed/My-Lab")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from storebench.cli.official.flags import Flag, flags_of
 from storebench.errors import InputError, unknown
+from storebench.inputs.text import name_encoding
 from storebench.inputs.typed import parse_bool
 from storebench.inputs.yaml_file import Entry, read_flat_yaml
 
@@ -76,6 +77,7 @@ def read_call(words: list[str]) -> Invocation:
     for flag in flags.values():
         if found := flag.from_environment:
             values.setdefault(flag.key, [found])
+    name_encoding(values["encoding"][-1] if "encoding" in values else None)
     if "config_file" in values:
         values |= _read_config(Path(values["config_file"][-1]).expanduser(), flags)
     return Invocation(mode, command, {key: given for key, given in values.items() if given})

@@ -123,6 +123,8 @@ FLAGS = (
     Flag("--loops", "N", "repeat the run (default: 1)",
          ("checkpointing run", "training run", *_SEARCH)),
     _idle("--loops", "N", "only a run is repeated"),
+    Flag("--encoding", "NAME", "of files that are not Unicode (default: Windows-1252)", _ALL,
+         becomes="--sb-encoding={}"),
     Flag("--config-file -c", "YAML", "flags by name; overrides the command line", _ALL),
     Flag("--what-if --dry-run", "", "say what would run, and run nothing", _ALL),
     Flag("--mpi-bin", "PROGRAM", "mpirun (Open MPI), mpiexec, or a name that --sb-launcher takes"),
