@@ -12,7 +12,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from mutations import mutations
 from storebench import InputError
 from storebench.workloads.vector.settings import VectorSettings
 from storebench.workloads.vector.vectors.choice import fitted, source_of
@@ -274,3 +277,31 @@ def test_a_file_that_changed_after_it_was_fitted_is_refused(rows, cause):
 def test_the_controller_can_import_the_choice_without_numpy():
     code = f"import sys, {fitted.__module__}; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["-" * 9000 + "1", "1" + "+1" * 4000, "()|(2, 2)", "'<f4'|(0x" + "f" * 8000 + ", 2)"],
+    ids=["signs", "sums", "no type", "long number"],
+)
+def test_a_header_that_breaks_its_parser_is_refused(header):
+    if "|" in header:
+        header = "{{'descr': {}, 'fortran_order': False, 'shape': {}}}".format(*header.split("|"))
+    data = b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode()
+    with pytest.raises(InputError, match=r"no valid \.npy header"):
+        fit(written("a.npy", data))
+
+
+@pytest.mark.parametrize("write", [npy, fvecs, fbin])
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(st.data())
+def test_any_file_gives_finite_vectors_or_a_refusal(tmp_path_factory, write, data):
+    sound, path = write(ROWS[:20, :2]), tmp_path_factory.getbasetemp() / f"any.{write.__name__}"
+    head_bytes = len(sound) - 152
+    path.write_bytes(data.draw(mutations(sound[:head_bytes])) + sound[head_bytes:])
+    try:
+        vectors = stored(source(str(path)))
+    except InputError:
+        return
+    assert np.isfinite(vectors).all()
+    assert vectors.size <= path.stat().st_size

@@ -2,7 +2,6 @@
 
 import io
 import struct
-import tokenize
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -74,7 +73,9 @@ def _npy(head: bytes, size_bytes: int) -> FileShape:
         is_first = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
         shape, is_by_column, dtype = read_header(stream)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+        if not all(0 <= length < 1 << 63 for length in shape):
+            raise ValueError
+    except Exception:  # The header is a Python literal, and its parser fails in many ways.
         raise LayoutError(f"has no valid .npy header. {_COPY_AGAIN}") from None
     if dtype.kind not in "fiu":
         raise LayoutError(
