@@ -109,10 +109,11 @@ def _distributions(stats: TraceStats) -> list[tuple[str, Distribution, Show]]:
 
 def _spreads(stats: TraceStats) -> Table:
     rows = [
-        (name, f"{d.count:,}", *(show(v or 0) for v in (d.min, d.median, d.p99, d.max, d.total)))
+        (name, f"{d.count:,}", *(show(v or 0) for v in figures))
         for name, d, show in _distributions(stats)
+        for figures in [(d.min, d.p50, d.p95, d.p99, d.max, d.total)]
     ]
-    return Table(("", "Count", "Least", "Median", "p99", "Most", "Total"), rows)
+    return Table(("", "Count", "Least", "P50", "P95", "P99", "Most", "Total"), rows)
 
 
 def _operations(stats: TraceStats) -> Table:

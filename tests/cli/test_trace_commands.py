@@ -91,7 +91,15 @@ def test_percentiles_are_within_one_percent():
     values.sort()
     found = tally.summary()
     assert (found.min, found.max, found.total) == (values[0], values[-1], sum(values))
-    assert (found.median, found.p99) == pytest.approx((values[999], values[1979]), rel=0.01)
+    expected = values[999], values[1899], values[1979]
+    assert (found.p50, found.p95, found.p99) == pytest.approx(expected, rel=0.01)
+    assert (found.count, found.median) == (2000, found.p50)
+
+
+def test_the_table_gives_each_percentile_beside_its_count(trace, capsys):
+    assert run("stats", trace) == 0
+    words = " ".join(capsys.readouterr().out.split())
+    assert "Count Least P50 P95 P99 Most Total Read size 4 0 B 50 B 100 B 100 B" in words
 
 
 @pytest.mark.parametrize(("form", "shown"), [("html", "&lt;script&gt;?"), ("table", "<script>?")])

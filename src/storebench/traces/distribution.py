@@ -13,6 +13,9 @@ class Distribution(Struct, frozen=True):
     total: int = 0
     min: int | None = None
     median: int | None = None
+    """The same as `p50`."""
+    p50: int | None = None
+    p95: int | None = None
     p99: int | None = None
     max: int | None = None
     histogram: tuple[tuple[int, int], ...] = ()
@@ -45,12 +48,15 @@ class Occurrences:
         for count, _, least, _ in buckets:
             powers[1 << least.bit_length() >> 1] += count
         count = powers.total()
+        p50, p95, p99 = (_at_rank(buckets, -(-count * percent // 100)) for percent in (50, 95, 99))
         return Distribution(
             count=count,
             total=sum(bucket[1] for bucket in buckets),
             min=buckets[0][2],
-            median=_at_rank(buckets, -(-count // 2)),
-            p99=_at_rank(buckets, -(-count * 99 // 100)),
+            median=p50,
+            p50=p50,
+            p95=p95,
+            p99=p99,
             max=buckets[-1][3],
             histogram=tuple(powers.items()),
         )
