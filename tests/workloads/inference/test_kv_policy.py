@@ -84,6 +84,14 @@ def test_a_malformed_trace_is_refused_with_its_line(tmp_path):
         resolved(trace=tmp_path / "t.jsonl")
 
 
+def test_a_trace_gives_the_size_of_its_blocks_unless_another_was_set(tmp_path):
+    line = '{"timestamp": 0, "input_length": 48, "output_length": 1, "hash_ids": [0, 1, 2]}\n'
+    (path := tmp_path / "t.jsonl").write_text(line)
+    assert resolved(trace=path)["kv.block_tokens"] == 16
+    with pytest.raises(InputError, match="has blocks of 16 tokens, not 8"):
+        resolved(trace=path, block_tokens=8)
+
+
 @pytest.mark.parametrize(("limit", "found"), [(5.3, 5.0), (0.3, 0.28125), (1, 1), (0.1, None)])
 def test_the_search_finds_the_highest_rate_that_holds(limit, found):
     assert highest(lambda boost: boost <= limit) == found

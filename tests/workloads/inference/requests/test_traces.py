@@ -1,13 +1,15 @@
 import gzip
+import json
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from storebench.errors import InputError
+from mutations import mutations
+from storebench.errors import InputError, InputWarning
 from storebench.workloads.inference.requests import traces
-from storebench.workloads.inference.requests.request import Prompt, Prompts
+from storebench.workloads.inference.requests.request import Prompt, Prompts, blocks_for
 from storebench.workloads.inference.requests.traces import read_requests
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -84,7 +86,14 @@ def test_unsorted_times_are_sorted(tmp_path):
         (CSV, ",256", ",-256", "t:3: ContextTokens is '-256'"),
         (CSV, ",256", ",1.000", "t:3: ContextTokens is '1.000'"),
         (CSV, ",31", "", "t:4: GeneratedTokens is empty"),
-        (CSV, "2024-03-16", "03/16/24", "t:4: TIMESTAMP is"),
+        (CSV, "2024-03-16", "03/04/24", "t:4: TIMESTAMP is .* the day or the month"),
+        (CSV, "2024-03-15 23:59:59.5000000", "3/15/2024 23:59", "t:2: .* with its seconds"),
+        (CSV, ",256", ",2.565E+02", "t:3: ContextTokens is '2.565E.02'. Give a whole"),
+        (JSONL, "1100", "1100.0000000000000001", "t:3: .*Give a whole number"),
+        (JSONL, "1100", "1e999", "t:3: .*Give a whole number"),
+        (JSONL, "[2]", "[1.23E+18]", "t:2: .*lacks its last digits"),
+        (JSONL, "[2]", "[2, 7, 8]", "t:2: .*needs 1 hash_ids, not 3.* of 512 tokens\\.$"),
+        (JSONL, "hash_ids", "hashIds", "t:1: .*'hashIds' but no hash_ids"),
         (CSV, "Generated", "Other", "t:1: The column GeneratedTokens is missing"),
         (CSV, "Context", "Other", "t:1: This is not a request trace"),
         (
@@ -109,14 +118,90 @@ def test_too_many_requests_are_refused(monkeypatch, name):
         read_requests(SAMPLES / name, 256)
 
 
+def json_trace(folder, *requests, **more):
+    lines = (
+        {"timestamp": 100 * n, "input_length": tokens, "output_length": 8, **more}
+        | ({"hash_ids": ids[0]} if ids else {})
+        for n, (tokens, *ids) in enumerate(requests)
+    )
+    (folder / "t").write_text("\n".join(map(json.dumps, lines)))
+    return folder / "t"
+
+
+@pytest.mark.parametrize(
+    ("size", "asked", "is_default"),
+    [(16, 16, False), (16, 256, True), (1, 256, True), (48, 48, False)],
+)
+def test_blocks_may_have_any_size(tmp_path, size, asked, is_default):
+    requests = [(tokens, list(range(blocks_for(tokens, size)))) for tokens in (48, 64, 40, 20)]
+    trace = read_requests(json_trace(tmp_path, *requests), asked, is_default=is_default)
+    assert trace.block_tokens == size
+    assert [list(r.blocks) for r in trace.items] == [ids for _, ids in requests]
+
+
+def test_where_several_sizes_fit_the_users_wins_over_mooncakes_and_that_over_the_default(tmp_path):
+    path = json_trace(tmp_path, (100, [0]))
+    assert read_requests(path, 256).block_tokens == 256
+    assert read_requests(path, 256, is_default=True).block_tokens == 512
+
+
+def test_a_size_that_the_trace_leaves_open_is_asked_for(tmp_path):
+    with pytest.raises(InputError, match=r"set kv\.block_tokens .* from 34 to 49"):
+        read_requests(json_trace(tmp_path, (100, [0, 1, 2])), 256, is_default=True)
+
+
+def test_a_request_with_no_ids_has_new_blocks(tmp_path):
+    bare = read_requests(
+        json_trace(tmp_path, (600,), (256, None), (1000, [])), 256, is_default=True
+    )
+    assert [r.blocks for r in bare.items] == [(0, 1, 2), (3,), (4, 5, 6, 7)]
+    mixed = read_requests(json_trace(tmp_path, (20,), (20, [0, 5])), 16)
+    assert [r.blocks for r in mixed.items] == [(6, 7), (0, 5)]
+
+
+def test_bailians_times_are_in_seconds(tmp_path):
+    path = json_trace(tmp_path, (20, [0, 1]), (20, [0, 2]), parent_chat_id=-1)
+    assert read_requests(path, 16).items[1].arrival_s == 100
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        (CSV, ",600", ",6.00E+02"),
+        (CSV, ",600", ',"6,00E+02"'),
+        (CSV, "2024-03-15", "15.03.2024"),
+        (JSONL, "600", "6.00E+02"),
+        (JSONL, "600", '"6e2"'),
+        (JSONL, "600", "600.000"),
+        (JSONL, "[2]", "[2.00E+00]"),
+    ],
+)
+def test_what_a_spreadsheet_writes_has_the_same_value(tmp_path, name, old, new):
+    (tmp_path / "t").write_text((SAMPLES / name).read_text().replace(old, new))
+    assert read_requests(tmp_path / "t", 256) == read_requests(SAMPLES / name, 256)
+
+
+@pytest.mark.parametrize("name", [JSONL, CSV])
+def test_a_count_that_may_have_been_rounded_is_read_with_a_warning(tmp_path, name):
+    (tmp_path / "t").write_text((SAMPLES / name).read_text().replace("1100", "1.10E+03"))
+    with pytest.warns(InputWarning, match=r"t:\d: \w+ is 1.10E\+03, which is read as 1100"):
+        assert read_requests(tmp_path / "t", 256) == read_requests(SAMPLES / name, 256)
+
+
+@pytest.mark.filterwarnings("ignore::storebench.errors.InputWarning")
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
-@given(st.sampled_from([JSONL, CSV]), st.integers(0, 250), st.integers(0, 9), st.binary(max_size=4))
-def test_a_damaged_trace_is_read_in_order_or_refused(tmp_path_factory, name, at, cut, put):
-    data = (SAMPLES / name).read_bytes()
+@given(st.one_of(mutations((SAMPLES / name).read_bytes()) for name in (JSONL, CSV)))
+def test_a_damaged_trace_is_read_in_order_or_refused(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged-trace"
-    path.write_bytes(data[:at] + put + data[at + cut :])
+    path.write_bytes(data)
     try:
-        times, message = [r.arrival_s for r in read_requests(path, 256).items], None
+        trace, message = read_requests(path, 256), None
     except InputError as error:
-        times, message = None, str(error)
-    assert message.startswith(str(path)) if message else times == sorted(times) and times[0] == 0
+        trace, message = None, str(error)
+    if trace is None:
+        assert message.startswith(str(path))
+        return
+    times = [r.arrival_s for r in trace.items]
+    assert (times, times[0]) == (sorted(times), 0)
+    assert all(len(r.blocks) == blocks_for(r.input_tokens, trace.block_tokens) for r in trace.items)

@@ -8,16 +8,16 @@ from storebench.workloads.inference.kv.settings import KvSettings
 from storebench.workloads.inference.requests.request import Prompt, Prompts
 
 
-def read_trace(path: str, block_tokens: int) -> Prompts:
+def read_trace(path: str, block_tokens: int, is_default: bool = False) -> Prompts:
     changed_ns = os.stat(path).st_mtime_ns if os.path.isfile(path) else 0
-    return _read_once(path, block_tokens, changed_ns)
+    return _read_once(path, block_tokens, is_default, changed_ns)
 
 
 @lru_cache(maxsize=1)
-def _read_once(path: str, block_tokens: int, changed_ns: int) -> Prompts:
+def _read_once(path: str, block_tokens: int, is_default: bool, changed_ns: int) -> Prompts:
     from storebench.workloads.inference.requests.traces import read_requests  # Not for ranks.
 
-    return read_requests(Path(path), block_tokens)
+    return read_requests(Path(path), block_tokens, is_default=is_default)
 
 
 def requests_of(settings: KvSettings) -> tuple[Prompt, ...]:

@@ -17,7 +17,7 @@ _Pages = Annotated[int, Meta(ge=PAGE_BYTES, le=16 * GIB, multiple_of=PAGE_BYTES)
 
 
 class KvSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"kv.{name}"):
-    block_tokens: Annotated[int, Meta(ge=16, le=65_536)] = 256
+    block_tokens: Annotated[int, Meta(ge=1, le=65_536)] = 256
     block_bytes: _Pages = PAGE_BYTES
     """Over all ranks. Derived from the model unless the user sets it."""
     memory_bytes: Annotated[int, Meta(ge=0)] = 16 * GIB

@@ -24,9 +24,10 @@ def fit_kv(draft: Draft, kv_bytes_per_token: int) -> None:
     asked, sources, scale = spec.settings(KvSettings), spec.sources, spec.scale
     if sources["kv.find_max"] != "default":
         raise InputError("kv.find_max is an option in storebench. Use --sb-find-max.")
-    facts = _trace_facts(asked) if asked.trace else {}
+    is_default = sources["kv.block_tokens"] == "default"
+    facts = _trace_facts(asked, is_default) if asked.trace else {}
     block_tokens = facts.get("kv.block_tokens", asked.block_tokens)
-    if block_tokens != asked.block_tokens and sources["kv.block_tokens"] != "default":
+    if block_tokens != asked.block_tokens and not is_default:
         raise InputError(
             f"{asked.trace} has blocks of {block_tokens} tokens, not {asked.block_tokens}. "
             "Leave out kv.block_tokens."
@@ -57,9 +58,9 @@ def _whole_pages(size_bytes: float) -> int:
     return max(round(size_bytes / PAGE_BYTES), 1) * PAGE_BYTES
 
 
-def _trace_facts(asked: KvSettings) -> dict[str, Any]:
+def _trace_facts(asked: KvSettings, is_default: bool) -> dict[str, Any]:
     path = os.path.abspath(os.path.expanduser(asked.trace))
-    trace = schedule.read_trace(path, asked.block_tokens)
+    trace = schedule.read_trace(path, asked.block_tokens, is_default)
     return {
         "kv.trace": path,
         "kv.block_tokens": trace.block_tokens,
