@@ -8,6 +8,7 @@ Operation = Literal[
     "open", "create", "close", "read", "write", "sync", "stat", "list", "mkdir", "remove",
     "rename", "truncate", "compute",
 ]  # fmt: skip
+MAX_WARNINGS = 1000
 
 
 class Event(NamedTuple):
@@ -33,7 +34,7 @@ class Notes(Struct, kw_only=True):
 
     source: str = ""
     """The format that the events first came from."""
-    dropped: int = 0
+    dropped: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
     """Lines or records that could not be read."""
     first_bad: str | None = None
     warnings: list[str] = []
@@ -49,7 +50,7 @@ class Notes(Struct, kw_only=True):
         self.first_bad = self.first_bad or f"{where}: {cause}"
 
     def warn(self, message: str) -> None:
-        if message not in self.warnings:
+        if len(self.warnings) < MAX_WARNINGS and message not in self.warnings:
             self.warnings.append(message)
 
     def add_mapping(self, path: str, end_bytes: int) -> None:

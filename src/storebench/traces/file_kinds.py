@@ -27,7 +27,7 @@ _CODE = re.compile(
 _SETTINGS = re.compile(r"\.(json|ya?ml|toml|cfg|ini|log|out|err|pfw)(\.\d+)?$|\.tfevents\.")
 _CHECKPOINT = re.compile(
     r"(checkpoint|ckpt|snapshot)[^/]*(/[^/]+){0,2}$|\.distcp$"
-    r"|(^|/)(global_?step|step|iter|epoch)[-_=]?\d+[^/]*(/[^/]+){0,2}$"
+    r"|(^|/)(global_?step|step|iter|epoch)[-_=]?\d[^/]*(/[^/]+){0,2}$"
     r"|(^|[/_.-])(model|optim|optimizer|weights|consolidated)([_.-][^/]*)?$"
 )
 _ONLY_SAMPLES = ("jpeg", "parquet", "tfrecord", "arrow")

@@ -3,13 +3,14 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from gzip import BadGzipFile
+from itertools import takewhile
 from pathlib import Path
 
 from storebench.errors import InputError
-from storebench.inputs.lines import MAX_LINE_BYTES, read_lines
+from storebench.inputs.lines import MAX_LINE_BYTES, is_gzip, read_lines
+from storebench.traces.compressed import MAX_UNPACKED_BYTES, gzip_damage
 from storebench.traces.events import Event, Notes
 
-MAX_UNPACKED_BYTES = 64 << 30
 MAX_TIME_NS = 1 << 62
 MAX_DURATION_NS = 366 * 86_400 * 10**9
 MAX_OFFSET = 1 << 50
@@ -22,7 +23,24 @@ ABSURD = "a time, size, offset, id or path is out of range"
 def trace_lines(
     path: Path, notes: Notes, limit_line_bytes: int = MAX_LINE_BYTES
 ) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines, up to the point where a gzip file is cut short or damaged."""
+    """Numbered lines, up to where a gzip file is cut short, or to its first damaged member."""
+    try:
+        damage = gzip_damage(path) if is_gzip(path) else None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if damage is None:
+        return unchecked_lines(path, notes, limit_line_bytes)
+    sound, cause = damage
+    notes.drop(
+        f"{path}:{sound + 1}",
+        f"The gzip file is damaged ({cause}), so nothing from here on is used. Copy it again.",
+    )
+    lines = unchecked_lines(path, Notes(), limit_line_bytes) if sound else ()
+    return takewhile(lambda line: line[0] <= sound, lines)
+
+
+def unchecked_lines(path: Path, notes: Notes, limit_line_bytes: int) -> Iterator[tuple[int, bytes]]:
+    """A gzip file's lines come before the checksum that covers them."""
     try:
         yield from read_lines(
             path, limit_bytes=MAX_UNPACKED_BYTES, limit_line_bytes=limit_line_bytes

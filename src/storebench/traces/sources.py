@@ -11,7 +11,7 @@ from storebench.errors import InputError
 from storebench.traces import store
 from storebench.traces.events import Event, Notes
 from storebench.traces.importers import darshan, dftracer, fio, strace
-from storebench.traces.limits import plausible, trace_lines
+from storebench.traces.limits import plausible, trace_lines, unchecked_lines
 from storebench.traces.ordering import in_order
 
 HEAD_BYTES = 16 << 10
@@ -43,7 +43,7 @@ IMPORTERS = {
     "darshan": Importer(darshan.recognises, _file_by_file(darshan.read)),
     "fio": Importer(fio.recognises, _file_by_file(fio.read, apart=True)),
     "dftracer": Importer(dftracer.recognises, dftracer.read_all),
-    "strace": Importer(strace.recognises, _file_by_file(strace.read)),
+    "strace": Importer(strace.recognises, strace.read_all),
 }
 _FORMATS = "Name a DFTracer, Darshan DXT, strace, fio iolog or storebench trace."
 
@@ -115,6 +115,9 @@ def _format(path: Path) -> str:
     for name, importer in IMPORTERS.items():
         if importer.recognises(head):
             return name
+    trace_lines(path, damage := Notes())
+    if damage.first_bad:
+        raise InputError(damage.first_bad)
     raise InputError(f"{path} is {'in no known trace format' if head else 'empty'}. {_FORMATS}")
 
 
@@ -127,7 +130,7 @@ def _head(path: Path) -> bytes:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     head, damage = bytearray(), Notes()
-    for _, line in trace_lines(path, damage, store.MAX_LINE_BYTES):
+    for _, line in unchecked_lines(path, damage, store.MAX_LINE_BYTES):
         head += line[:HEAD_BYTES] + b"\n"
         if len(head) >= HEAD_BYTES:
             break

@@ -3,8 +3,10 @@ import subprocess
 
 import pytest
 
+from storebench.errors import InputError
 from storebench.traces.events import Notes
 from storebench.traces.sources import open_traces
+from storebench.traces.stats import analyse
 
 
 @pytest.mark.skipif(not shutil.which("fio"), reason="fio is not installed")
@@ -42,3 +44,56 @@ def test_each_version_3_log_is_a_process(tmp_path):
         (tmp_path / str(stamp)).write_text(f"fio version 3 iolog\n{stamp} /a read 0 1\n")
     events = open_traces([tmp_path], Notes())
     assert [(e.start_ns, e.process) for e in events] == [(5000, 0), (7000, 1)]
+
+
+def job(name):
+    reads = "".join(f"{100 + n * 100_000} {name} read {n * 4096} 4096\n" for n in range(10))
+    return f"fio version 3 iolog\n20 {name} add\n100 {name} open\n{reads}1000100 {name} close\n"
+
+
+def figures(path):
+    stats = analyse(open_traces([path], notes := Notes()), notes)
+    assert "Give each job its own write_iolog" in notes.warnings[-1]
+    return stats.reads, stats.concurrency.threads, round(stats.span_s, 2)
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("/d/j.2.0 /d/j.0.0 /d/j.1.0", (30, 3, 1)),
+        ("j.0.0 j.1.0 j.0.0 j.1.0", (40, 2, 2)),
+        ("a.0.0 b.1.0 file file", (40, 1, 4)),
+    ],
+)
+def test_copies_of_a_job_ran_together_and_others_in_turn(tmp_path, names, expected):
+    (tmp_path / "log").write_text("".join(map(job, names.split())))
+    assert figures(tmp_path / "log") == expected
+
+
+def test_wherever_two_jobs_cut_into_each_other_the_log_is_refused(tmp_path):
+    one, two = job("j.0.0"), job("j.1.0")
+    for cut in range(one.index("read 4096"), one.index("read 12288")):
+        (tmp_path / "log").write_text(one[:cut] + two[:cut] + one[cut:] + two[cut:])
+        with pytest.raises(InputError, match=r"log:\d+: Several fio jobs .* its own write_iolog"):
+            list(open_traces([tmp_path / "log"], Notes()))
+
+
+def test_lines_with_no_header_above_them_are_not_guessed_at(tmp_path):
+    (tmp_path / "log").write_text(job("a")[1:] + job("b"))
+    notes = Notes()
+    assert {e.path for e in open_traces([tmp_path / "log"], notes)} == {"b"}
+    assert notes.dropped == 14
+
+
+@pytest.mark.skipif(not shutil.which("fio"), reason="fio is not installed")
+@pytest.mark.extended
+def test_real_jobs_that_share_a_log(tmp_path):
+    jobs = ["fio", "--name=j", "--numjobs=3", "--bs=512", "--rw=read", "--ioengine=null"]
+    for more in (
+        "--size=5k --write_iolog=short",
+        "--size=500k --rate_iops=5000 --write_iolog=long",
+    ):
+        subprocess.run([*jobs, *more.split()], cwd=tmp_path, check=True, capture_output=True)
+    assert figures(tmp_path / "short")[:2] == (30, 3)
+    with pytest.raises(InputError, match="cut into each other's lines"):
+        figures(tmp_path / "long")

@@ -1,9 +1,13 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from storebench.errors import InputError
 from storebench.traces.events import Notes
 from storebench.traces.importers import strace
+from storebench.traces.importers.strace_log import Syscall
 
 SEEDED = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 LOG = r"""1 1.000001 openat(AT_FDCWD</w>, "a \303\251", O_WRONLY|O_CREAT|O_TRUNC, 0666) = 3</w/a \303\251> <0.000002>
@@ -141,3 +145,53 @@ def test_the_log_gives_straces_time_for_a_call_and_the_calls_that_were_not_kept(
     calls = ['open("/a", O_RDONLY) = 3', *["lseek(3, 0, SEEK_SET) = 0", 'read(3, "", 1) = 1'] * 20]
     _, notes = read("".join(f"1.{50 * n:06} {call} <0.000010>\n" for n, call in enumerate(calls)))
     assert (notes.stop_ns, notes.unkept_calls) == (40_000, {"read": 1})
+
+
+@pytest.mark.parametrize("label", ["", "</a>"])
+def test_a_close_under_way_does_not_close_the_next_file_with_its_number(read, label):
+    events, notes = read(
+        f'1 open("/a", O_RDONLY) = 3{label}\n'
+        "1 clone(flags=CLONE_FILES|CLONE_THREAD) = 2\n"
+        f"1 close(3{label} <unfinished ...>\n"
+        f'2 open("/b", O_RDONLY) = 3{label.replace("a", "b")}\n'
+        "1 <... close resumed>) = 0\n"
+        '2 read(3, "", 5) = 5\n'
+        "2 close(3) = 0\n"
+    )
+    assert [event[3:6] for event in events[1:]] == [
+        (2, "open", "/b"), (1, "close", "/a"), (2, "read", "/b"), (2, "close", "/b"),
+    ]  # fmt: skip
+    assert notes.dropped == 0
+
+
+def test_a_long_chain_of_early_children_is_followed(read):
+    chain = "".join(f"{task} fork() = {task + 1}\n" for task in range(2, 2000))
+    events, _ = read(
+        f'1 open("/a", O_RDONLY) = 3\n1 fork( <unfinished ...>\n{chain}'
+        '2000 read(3, "", 5) = 5\n1 <... fork resumed>) = 2\n'
+    )
+    assert events[-1][3:6] == (2000, "read", "/a")
+
+
+@pytest.mark.parametrize("opening", ["[", "{", '"'])
+def test_what_is_never_closed_takes_the_rest_of_the_arguments(opening):
+    """Going back to try each later opening would take quadratic time."""
+    call = Syscall(1, 1, 0, 0, "read", f"3, {opening}a, b", 0)
+    assert call.arguments() == ["3", f"{opening}a, b"]
+
+
+def test_a_path_that_is_too_deep_costs_no_memory_for_each_folder(read):
+    tracemalloc.start()
+    events, notes = read(f'open("{"/a" * 10_000}", O_TRUNC) = 3\n')
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (events, notes.dropped) == ([], 1)
+    assert peak_bytes < 5 << 20
+
+
+def test_only_processes_that_never_end_meet_the_limit_on_descriptors(read, monkeypatch):
+    monkeypatch.setattr(strace, "MAX_INHERITED_DESCRIPTORS", 2)
+    opening, tasks = '1 open("/a", O_RDONLY) = 3\n', (2, 3, 4)
+    assert read(opening + "".join(f"1 fork() = {n}\n{n} +++ exited with 0 +++\n" for n in tasks))[0]
+    with pytest.raises(InputError, match=r"log:4: .*limit of 2 descriptors"):
+        read(opening + "".join(f"1 fork() = {n}\n" for n in tasks))

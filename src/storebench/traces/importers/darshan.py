@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct
 
 from storebench.errors import InputError
+from storebench.traces.compressed import DamageError
 from storebench.traces.events import Event, Notes, Operation
-
-_MAGIC = 6567223
+from storebench.traces.importers.darshan_check import MAGIC, check
 
 
 class JobHeader(Struct, tag=True):
@@ -32,7 +32,7 @@ class Segments(Struct, tag=True):
 
 
 def recognises(head: bytes) -> bool:
-    return head[8:16] in (_MAGIC.to_bytes(8, "little"), _MAGIC.to_bytes(8, "big"))
+    return head[8:16] in (MAGIC.to_bytes(8, "little"), MAGIC.to_bytes(8, "big"))
 
 
 def read(path: Path, notes: Notes) -> Iterator[Event]:
@@ -58,6 +58,13 @@ def records(path: Path, notes: Notes) -> Iterator[JobHeader | Segments]:
             f"{path} is a Darshan log, which needs the extra 'darshan'. "
             "Run: pip install 'storebench[darshan]'"
         )
+    try:
+        if not check(path):
+            notes.warn(f"{path} is not compressed, so it has no checksums to show damage.")
+    except DamageError as error:
+        cause = f"The Darshan log is damaged ({error}), so none of it is used. Copy it again."
+        notes.drop(str(path), cause)
+        return
     decoder = msgspec.json.Decoder(JobHeader | Segments)
     command = [sys.executable, "-P", "-m", f"{__name__}_dump", str(path)]
     number = 0
@@ -74,7 +81,7 @@ def records(path: Path, notes: Notes) -> Iterator[JobHeader | Segments]:
         # PyDarshan takes a failed read for the end of the log; only its library's message tells.
         failed = child.wait() or b"Error:" in os.pread(log.fileno(), 1 << 16, 0)
     if failed:
-        cause = "PyDarshan cannot read on: the log is cut short, damaged or of a newer version."
+        cause = "PyDarshan cannot read on: the log is damaged, too large or of a newer version."
         notes.drop(f"{path}, record {number + 1}", cause)
 
 

@@ -1,20 +1,33 @@
 """The child process that prints a Darshan log's DXT records as JSON lines."""
 
+import errno
+import resource
 import sys
 from collections.abc import Iterator
 from importlib import import_module
 from operator import itemgetter
 
 import msgspec
+import psutil
 
 from storebench.traces.importers.darshan import JobHeader, Segments
 
+MAX_RECORD_MEMORY_BYTES = 8 << 30
 _MODULE = "DXT_POSIX"  # DXT_MPIIO is the same traffic, one layer up.
 _SPAN = itemgetter("start_time", "end_time", "offset", "length")
 
 
+def _limit_memory() -> None:
+    """PyDarshan holds a record whole, at the size that the log gives."""
+    limit_bytes = psutil.Process().memory_info().vms + MAX_RECORD_MEMORY_BYTES
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY or soft > limit_bytes:
+        resource.setrlimit(resource.RLIMIT_AS, (limit_bytes, hard))
+
+
 def _records(path: str) -> Iterator[JobHeader | Segments]:
     backend = import_module("darshan.backend.cffi_backend")
+    _limit_memory()
     log = backend.log_open(path)
     if not log["handle"]:
         sys.exit(1)
@@ -28,6 +41,9 @@ def _records(path: str) -> Iterator[JobHeader | Segments]:
         name, rank = names.get(record["id"], f"unnamed-{record['id']}"), record["rank"]
         yield Segments(name, rank, "write", list(map(_SPAN, record["write_segments"])))
         yield Segments(name, rank, "read", list(map(_SPAN, record["read_segments"])))
+        backend.ffi.errno = 0
+    if backend.ffi.errno == errno.ENOMEM:  # The library has no message for a record too large.
+        sys.exit(1)
 
 
 if __name__ == "__main__":

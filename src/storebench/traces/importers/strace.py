@@ -1,18 +1,23 @@
 """Logs of strace, best made with -f -ttt -T -y."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
+from storebench.errors import InputError
 from storebench.traces.events import Event, Notes, Operation
 from storebench.traces.file_kinds import is_code
-from storebench.traces.importers.strace_log import CLONES, EXIT, LINE, Syscall, read_calls, unescape
+from storebench.traces.importers.strace_apart import Run, calls_of, runs_in
+from storebench.traces.importers.strace_log import CLONES, CLOSING, EXIT, LINE, Syscall
 from storebench.traces.importers.strace_sizes import KnownSizes
-from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task
-from storebench.traces.limits import MAX_OFFSET
+from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task, path_in
+from storebench.traces.limits import MAX_OFFSET, MAX_PATH_CHARACTERS, plausible
 from storebench.traces.mappings import note_mappings
+from storebench.traces.ordering import in_order
 from storebench.traces.overhead import Stops
 
+MAX_INHERITED_DESCRIPTORS = 10_000_000
 _SIZE = re.compile(r"stx?_size=(\d{1,18})")
 _CWD = "AT_FDCWD"
 _PLAIN = {
@@ -34,15 +39,30 @@ def _real_file(path: str) -> str | None:
 
 def read(path: Path, notes: Notes, place: Placer = _real_file, folder: str = "") -> Iterator[Event]:
     """`folder` is where the program started, if that is known."""
+    return _events(Run({0: path}), notes, place, folder)
+
+
+def read_all(paths: Sequence[Path], notes: Notes) -> Iterator[Event]:
+    """The events of several logs, in start order."""
+    return in_order(
+        chain.from_iterable(
+            plausible(_events(run, notes, _real_file, ""), min(run.logs.values()), notes)
+            for run in runs_in(paths)
+        )
+    )
+
+
+def _events(run: Run, notes: Notes, place: Placer, folder: str) -> Iterator[Event]:
     notes.source = notes.source or "strace"
-    kernel, stops = _Kernel(notes, place, folder), Stops()
-    for call in read_calls(path, notes):
+    kernel, stops = _Kernel(run, notes, place, folder), Stops()
+    for call in calls_of(run, notes):
         if call.result >= 0 and (handler := HANDLERS.get(call.name)):
             try:
                 kernel.follow(call, handler)
             except (ValueError, IndexError):
-                notes.drop(f"{path}:{call.line}", f"the arguments of {call.name} make no sense")
-        stops.add(call.task, call.start_ns, call.duration_ns, kernel.events)
+                notes.drop(kernel.where(call), f"the arguments of {call.name} make no sense")
+        if call.name != CLOSING:
+            stops.add(call.task, call.start_ns, call.duration_ns, kernel.events)
         yield from kernel.events
         kernel.events.clear()
     stops.note(notes)
@@ -55,16 +75,27 @@ class _Kernel:
     call: Syscall
     task: Task
 
-    def __init__(self, notes: Notes, place: Placer, folder: str) -> None:
-        self.notes, self.place, self.folder = notes, place, folder
+    def __init__(self, run: Run, notes: Notes, place: Placer, folder: str) -> None:
+        self.run, self.notes, self.place, self.folder = run, notes, place, folder
+        self.has_cloned = False
+        self.first_id: int | None = None
+        """The id of the task whose other lines name none."""
+        self.inherited = 0
+        """Descriptors that were copied for the tasks that have not ended."""
         self.events: list[Event] = []
         self.tasks: dict[int, Task] = {}
+        self.closing: dict[int, tuple[int, str | None]] = {}
         self.sizes = KnownSizes()
         self.mapped_bytes: dict[str, int] = {}
+
+    def where(self, call: Syscall) -> str:
+        return f"{self.run.logs.get(call.task) or min(self.run.logs.values())}:{call.line}"
 
     def follow(self, call: Syscall, handler: "_Handler") -> None:
         if call.task not in self.tasks:
             # Without -o, the first task has an id only while there are others.
+            if self.first_id is None and self.has_cloned and 0 in self.tasks:
+                self.first_id = call.task
             self.tasks[call.task] = self.tasks.get(0) or Task(call.task, [self.folder])
         self.call, self.task = call, self.tasks[call.task]
         arguments = call.arguments()
@@ -78,7 +109,8 @@ class _Kernel:
         if name is not None:
             call, process = self.call, self.task.process
             times = call.start_ns, call.duration_ns
-            self.events.append(Event(*times, process, call.task, operation, name, offset, size, to))
+            thread = 0 if call.task == self.first_id else call.task
+            self.events.append(Event(*times, process, thread, operation, name, offset, size, to))
 
     def file(self, argument: str) -> OpenFile:
         return self.task.file(argument, self.place)
@@ -89,7 +121,7 @@ class _Kernel:
     def open(self, arguments: list[str]) -> None:
         flags = "O_CREAT|O_TRUNC" if self.call.name == "creat" else arguments[2]
         asked, label = self.path(arguments), self.call.result_path
-        path = unescape(label) if label.startswith("/") else asked
+        path = path_in(label) or asked
         name = self.place(path) or self.place(asked)  # A link may lead in or out.
         file = OpenFile(path, name, label, appends="O_APPEND" in flags)
         self.task.install(self.call.result, file, flags)
@@ -101,15 +133,19 @@ class _Kernel:
             self.sizes.set(name, 0)
         self.emit("create" if empty else "open", name)
 
+    def begin_close(self, arguments: list[str]) -> None:
+        self.closing[self.call.task] = self.call.start_ns, self.closed(arguments[0])
+
     def close(self, arguments: list[str]) -> None:
-        self.file(arguments[0])
-        self.release(int(arguments[0].partition("<")[0]))
+        start_ns, name = self.closing.pop(self.call.task, (None, None))
+        self.emit("close", name if start_ns == self.call.start_ns else self.closed(arguments[0]))
+
+    def closed(self, argument: str) -> str | None:
+        self.file(argument)
+        return self.task.remove(int(argument.partition("<")[0]))
 
     def release(self, number: int) -> None:
-        """One close for each open: copies made by dup and fork cost the storage nothing."""
-        file = self.task.files.pop(number, None)
-        if file and file.opener == self.task.process and file not in self.task.files.values():
-            self.emit("close", file.name)
+        self.emit("close", self.task.remove(number))
 
     def close_range(self, arguments: list[str]) -> None:
         first, last = (one.partition("<")[0] for one in arguments[:2])
@@ -127,6 +163,7 @@ class _Kernel:
 
     def duplicate(self, arguments: list[str]) -> None:
         file = self.file(arguments[0])
+        file.has_copies = True
         if self.task.files.get(self.call.result) is not file:
             self.release(self.call.result)
         self.task.install(self.call.result, file, "".join(arguments[1:]))
@@ -221,12 +258,17 @@ class _Kernel:
         else:
             self.emit("remove", name)
         below = f"{old}/"
+
+        def moved(path: str) -> str:
+            return (new + path[len(old) :])[: MAX_PATH_CHARACTERS + 1]
+
         for task in self.tasks.values():
             if task.folder[0] == old or task.folder[0].startswith(below):
-                task.folder[0] = new + task.folder[0][len(old) :]
-            for file in task.files.values():
+                task.folder[0] = moved(task.folder[0])
+        for files in {id(task.files): task.files for task in self.tasks.values()}.values():
+            for file in files.values():
                 if file.path == old or file.path.startswith(below):
-                    file.path = new + file.path[len(old) :]
+                    file.path = moved(file.path)
                     file.name, file.label = self.place(file.path), ""
 
     def list_folder(self, arguments: list[str]) -> None:
@@ -240,10 +282,21 @@ class _Kernel:
         self.task.folder[0] = self.path(arguments) if by_path else self.file(arguments[0]).path
 
     def clone(self, arguments: list[str]) -> None:
-        self.tasks[self.call.result] = self.task.child(self.call.result, self.call.text)
+        # Out of order, the parent's later closes would reach a thread before its own calls.
+        child = self.task.child(self.call.result, self.call.text, self.run.is_ordered)
+        if before := self.tasks.get(self.call.result):
+            self.inherited -= before.inherited
+        self.tasks[self.call.result], self.has_cloned = child, True
+        self.inherited += child.inherited
+        if self.inherited > MAX_INHERITED_DESCRIPTORS:
+            raise InputError(
+                f"{self.where(self.call)}: The log's processes hold more than the limit of "
+                f"{MAX_INHERITED_DESCRIPTORS:,} descriptors. Record it with -f and without -qq, "
+                "so that it shows when each ends."
+            )
 
     def exit(self, arguments: list[str]) -> None:
-        del self.tasks[self.call.task]
+        self.inherited -= self.tasks.pop(self.call.task).inherited
 
     def map(self, arguments: list[str]) -> None:
         if "MAP_ANON" in arguments[3]:
@@ -266,6 +319,7 @@ _Handler = Callable[[_Kernel, list[str]], None]
 _GROUPS: dict[str, _Handler] = {
     "open openat openat2 creat": _Kernel.open,
     "close": _Kernel.close,
+    CLOSING: _Kernel.begin_close,
     "close_range": _Kernel.close_range,
     "execve execveat": _Kernel.execute,
     "dup dup2 dup3": _Kernel.duplicate,

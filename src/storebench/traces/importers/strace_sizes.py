@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from storebench.traces.limits import MAX_PATH_CHARACTERS
+
 
 class KnownSizes:
     """A folder's move costs only as much as what is below it."""
@@ -31,4 +33,5 @@ class KnownSizes:
             if name in self._bytes:
                 moved[new + name[len(old) :]] = self._bytes.pop(name)
         for name, size_bytes in moved.items():
-            self.set(name, size_bytes)
+            if len(name) <= MAX_PATH_CHARACTERS:
+                self.set(name, size_bytes)
