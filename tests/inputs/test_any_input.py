@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mutations import mutations
 from storebench.errors import InputError
 from storebench.inputs import typed
 from storebench.inputs.labels import parse_labels
@@ -62,21 +63,6 @@ READERS = {
     "size": (number(typed.parse_size_bytes), "1,024.5 KiB"),
     "duration": (number(typed.parse_duration_s), "1h 30.5min"),
 }
-WORDS = [*"0159-+.,;:=%\"'[]{}()&*!|#?ex \t\r\n\0é٣²", "nan", ".inf", "1e99", "<<: *t", "---\n"]
-PIECES = st.sampled_from([word.encode() for word in WORDS]) | st.binary(max_size=3)
-EDITS = st.lists(
-    st.tuples(st.floats(0, 1), st.integers(0, 6), PIECES, st.sampled_from([1, 1, 1, 2, 30, 5000])),
-    min_size=1,
-    max_size=4,
-)
-
-
-def edited(sample, edits):
-    data = sample.encode()
-    for share, cut, piece, times in edits:
-        at = int(share * len(data))
-        data = data[:at] + piece * times + data[at + cut :]
-    return data
 
 
 def peak_bytes(read, path):
@@ -110,8 +96,8 @@ def test_each_sample_is_sound_before_it_is_edited(path, name):
     max_examples=40,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
-@given(edits=EDITS)
-def test_any_edit_gives_a_result_or_a_message(path, name, edits):
+@given(data=st.data())
+def test_any_edit_gives_a_result_or_a_message(path, name, data):
     read, sample = READERS[name]
-    path.write_bytes(edited(sample, edits))
+    path.write_bytes(data.draw(mutations(sample.encode())))
     assert peak_bytes(read, path) < 48 << 20  # A read reserves its limit: 32 MiB for a CSV.

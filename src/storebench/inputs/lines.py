@@ -29,7 +29,7 @@ def read_lines(
     """
     number, rest, after_cr = 1, b"", False
     try:
-        for chunk in _as_utf8(_chunks(path, limit_bytes)):
+        for chunk in _to_line_ends(_as_utf8(_chunks(path, limit_bytes)), limit_line_bytes):
             if after_cr:  # The two bytes of a CRLF may fall in different chunks.
                 chunk = chunk.removeprefix(b"\n")
             after_cr = chunk.endswith(b"\r")
@@ -86,6 +86,17 @@ def _plain(data: bytes) -> bytes:
     if b"\xef" in data:  # Files joined with cat have a mark each.
         data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n").removeprefix(codecs.BOM_UTF8)
     return data
+
+
+def _to_line_ends(chunks: Iterator[bytes], limit_bytes: int) -> Iterator[bytes]:
+    """Joins the chunks of a long line once, where joining at each would take quadratic time."""
+    waiting = bytearray()
+    for chunk in chunks:
+        waiting += chunk
+        if b"\n" in chunk or b"\r" in chunk or len(waiting) > limit_bytes:
+            yield bytes(waiting)
+            waiting.clear()
+    yield bytes(waiting)
 
 
 def _chunks(path: Path, limit_bytes: int) -> Iterator[bytes]:
