@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from storebench.reports.text import case_title, finding_lines, wrapped
+from storebench.results.departures import departures_of
 from storebench.results.records import Host
 from storebench.results.spec import BUILT_IN, Spec
 from storebench.rules.clients import HOSTS_KEY, MEMORY_KEY, PlannedHost, source_of
@@ -28,6 +29,7 @@ def render_plan(
         "Files": str(plan.files),
         "Memory per rank": format_size(plan.memory_per_rank_bytes),
         **plan.details,
+        **({"Not as in the file": text} if (text := departures_of(spec)) else {}),
         "Best verdict": _best_verdict(spec, findings),
     }
     width = max(map(len, facts))

@@ -12,6 +12,7 @@ from storebench.reports.figures import figure, headline, number, overrides, sett
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.surroundings import or_not_set, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
+from storebench.results.departures import departures_of
 from storebench.results.run import PAIR_NUMBER, Curve, Run
 from storebench.results.spec import BUILT_IN
 from storebench.rules.rule import Finding
@@ -58,7 +59,10 @@ def place(result: Result) -> str:
 
 
 def remarks(result: Result) -> list[str]:
-    return list(dict.fromkeys(score.remark for score in result.scores.values() if score.remark))
+    said = [score.remark for score in result.scores.values() if score.remark]
+    if departures := departures_of(result.spec):
+        said.append(f"not as in the model file: {departures}")
+    return list(dict.fromkeys(said))
 
 
 def overview(results: Sequence[Numbered]) -> Table:

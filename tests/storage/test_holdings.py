@@ -18,7 +18,7 @@ from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset, Shape
 from storebench.workloads.datasets.formats import FORMATS
 from storebench.workloads.datasets.generate import FileWriter
-from storebench.workloads.datasets.names import INDEXED, claim_of, index_name, suffix_of
+from storebench.workloads.datasets.names import claim_of, index_names, suffix_of
 from storebench.workloads.datasets.recognition import is_dataset_file
 
 STEPS = [f"step{number}" for number in range(1, 10)]
@@ -101,7 +101,7 @@ def test_every_format_of_dataset_is_known_whole_or_cut_short(area, tmp_path, kin
     (mine := tmp_path / "m/train/notes").mkdir()
     area().release()
     # An index says nothing of who made it, so it stays with its data file.
-    index = {tmp_path / "m" / index_name(shape, 3)} if kind in INDEXED else set()
+    index = {tmp_path / "m" / name for name in index_names(shape, 3)}
     assert left(tmp_path) == {replaced, mine, *index}
 
 

@@ -29,6 +29,12 @@ LARGE = {
     },
     "hdf5": {"record_bytes": 10_000, "samples_per_file": 250},
     "arrow": {"record_bytes": 1001, "samples_per_file": 2301},
+    "indexed_binary": {"record_bytes": 10_003, "samples_per_file": 230},
+    "mmap_indexed_binary": {
+        "record_bytes": 9001,
+        "record_stdev_bytes": 500,
+        "samples_per_file": 300,
+    },
     "npy": {"record_bytes": 10_001, "record_stdev_bytes": 500, "samples_per_file": 250},
     "tar": {"record_bytes": 10_001, "samples_per_file": 200},
     "tokens": {"record_bytes": 32_772, "samples_per_file": 70},

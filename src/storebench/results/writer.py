@@ -22,6 +22,7 @@ from storebench.results.documents import (
     Summary,
     TimeSeries,
 )
+from storebench.results.official import dlio_config
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host, HostSample, StorageFacts
 from storebench.results.run import Run
@@ -57,6 +58,7 @@ class RunWriter:
         self._started_at = datetime.now(UTC)
         self._samples: defaultdict[str, list[HostSample]] = defaultdict(list)
         self._sample_interval_s = SAMPLE_INTERVAL_S
+        self._dlio_config: dict[str, Any] = {}
         parent = Path(spec.results, spec.workload, spec.model, command or "")
         with _explained(parent):
             self.folder = files.make_stamped_folder(parent, self._started_at)
@@ -114,6 +116,7 @@ class RunWriter:
             storage=run.storage,
             labels=run.labels,
         )
+        self._save_dlio_config(run)
         self._write(files.SUMMARY, _beside(summary, job_keys(run) | self._workload.summary(run)))
         self._write(
             files.metadata_name(self.spec.workload, run.stamp),
@@ -140,6 +143,15 @@ class RunWriter:
         self._write(files.timeseries_name(self.spec.workload, run.stamp), series, indent=0)
         self.save_summary()
 
+    def _save_dlio_config(self, run: Run) -> None:
+        folder = self.folder / dlio_config.FOLDER
+        for name, content in dlio_config.contents_of(run).items():
+            if content != self._dlio_config.get(name):
+                with _explained(self.folder):
+                    folder.mkdir(exist_ok=True)
+                    files.write_atomically(folder / name, dlio_config.as_yaml(content))
+                self._dlio_config[name] = content
+
     def _write(self, name: str, value: object, indent: int = 1) -> None:
         with _explained(self.folder):
             files.write_json(self.folder / name, value, indent)
@@ -161,13 +173,6 @@ def _beside(document: msgspec.Struct, official: dict[str, Any]) -> dict[str, Any
 
 
 def _official_metadata(run: Run, command: str) -> dict[str, Any]:
-    nested: dict[str, Any] = {}
-    for key, value in run.spec.parameters.items():
-        *sections, leaf = key.split(".")
-        level = nested
-        for section in sections:
-            level = level.setdefault(section, {})
-        level[leaf] = value
     runtime = run.ended_at - run.started_at if run.ended_at and run.started_at else None
     return {
         "benchmark_type": run.spec.workload,
@@ -177,7 +182,7 @@ def _official_metadata(run: Run, command: str) -> dict[str, Any]:
         "runtime": runtime.total_seconds() if runtime is not None else None,
         "num_processes": run.spec.ranks,
         "accelerator": run.spec.accelerator,
-        "parameters": nested,
+        "parameters": dlio_config.nested(run.spec.parameters),
         "override_parameters": run.spec.overrides,
     }
 

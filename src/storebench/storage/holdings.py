@@ -138,6 +138,8 @@ def prune(backend: Backend, folder: str, claim: Claim) -> None:
         if place:
             headway.note()
             backend.prune(os.path.join(folder, place))
+        if place == "train":  # A dataset has this empty folder beside it, for DLIO.
+            backend.prune(os.path.join(folder, "valid"))
 
 
 def sweep(backend: Backend, folder: str, claim: Claim) -> int:

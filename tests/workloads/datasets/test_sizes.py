@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from made_datasets import dataset_of
-from storebench.workloads.datasets.names import claim_of, file_name, index_name
+from storebench.workloads.datasets.names import claim_of, file_name, index_names
 from storebench.workloads.datasets.sizes import estimated_bytes, sides, total_bytes
 
 UNET3D = {"record_bytes": 146600628, "record_stdev_bytes": 68341808}
@@ -47,9 +47,9 @@ def test_planning_does_not_load_numpy():
 def test_names_are_the_official_ones_and_are_claimed(subfolders, name):
     dataset = dataset_of("tfrecord", files=168, subfolders=subfolders, record_bytes=4)
     assert file_name(dataset, 17) == name
-    assert index_name(dataset.shape, 17) == "index/train/img_017_of_168.tfrecord.idx"
+    assert index_names(dataset.shape, 17) == ("index/train/img_017_of_168.tfrecord.idx",)
     places, pattern = claim_of(dataset.shape)
-    for made in (name, index_name(dataset.shape, 17)):
+    for made in (name, *index_names(dataset.shape, 17)):
         place, rest = made.split("/", 1)
         assert place in places
         assert re.fullmatch(pattern, rest)

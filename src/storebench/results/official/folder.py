@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from storebench.results import files
 from storebench.results.json_file import UnreadableError, read_foreign
 from storebench.results.official import phases as recorded
+from storebench.results.official.dlio_config import is_marked_as_ours
 from storebench.results.official.place import WORKLOADS, place_of
 from storebench.results.official.records import (
     Arguments,
@@ -32,6 +33,8 @@ _DATA_KEY = "model.parallelism.data"
 
 
 def read_official(folder: Path, names: Names[str]) -> Run | Note:
+    if is_marked_as_ours(folder):
+        return Note(str(folder), "It is storebench's, and its records are damaged.", "unreadable")
     problems: list[str] = []
     metadata = files.metadata_among(names)
     alone = metadata not in names and (folder / ".hydra").is_dir()

@@ -9,7 +9,8 @@ from msgspec import structs
 
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, value_layer
-from storebench.results.spec import BUILT_IN, Source, Spec
+from storebench.results import departures
+from storebench.results.spec import BUILT_IN, Role, Source, Spec
 from storebench.storage.abilities import RANDOM_WRITES, RENAME
 from storebench.units import MIB, count_of, format_size
 from storebench.workloads.accelerators import (
@@ -24,6 +25,7 @@ from storebench.workloads.checkpointing.models import DATA_KEY, PRESETS, name_an
 from storebench.workloads.checkpointing.recovery import require_other_host
 from storebench.workloads.checkpointing.rules import RULES
 from storebench.workloads.checkpointing.settings import CheckpointSettings
+from storebench.workloads.dlio_keys import record_departures
 from storebench.workloads.draft import MAX_RANKS, Draft, Request, check_buffers
 from storebench.workloads.hooks import RANK_BASE_BYTES, Official, Phase, Plan
 from storebench.workloads.trials import power_of_ten
@@ -41,8 +43,9 @@ _KEEP_KEY = "checkpoint.keep"
 def _fit(draft: Draft) -> None:
     request = draft.request
     draft.accelerator, memory = _accelerator(request)
-    draft.name, layers = name_and_layers(draft.model)
+    draft.name, layers, not_followed = name_and_layers(draft.model)
     draft.layers[:1] = [memory, *layers]
+    record_departures(draft, not_followed)
     name, asked, sources = draft.name, draft.settings(CheckpointSettings), draft.spec.sources
     _check_model(name, asked)
     _check_io(asked)
@@ -225,6 +228,7 @@ WORKLOAD = define_workload(
     "checkpointing",
     origin=BUILT_IN,
     settings=CheckpointSettings,
+    roles={departures.KEY: Role.INCIDENTAL},
     presets=PRESETS,
     phases={
         "write": Phase(

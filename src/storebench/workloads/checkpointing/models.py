@@ -1,35 +1,50 @@
 """The presets, and what a user's model file has to do with them."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from storebench.inputs.settings import Layer, parameters_of, resolve_settings
-from storebench.inputs.yaml_file import Entry
 from storebench.workloads.checkpointing.settings import CheckpointSettings
+from storebench.workloads.dlio_keys import Departures, Ignored, add_defaults, set_aside
 from storebench.workloads.presets import Model, Presets, read_model_file
 
 DATA_KEY = "model.parallelism.data"
 
-# The official tool's keys and sections that change nothing in what a checkpoint holds.
-_PASSED_OVER = re.compile(
-    r"(framework|workflow|output|profiling|storage|dataset|reader|train|evaluation|metric|hydra)"
-    r"(\..*)?|model\.type|checkpoint\.(checkpoint_folder|checkpoint_after_epoch"
-    r"|epochs_between_checkpoints|steps_between_checkpoints)"
+_SPELLINGS = {
+    "model": "model.name",
+    "checkpoint.model_datatype": "model.model_datatype",
+    "checkpoint.optimizer_datatype": "model.optimizer_datatype",
+    "checkpoint.num_checkpoints": "checkpoint.num_checkpoints_write",
+}
+_IGNORED = (
+    Ignored(
+        r"(model|checkpoint)\.(model_size(_bytes)?|optimization_groups|layer_parameters)",
+        "the transformer's sizes decide what a checkpoint holds",
+        (0,),
+    ),
+    Ignored(r"checkpoint\.type", "every rank saves its share", ("all_ranks",)),
+    Ignored(
+        r"checkpoint\.recovery_rank_shift",
+        "checkpoint.read_from_other_host decides who reads",
+        (False,),
+    ),
+    Ignored(r"checkpoint\.recovery_after_steps", "the reads follow all the writes", (-1,)),
+    Ignored(r"workflow\.train", "no dataset is read between checkpoints", (False,)),
+    Ignored(
+        r"(framework|workflow|dataset|(data_)?reader|train|metric)(\..*)?"
+        r"|checkpoint\.(checkpoint_after_epoch|(epochs|steps)_between_checkpoints)"
+    ),
 )
-
-
-def _read(path: Path) -> tuple[str, dict[str, Entry]]:
-    name, entries = read_model_file(path)
-    return name, {key: entry for key, entry in entries.items() if not _PASSED_OVER.fullmatch(key)}
+_DLIO_HEADS = {"model.transformer.num_attention_heads": 32, "model.transformer.num_kv_heads": 8}
 
 
 PRESETS = Presets(
     Path(__file__).with_name("presets"),
     default="llama3-8b",
     spelling=lambda name: re.sub(r"^llama[-_ ]?3?", "llama3", name),
-    read=_read,
+    read=partial(read_model_file, spelling=lambda key: _SPELLINGS.get(key, key)),
 )
 
 
@@ -39,14 +54,18 @@ def preset_settings(model: str) -> CheckpointSettings | None:
     return resolve_settings(CheckpointSettings, [PRESETS.find(name).layer]) if name else None
 
 
-def name_and_layers(model: Model) -> tuple[str, list[Layer]]:
+def name_and_layers(model: Model) -> tuple[str, list[Layer], Departures]:
     """The rules trust a preset's name, so a file keeps one only if it is that model."""
-    own = parameters_of(resolve_settings(CheckpointSettings, [model.layer], model.where))
+    entries, departures = set_aside(model.layer.entries, _IGNORED)
+    if workflow := model.layer.entries.get("workflow.checkpoint"):  # The file is DLIO's.
+        departures |= add_defaults(entries, _DLIO_HEADS, workflow.where)
+    layer = Layer(model.layer.source, entries)
+    own = parameters_of(resolve_settings(CheckpointSettings, [layer], model.where))
     if model.mimics and (preset := preset_settings(model.mimics)):
         if model_shape(own) == model_shape(parameters_of(preset)):
-            return model.mimics, [PRESETS.find(model.mimics).layer, model.layer]
-        return f"custom-{model.name}", [model.layer]
-    return model.name, [model.layer]
+            return model.mimics, [PRESETS.find(model.mimics).layer, layer], departures
+        return f"custom-{model.name}", [layer], departures
+    return model.name, [layer], departures
 
 
 def model_shape(parameters: dict[str, Any]) -> dict[str, Any]:

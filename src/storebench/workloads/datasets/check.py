@@ -7,7 +7,7 @@ from storebench.ranks.rank import Rank
 from storebench.storage.faults import wrong_size
 from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.dataset import Dataset
-from storebench.workloads.datasets.names import INDEXED, index_name, namer
+from storebench.workloads.datasets.names import index_names, namer
 from storebench.workloads.datasets.sizes import file_bytes, has_one_size, layout_of
 from storebench.workloads.lost_files import confirm_files
 
@@ -60,8 +60,8 @@ def confirm_dataset(rank: Rank, dataset: Dataset) -> None:
     def files_of(index: int) -> Iterator[tuple[str, int]]:
         size_bytes, records_bytes = every or sizes_of(index)
         yield name_of(index), size_bytes
-        if records_bytes:
-            yield index_name(shape, index), records_bytes
+        for name in index_names(shape, index):
+            yield name, records_bytes
 
     confirm_files(rank.storage.at(dataset.folder), rank.share(shape.files), files_of)
 
@@ -73,9 +73,8 @@ def is_whole(rank: Rank, dataset: Dataset) -> bool:
     except StorageError:
         return False
     storage, shape = rank.storage.at(dataset.folder), dataset.shape
-    indexed = rank.share(shape.files) if shape.format in INDEXED and storage.keeps_data else ()
     return all(
-        storage.exists(name := index_name(shape, index))
-        and storage.size(name) == layout_of(shape, index).index_bytes
-        for index in indexed
+        storage.exists(name) and storage.size(name) == layout_of(shape, index).index_bytes
+        for index in (rank.share(shape.files) if storage.keeps_data else ())
+        for name in index_names(shape, index)
     )

@@ -1,6 +1,8 @@
 """What each rank does to write its share of a dataset."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 
 from storebench.errors import StorageError
@@ -11,7 +13,7 @@ from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.check import confirm_dataset
 from storebench.workloads.datasets.dataset import Dataset, Shape
 from storebench.workloads.datasets.formats.layout import Layout
-from storebench.workloads.datasets.names import index_name, namer
+from storebench.workloads.datasets.names import empty_folders, index_names, namer
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.datasets.seals import content_id
 from storebench.workloads.datasets.sizes import has_one_size, layout_of, total_bytes
@@ -49,7 +51,17 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
         rank.add("files", is_whole.count(0))
         rank.add("kept_files", is_whole.count(1))
     confirm_dataset(rank, dataset)
+    make_empty_folders(rank, dataset)
     return share_bytes
+
+
+def make_empty_folders(rank: Rank, dataset: Dataset) -> None:
+    """For DLIO, on a file system. storebench needs none of them, so the storage may refuse."""
+    location = rank.storage.at(dataset.folder).location
+    if rank.index == 0 and os.path.isabs(location):
+        for name in empty_folders(dataset.shape):
+            with suppress(OSError):
+                os.mkdir(os.path.join(location, name))
 
 
 class FileWriter:
@@ -67,9 +79,9 @@ class FileWriter:
             stream = FileStream(layout, self._content, index, self._buffer, file.write)
             file.payload_ns = stream.run()
             file.sync()
-        if index_bytes := layout.index_bytes:
-            with self._storage.writer(index_name(self._shape, index), index_bytes) as file:
-                for data, offset in _index_requests(layout):
+        for name, parts in _indexes(self._shape, index, layout):
+            with self._storage.writer(name, layout.index_bytes) as file:
+                for data, offset in _index_requests(parts):
                     file.write(data, offset)
                 file.sync()
 
@@ -87,28 +99,33 @@ def _find_whole(storage: Storage, dataset: Dataset, share: range, is_whole: byte
             index = share[place]
             try:
                 reader.read_file(index)
-                is_whole[place] = _has_index(folder, shape, index)
+                is_whole[place] = _has_indexes(folder, shape, index)
             except StorageError:
                 continue  # It is written again, which reports any fault that lasts.
 
     run_streams(look, range(len(share)), THREADS)
 
 
-def _has_index(folder: Storage, shape: Shape, index: int) -> bool:
-    """Whether the file's index is as it should be, if it needs one."""
+def _has_indexes(folder: Storage, shape: Shape, index: int) -> bool:
+    """Whether the file's indexes are as they should be, if it needs any."""
     layout = layout_of(shape, index)
-    if not layout.index_bytes:
-        return True
-    with folder.reader(index_name(shape, index)) as file:
-        return file.size_bytes == layout.index_bytes and all(
-            file.read(offset, len(data)) == data for data, offset in _index_requests(layout)
-        )
+    for name, parts in _indexes(shape, index, layout):
+        with folder.reader(name) as file:
+            if file.size_bytes != layout.index_bytes or any(
+                file.read(offset, len(data)) != data for data, offset in _index_requests(parts)
+            ):
+                return False
+    return True
 
 
-def _index_requests(layout: Layout) -> Iterator[tuple[bytearray, int]]:
+def _indexes(shape: Shape, index: int, layout: Layout) -> Iterator[tuple[str, Iterator[bytes]]]:
+    return zip(index_names(shape, index), layout.indexes(), strict=True)
+
+
+def _index_requests(parts: Iterator[bytes]) -> Iterator[tuple[bytearray, int]]:
     """Each with its offset. All but the last have one size, which suits direct I/O."""
     waiting, offset = bytearray(), 0
-    for part in layout.index():
+    for part in parts:
         waiting += part
         while len(waiting) > REQUEST_BYTES:
             yield waiting[:REQUEST_BYTES], offset

@@ -1,12 +1,12 @@
 """Where a dataset's files are: the layout of the official tool."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from storebench.workloads.datasets.dataset import Dataset, Shape
+from storebench.workloads.datasets.formats import indexed_binary
 
-INDEXED = ("tfrecord", "tokens")
-"""The formats in which each data file has an index file."""
+_TWO_INDEXES = (".off.idx", ".sz.idx")
 
 
 def file_name(dataset: Dataset, index: int) -> str:
@@ -23,16 +23,27 @@ def suffix_of(format: str) -> str:
     return "bin" if format == "tokens" else format
 
 
-def index_name(shape: Shape, index: int) -> str:
-    """The list of records that goes with a data file, for a format in `INDEXED`."""
+def index_names(shape: Shape, index: int) -> tuple[str, ...]:
+    """The lists of samples that go with a data file. Most formats have none."""
     if shape.format == "tokens":
-        return _own_namer(shape)(index).removesuffix("bin") + "idx"
-    return f"index/train/{_template(shape) % index}.idx"
+        return (_own_namer(shape)(index).removesuffix("bin") + "idx",)
+    if shape.format in indexed_binary.NAMES:
+        return tuple(_own_namer(shape)(index) + ending for ending in _TWO_INDEXES)
+    return (f"index/train/{_template(shape) % index}.idx",) if shape.format == "tfrecord" else ()
+
+
+def empty_folders(shape: Shape) -> Iterator[str]:
+    """Those that DLIO wants though they hold no file: it lists `valid`, and counts subfolders."""
+    yield "valid"
+    for number in range(shape.files, shape.subfolders):
+        yield f"train/{number:0{len(str(shape.subfolders))}d}"
 
 
 def claim_of(shape: Shape) -> tuple[tuple[str, ...], str]:
     """The places and the pattern for `Area.claim`."""
     suffix = "(?:bin|idx)" if shape.format == "tokens" else re.escape(shape.format)
+    if shape.format in indexed_binary.NAMES:
+        suffix += f"(?:{'|'.join(map(re.escape, _TWO_INDEXES))})?"
     name = f"img_[0-9]{{{len(str(shape.files))}}}_of_{shape.files}\\.{suffix}"
     subfolder = f"[0-9]{{{len(str(shape.subfolders))}}}/" if shape.subfolders > 1 else ""
     if shape.format == "tfrecord":

@@ -1,6 +1,5 @@
 """Knows storebench's own dataset files where they hold too little payload to show it."""
 
-import re
 from contextlib import suppress
 from itertools import islice
 
@@ -12,7 +11,7 @@ from storebench.storage.claims import Claim
 from storebench.storage.holdings import holds_payload
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset, Shape
-from storebench.workloads.datasets.names import file_name, index_name
+from storebench.workloads.datasets.names import file_name, index_names
 from storebench.workloads.datasets.seals import content_id
 from storebench.workloads.datasets.sizes import layout_of
 from storebench.workloads.datasets.stream import REQUEST_BYTES, FileStream
@@ -34,11 +33,11 @@ def is_dataset_file(storage: Storage, claim: Claim, name: str) -> bool:
         dataset = Dataset(id="", folder="", shape=shape, size_bytes=None, seed=claim.seed)
         if not name.endswith(".idx"):
             return _starts_alike(storage, name, _first_bytes(dataset, index))
+        indexes = zip(index_names(shape, index), layout_of(shape, index).indexes(), strict=True)
+        own_name, parts = next((each for each in indexes if name.endswith(each[0])), ("", ()))
         # Another tool makes the same index for the same shape, so its data file has a say too.
-        own_name = re.escape(index_name(shape, index)) + "$"
-        data_name = re.sub(own_name, file_name(dataset, index), name)
-        start = b"".join(islice(layout_of(shape, index).index(), _INDEX_PARTS))
-        return _starts_alike(storage, name, start) and (
+        data_name = name.removesuffix(own_name) + file_name(dataset, index)
+        return _starts_alike(storage, name, b"".join(islice(parts, _INDEX_PARTS))) and (
             not storage.exists(data_name)
             or not (size_bytes := storage.size(data_name))
             or holds_payload(storage, claim, data_name, size_bytes)

@@ -14,7 +14,7 @@ from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.generate import FileWriter
-from storebench.workloads.datasets.names import file_name, index_name
+from storebench.workloads.datasets.names import file_name, index_names
 from storebench.workloads.datasets.sizes import total_bytes
 from storebench.workloads.ingestion.raw import RawFiles
 from storebench.workloads.ingestion.raw_io import RawIo
@@ -160,5 +160,4 @@ def _transform(rank: Rank, raw: RawIo, indexes: range, each_s: float) -> None:
 
 def _shard_names(shards: Dataset, shard: int) -> list[str]:
     """The list of records comes first, so that no shard is ever seen without it."""
-    records = [index_name(shards.shape, shard)] if shards.shape.format == "tfrecord" else []
-    return [*records, file_name(shards, shard)]
+    return [*index_names(shards.shape, shard), file_name(shards, shard)]

@@ -10,9 +10,11 @@ from msgspec import structs
 from storebench.errors import InputError
 from storebench.inputs.settings import Layer, parameters_of, resolve_settings, value_layer
 from storebench.inputs.yaml_file import Entry
+from storebench.results import departures
 from storebench.results.spec import BUILT_IN, Role, Spec
 from storebench.storage.backends import normalise_location
 from storebench.units import count_of
+from storebench.workloads.dlio_keys import record_departures
 from storebench.workloads.draft import Draft, Request, check_buffers
 from storebench.workloads.hooks import Official, Phase, Search
 from storebench.workloads.training import columns, scoring, series, summary, trial
@@ -78,6 +80,7 @@ def _fit(draft: Draft) -> None:
     changed = {k: v for k, v in parameters_of(settings).items() if v != asked.parameters[k]}
     draft.derive(changed | ({_KEYS["files"]: settings.files} if is_sized else {}))
     draft.record(sizing_record(minimum, full))
+    record_departures(draft, model.departures)
     # A named folder may hold a user's files, which have no checksums. The run checks it.
     if settings.reads_by_sample and settings.data_folder is None:
         require_single_samples(shape_of(draft.spec), settings.access)
@@ -234,7 +237,7 @@ WORKLOAD = define_workload(
     "training",
     origin=BUILT_IN,
     settings=TrainingSettings,
-    roles=dict.fromkeys(SIZING_KEYS, Role.INCIDENTAL),
+    roles=dict.fromkeys((*SIZING_KEYS, departures.KEY), Role.INCIDENTAL),
     presets=PRESETS,
     phases={
         "datagen": Phase(once=True, ignores=("ranks",), folder="datagen"),

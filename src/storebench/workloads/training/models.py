@@ -15,6 +15,7 @@ from storebench.workloads.accelerators import (
     take_figures,
     usual_accelerator,
 )
+from storebench.workloads.dlio_keys import Departures
 from storebench.workloads.presets import Model, Presets, read_model_file
 from storebench.workloads.training.official import settings_entries, usual_spelling
 from storebench.workloads.training.settings import TrainingSettings
@@ -41,6 +42,7 @@ class TrainedModel(Struct, frozen=True):
     """By accelerator, oldest first."""
     accelerator: str | None = None
     """The one that the layer's own figures were published for."""
+    departures: Departures = {}
 
     @property
     def has_own_figures(self) -> bool:
@@ -103,7 +105,9 @@ def _defining(layers: list[Layer], where: str = "Settings") -> dict[str, Any]:
 def _with_figures(found: Model) -> TrainedModel:
     entries = dict(found.layer.entries)
     figures = take_figures(entries, "accelerators")
-    return TrainedModel(found.name, Layer(found.layer.source, settings_entries(entries)), figures)
+    is_dataset_of_preset = found.mimics and not any(key in entries for key in FIGURE_KEYS)
+    kept, departures = settings_entries(entries, has_figures=bool(figures or is_dataset_of_preset))
+    return TrainedModel(found.name, Layer(found.layer.source, kept), figures, None, departures)
 
 
 @cache
@@ -130,10 +134,9 @@ def trained_model(found: Model) -> TrainedModel:
                 figures = {key: published[key] for key in FIGURE_KEYS}
                 values = _defining([stand_in, merged]) | figures
             if values == published:
-                return TrainedModel(
-                    name, merged, preset.figures, None if dataset_only else accelerator
-                )
+                own = None if dataset_only else accelerator
+                return TrainedModel(name, merged, preset.figures, own, model.departures)
         if dataset_only:
-            return TrainedModel(f"custom-{name}", merged, preset.figures)
+            return TrainedModel(f"custom-{name}", merged, preset.figures, None, model.departures)
     # The rules trust a preset's name, so a different model may not carry one.
     return structs.replace(model, name=f"custom-{name}")

@@ -17,6 +17,7 @@ from storebench.workloads.training.columns import Columns, parse_columns
 from storebench.workloads.training.loaders import LOADERS
 
 MAX_FILES = 10**10
+MAX_EPOCHS = 10_000
 
 if TYPE_CHECKING:
     _Format = str
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 else:
     _Format, _Loader = Literal[*FORMATS], Literal[*LOADERS]
 _Count = Annotated[int, Meta(ge=1, le=10**9)]
-_Epochs = Annotated[int, Meta(ge=1, le=10_000)]
+_Epochs = Annotated[int, Meta(ge=1, le=MAX_EPOCHS)]
 _Shuffle = Literal["off", "seed", "random"]
 # Published sample sizes are means, and one of them is not whole.
 _Size = Annotated[int, Meta(ge=1, le=2 * GIB)] | Annotated[float, Meta(ge=1, le=2 * GIB)]
@@ -39,7 +40,7 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     subfolders: Annotated[int, Meta(ge=0, le=1_000_000), Role.DATA] = field(
         name="dataset.num_subfolders_train", default=0
     )
-    samples_per_file: Annotated[_Count, Role.SIZE] = field(
+    samples_per_file: Annotated[int, Meta(ge=1, le=10**10), Role.SIZE] = field(
         name="dataset.num_samples_per_file", default=1
     )
     record_bytes: Annotated[_Size, Role.SIZE] = field(name="dataset.record_length_bytes")

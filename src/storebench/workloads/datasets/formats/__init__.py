@@ -7,6 +7,7 @@ from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats import (
     arrow,
     hdf5,
+    indexed_binary,
     jpeg,
     npy,
     npz,
@@ -23,6 +24,7 @@ LayoutType = Callable[[Shape, int, int], Layout]
 
 SAMPLE_FORMATS: dict[str, Callable[[Shape, int, int], Chained]] = {
     "arrow": arrow.Arrow,
+    **dict.fromkeys(indexed_binary.NAMES, indexed_binary.IndexedBinary),
     "npy": npy.Npy,
     "tar": tar.Tar,
     "tokens": tokens.Tokens,

@@ -87,12 +87,12 @@ class Layout(ABC):
 
     @property
     def index_bytes(self) -> int:
-        """The size of the file's index, or 0 if the format has none."""
+        """The size of each of the file's indexes, or 0 if the format has none."""
         return 0
 
-    def index(self) -> Iterator[bytes]:
-        """The content of the index, in small parts."""
-        return iter(())
+    def indexes(self) -> tuple[Iterator[bytes], ...]:
+        """The content of each index, in small parts. They are in the order of `index_names`."""
+        return ()
 
     @abstractmethod
     def write(self, out: Output) -> None: ...

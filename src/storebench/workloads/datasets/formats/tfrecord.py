@@ -54,7 +54,10 @@ class TfRecord(Layout):
         more_digits = sum((self.size_bytes - power) // self._record_bytes for power in powers)
         return self.samples * len(f"0 {self._record_bytes}\n") + more_digits
 
-    def index(self) -> Iterator[bytes]:
+    def indexes(self) -> tuple[Iterator[bytes], ...]:
+        return (self._index(),)
+
+    def _index(self) -> Iterator[bytes]:
         line = b"%%d %d\n" % self._record_bytes
         for offsets in index_steps(range(0, self.size_bytes, self._record_bytes)):
             yield line * len(offsets) % tuple(offsets)

@@ -32,7 +32,10 @@ class Tokens(Chained):
     def index_bytes(self) -> int:
         return _HEADER.size + (4 + 8 + 8) * self.samples + 8
 
-    def index(self) -> Iterator[bytes]:
+    def indexes(self) -> tuple[Iterator[bytes], ...]:
+        return (self._index(),)
+
+    def _index(self) -> Iterator[bytes]:
         yield _HEADER.pack(b"MMIDIDX", _VERSION, _INT32, self.samples, self.samples + 1)
         for samples in index_steps(range(self.samples)):
             yield pack("<i", self._tokens) * len(samples)

@@ -1,0 +1,78 @@
+"""The keys of DLIO's workload files that are no settings: passed over, or named in the output."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from storebench.inputs.yaml_file import Entry
+from storebench.results import departures
+from storebench.workloads.draft import Draft
+
+Departures = dict[str, str]
+"""By key of the file, what storebench does in its place."""
+
+
+class Ignored(Struct, frozen=True):
+    keys: str
+    """A pattern."""
+    instead: str = ""
+    """What storebench does. Empty where the keys have no effect on the I/O."""
+    idle: tuple[object, ...] = ()
+    """The values that ask for no more than storebench does anyway."""
+
+
+_IN_ANY_SUITE = (
+    Ignored(
+        r"storage\.storage_type", "--sb-storage names the storage", ("local_fs", "parallel_fs")
+    ),
+    Ignored(
+        r"checkpoint\.checkpoint_mechanism(_classname)?",
+        "storebench writes the checkpoints itself",
+        ("none", "pt_save", "tf_save"),
+    ),
+    Ignored(r"checkpoint\.randomize_tensor", "checkpoints never compress", (True,)),
+    Ignored(
+        r"(output|profiling|storage|evaluation|hydra|generator|storebench)(\..*)?"
+        r"|logging(\.verbosity)?|model\.type"
+        r"|checkpoint\.(checkpoint_folder|checkpoint_daos_(pool|cont)|rank_sync|ksm(\..*)?)"
+    ),
+)
+
+
+def set_aside(
+    entries: Mapping[str, Entry], ignored: Sequence[Ignored]
+) -> tuple[dict[str, Entry], Departures]:
+    """The entries that are left, and the departures. The first pattern that fits a key decides."""
+    kinds, kept, found = (*ignored, *_IN_ANY_SUITE), {}, {}
+    for key, entry in entries.items():
+        kind = next((kind for kind in kinds if re.fullmatch(kind.keys, key)), None)
+        if kind is None:
+            kept[key] = entry
+        elif kind.instead and word_of(entry) not in (None, [], *kind.idle):
+            found[key] = kind.instead
+    return kept, found
+
+
+def add_defaults(entries: dict[str, Entry], values: Mapping[str, object], where: str) -> Departures:
+    """DLIO runs with these values where storebench would ask for one."""
+    missing = {key: value for key, value in values.items() if key not in entries}
+    entries |= {key: Entry(value, where) for key, value in missing.items()}
+    return {key: f"not set, so DLIO's default of {value}" for key, value in missing.items()}
+
+
+def word_of(entry: Entry | None) -> object:
+    """The value, with any text in lower case."""
+    value = entry.value if entry else None
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def record_departures(draft: Draft, found: Departures) -> None:
+    """Values are left out, because a file may hold credentials. So are keys that the user set."""
+    typed, by_cause = draft.spec.overrides if found else {}, dict[str, list[str]]()
+    for key, instead in found.items():
+        if key not in typed:
+            by_cause.setdefault(instead, []).append(key)
+    if by_cause:
+        parts = (f"{', '.join(keys)} ({instead})" for instead, keys in by_cause.items())
+        draft.record({departures.KEY: "; ".join(parts)})
