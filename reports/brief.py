@@ -14,6 +14,7 @@ from storebench.reports.sweeps.gather import sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.reports.text import packed, wrapped
 from storebench.results.case import case_key
+from storebench.results.departures import departures_of
 from storebench.results.run import RESTORED_BYTES
 from storebench.results.spec import NULL_STORAGE
 from storebench.rules.evidence import request_share
@@ -62,7 +63,7 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     lines = [
         *wrapped(tables.title(result) + runs + f", {result.spec.storage}" * names_storage),
         *scores,
-        *wrapped("; ".join([*tables.remarks(result), result.reason]), indent, 3),
+        *wrapped("; ".join([*tables.score_remarks(result), result.reason]), indent, 3),
     ]
     findings = {f.rule: f for each in repeats for f in each.evidence}
     findings |= {f.rule: f for each in repeats for f in each.evidence if f.outcome != "pass"}
@@ -91,6 +92,8 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     times = wrapped("; ".join(spent.sentence(0.1) for spent in breakdown(result)), "  Time   ", 2)
     for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:], times):
         lines += spare if len(lines) + len(spare) <= CASE_LINES else []
+    if departures := departures_of(result.spec):
+        lines += wrapped(f"not followed: {departures}", "  File   ")
     return lines
 
 

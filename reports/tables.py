@@ -59,10 +59,12 @@ def place(result: Result) -> str:
 
 
 def remarks(result: Result) -> list[str]:
-    said = [score.remark for score in result.scores.values() if score.remark]
-    if departures := departures_of(result.spec):
-        said.append(f"not as in the model file: {departures}")
-    return list(dict.fromkeys(said))
+    departures = departures_of(result.spec)
+    return score_remarks(result) + [f"not as in the model file: {departures}"] * bool(departures)
+
+
+def score_remarks(result: Result) -> list[str]:
+    return list(dict.fromkeys(score.remark for score in result.scores.values() if score.remark))
 
 
 def overview(results: Sequence[Numbered]) -> Table:

@@ -105,6 +105,17 @@ def test_every_format_of_dataset_is_known_whole_or_cut_short(area, tmp_path, kin
     assert left(tmp_path) == {replaced, mine, *index}
 
 
+@pytest.mark.parametrize("users", ["valid/img_0_of_1.npz", "valid/cats", "test"])
+def test_a_users_data_in_or_beside_the_valid_folder_is_kept(area, tmp_path, users):
+    places, pattern = claim_of(Shape(format="npz", files=1, record_bytes=4))
+    area().claim(places=places, pattern=pattern)
+    (tmp_path / "m/valid").mkdir()
+    mine = tmp_path / "m" / users
+    put(mine, USERS["our size"]) if mine.suffix else mine.mkdir()
+    area().release()
+    assert left(tmp_path) == {mine}
+
+
 def test_data_whose_claim_was_taken_meanwhile_is_not_published(area, tmp_path):
     claim(writer := area())
     area().release()

@@ -27,6 +27,7 @@ LARGE = {
         "columns": COLUMNS,
         "row_group_samples": 900,
     },
+    "png": {"record_bytes": 1100**2, "samples_per_file": 2},
     "hdf5": {"record_bytes": 10_000, "samples_per_file": 250},
     "arrow": {"record_bytes": 1001, "samples_per_file": 2301},
     "indexed_binary": {"record_bytes": 10_003, "samples_per_file": 230},

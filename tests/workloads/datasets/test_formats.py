@@ -25,6 +25,9 @@ DIGESTS = {
     "npy": "973a6469cec05d12",
     "tar": "660704e8ca61e4cd",
     "tokens": "7a3f0914188758e0",
+    "png": "2bffc2ac332ef34b",
+    "indexed_binary": "2730cfbffdd2b3c4",
+    "mmap_indexed_binary": "c3437af242986c22",
 }
 
 
@@ -47,6 +50,16 @@ def test_pillow_decodes_jpeg_to_its_last_block(tmp_path, side):
     # A decoder that loses its place fills the rest with flat grey.
     assert pixels[-2:, -2:].std() > 0
     assert side == 2 or abs(pixels[-8:].mean() - 128) < 3
+
+
+@pytest.mark.parametrize("side", [2, 255, 1100])
+def test_pillow_checks_and_decodes_png(tmp_path, side):
+    path, _ = make(tmp_path, dataset_of("png", record_bytes=side**2))
+    with Image.open(path) as picture:
+        picture.verify()
+    with Image.open(path) as picture:
+        assert (picture.format, picture.mode, picture.size) == ("PNG", "L", (side, side))
+        assert np.asarray(picture)[-1, -2:].tobytes() in path.read_bytes()[-60:]
 
 
 def test_pyarrow_opens_parquet(tmp_path):

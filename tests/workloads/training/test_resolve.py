@@ -254,7 +254,7 @@ def test_listed_columns_decide_the_row(saved):
     [
         (SPEECH.replace("read_threads", "read_thread"), ":6: .*Did you mean reader.read_threads"),
         (SPEECH.replace("500", "many"), ":4: dataset.num_samples_per_file must be a whole"),
-        (SPEECH.replace("tfrecord", "csv"), ":3: dataset.format must be one of"),
+        (SPEECH.replace("tfrecord", "dcm"), ":3: dataset.format must be one of"),
         (SPEECH.replace("batch_size: 64, ", ""), ":10: No value for batch_size"),
         (SPEECH + "  a100: 3", ":12: Each name under accelerators"),
         (SPEECH + "dataset.compression: gzip", ":12: dataset.compression must be none"),

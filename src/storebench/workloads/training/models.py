@@ -115,6 +115,15 @@ def _preset(name: str) -> TrainedModel:
     return _with_figures(PRESETS.find(name))
 
 
+def _fills_two_batches(layer: Layer, preset: TrainedModel) -> bool:
+    """Whether a file's dataset could be trained on with any of the preset's figures."""
+    if "dataset.num_files_train" not in layer.entries or not preset.figures:
+        return True
+    least = min(preset.figures.values(), key=lambda figures: figures.batch_size)
+    settings = resolve_settings(TrainingSettings, [layer, _figures_layer("preset", least)])
+    return settings.files * settings.samples_per_file >= 2 * settings.batch
+
+
 def trained_model(found: Model) -> TrainedModel:
     model, name = _with_figures(found), found.mimics
     # The figures may come later, from an accelerator. Until then any will do to check the rest.
@@ -136,7 +145,9 @@ def trained_model(found: Model) -> TrainedModel:
             if values == published:
                 own = None if dataset_only else accelerator
                 return TrainedModel(name, merged, preset.figures, own, model.departures)
-        if dataset_only:
+        if dataset_only and not _fills_two_batches(merged, preset):
+            model = _with_figures(structs.replace(found, mimics=None))
+        elif dataset_only:
             return TrainedModel(f"custom-{name}", merged, preset.figures, None, model.departures)
     # The rules trust a preset's name, so a different model may not carry one.
     return structs.replace(model, name=f"custom-{name}")

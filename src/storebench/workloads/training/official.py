@@ -216,9 +216,6 @@ def _translate(kept: dict[str, Entry]) -> Departures:
 def _fit_format(kept: dict[str, Entry], entries: dict[str, Entry]) -> Departures:
     """Read the format as DLIO does, or as nearly as can be."""
     format = str(word_of(kept.get(_FORMAT)))
-    if format == "png":
-        kept[_FORMAT] = Entry("jpeg", kept[_FORMAT].where)
-        return {_FORMAT: "JPEG files of the same size stand in for PNG"}
     if _ACCESS in kept:
         return {}
     if format in _BY_SAMPLE:

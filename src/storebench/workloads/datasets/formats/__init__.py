@@ -12,6 +12,7 @@ from storebench.workloads.datasets.formats import (
     npy,
     npz,
     parquet,
+    png,
     tar,
     tfrecord,
     tokens,
@@ -36,6 +37,7 @@ FORMATS: dict[str, LayoutType] = {
     "jpeg": jpeg.Jpeg,
     "npz": npz.Npz,
     "parquet": parquet.layout,
+    "png": png.Png,
     "tfrecord": tfrecord.TfRecord,
     **SAMPLE_FORMATS,
 }
