@@ -60,7 +60,7 @@ NOT_FOLLOWED = {
     "reader.read_threads": (0, 1),
     "train.computation_time_stdev": (0.1, 0),
     "train.seed_change_epoch": (False, True),
-    "train.epochs": (311541, 10000),
+    "train.epochs": ("311541", 10000),
     "dataset.enable_chunking": (True, False),
     "dataset.hdf5.num_dset_per_record": (2, 1),
     "dataset.record_element_type": ("float32", "uint8"),
@@ -69,7 +69,7 @@ NOT_FOLLOWED = {
     "checkpoint.layer_parameters": ([4096], []),
     "model.parallelism.tensor": (4, None),
     "checkpoint.type": ("all_ranks", "rank_zero"),
-    "checkpoint.fsync": (False, True),
+    "checkpoint.fsync": ("no", "yes"),
     "checkpoint.checkpoint_mechanism": ("custom", "pt_save"),
     "checkpoint.num_checkpoints_read": (3, -1),
 }

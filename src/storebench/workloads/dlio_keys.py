@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
+from storebench.inputs.typed import parse_bool, parse_float
 from storebench.inputs.yaml_file import Entry
 from storebench.results import departures
 from storebench.workloads.draft import Draft
@@ -62,9 +64,14 @@ def add_defaults(entries: dict[str, Entry], values: Mapping[str, object], where:
 
 
 def word_of(entry: Entry | None) -> object:
-    """The value, with any text in lower case."""
+    """The value. Text gives the number or the truth that it spells, or else its lower case."""
     value = entry.value if entry else None
-    return value.strip().lower() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    for parse in (parse_float, parse_bool):
+        with suppress(ValueError):
+            return parse(value)
+    return value.strip().lower()
 
 
 def record_departures(draft: Draft, found: Departures) -> None:

@@ -189,10 +189,10 @@ def _add_defaults(kept: dict[str, Entry], where: str, has_figures: bool) -> Depa
 
 
 def _limit_epochs(kept: dict[str, Entry]) -> Departures:
-    epochs = kept.get("train.epochs")
-    if not (epochs and type(epochs.value) is int and epochs.value > MAX_EPOCHS):
+    epochs = word_of(kept.get("train.epochs"))
+    if not (isinstance(epochs, int | float) and epochs > MAX_EPOCHS):
         return {}
-    kept["train.epochs"] = Entry(MAX_EPOCHS, epochs.where)
+    kept["train.epochs"] = Entry(MAX_EPOCHS, kept["train.epochs"].where)
     return {"train.epochs": f"a run has at most {MAX_EPOCHS:,}"}
 
 
