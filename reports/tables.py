@@ -12,6 +12,7 @@ from storebench.reports.figures import figure, headline, number, overrides, sett
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.surroundings import or_not_set, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
+from storebench.results.departures import departures_of
 from storebench.results.run import PAIR_NUMBER, Curve, Run
 from storebench.results.spec import BUILT_IN
 from storebench.rules.rule import Finding
@@ -58,6 +59,11 @@ def place(result: Result) -> str:
 
 
 def remarks(result: Result) -> list[str]:
+    departures = departures_of(result.spec)
+    return score_remarks(result) + [f"not as in the model file: {departures}"] * bool(departures)
+
+
+def score_remarks(result: Result) -> list[str]:
     return list(dict.fromkeys(score.remark for score in result.scores.values() if score.remark))
 
 

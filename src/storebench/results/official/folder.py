@@ -14,6 +14,7 @@ from storebench.results.json_file import UnreadableError, read_foreign
 from storebench.results.official import losses
 from storebench.results.official import phases as recorded
 from storebench.results.official.clock import command_times
+from storebench.results.official.dlio_config import is_marked_as_ours
 from storebench.results.official.hosts import are_pooled, hosts_of
 from storebench.results.official.place import WORKLOADS, place_of
 from storebench.results.official.records import (
@@ -65,6 +66,8 @@ class _Files:
 
 
 def read_official(folder: Path, names: Names[str]) -> Run | Note:
+    if is_marked_as_ours(folder):
+        return Note(str(folder), "It is storebench's, and its records are damaged.", "unreadable")
     held = _Files(folder)
     problems = held.problems
     metadata = files.metadata_among(names)

@@ -7,10 +7,12 @@ from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats import (
     arrow,
     hdf5,
+    indexed_binary,
     jpeg,
     npy,
     npz,
     parquet,
+    png,
     tar,
     tfrecord,
     tokens,
@@ -23,6 +25,7 @@ LayoutType = Callable[[Shape, int, int], Layout]
 
 SAMPLE_FORMATS: dict[str, Callable[[Shape, int, int], Chained]] = {
     "arrow": arrow.Arrow,
+    **dict.fromkeys(indexed_binary.NAMES, indexed_binary.IndexedBinary),
     "npy": npy.Npy,
     "tar": tar.Tar,
     "tokens": tokens.Tokens,
@@ -34,6 +37,7 @@ FORMATS: dict[str, LayoutType] = {
     "jpeg": jpeg.Jpeg,
     "npz": npz.Npz,
     "parquet": parquet.layout,
+    "png": png.Png,
     "tfrecord": tfrecord.TfRecord,
     **SAMPLE_FORMATS,
 }
