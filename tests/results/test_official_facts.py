@@ -1,9 +1,11 @@
 """What real records of mlpstorage hold, and how each is to be read."""
 
 import pytest
+import yaml
 
 from official_runs import at, checkpoint_run, edit, split_run, training_set, training_step
 from storebench.reports.report import build_report
+from storebench.results.reader import read_results
 from storebench.units import GIB
 
 HOUR_S = 3600
@@ -86,3 +88,15 @@ def test_a_count_that_was_saved_with_a_point_is_still_a_count(tmp_path):
 def test_where_the_checkpoints_go_is_no_changed_parameter(tmp_path):
     split_run(tmp_path, "dlio", extra={"storage.storage_type": "s3", "storage.storage_root": "b"})
     assert judged(tmp_path)[0].verdict == "CLOSED"
+
+
+def test_the_names_and_the_one_rank_file_of_dlio_2_0_0_are_read(tmp_path):
+    folder, *_ = training_set(tmp_path, "dlio", extra={"dataset.record_length": "9"})
+    config = yaml.safe_load((folder / ".hydra/config.yaml").read_text())
+    del config["workload"]["dataset"]["record_length_bytes"]
+    config["workload"]["model"] = "unet3d"
+    (folder / ".hydra/config.yaml").write_text(yaml.safe_dump(config))
+    (folder / "per_epoch_stats.json").write_text("{}")
+    (run,) = read_results([folder.rename(tmp_path / "2026-01-01-10-00-00")]).runs
+    assert (run.spec.model, run.problems, run.omissions) == ("unet3d", (), ())
+    assert run.spec.overrides["dataset.record_length_bytes"] == 9

@@ -33,6 +33,8 @@ from storebench.results.spec import Spec
 
 T = TypeVar("T")
 _RANK_FILE = re.compile(r"(\d{1,6})_per_epoch_stats\.json")
+_RANK_0_FILE = "per_epoch_stats.json"
+"""DLIO 2.0.0 writes this, and no other rank's."""
 _SINCE_3 = ("fs_separation.json", ".mlps-code-image", "_timeseries.json")
 _FOLDER_KEYS = {"checkpointing": "checkpoint.checkpoint_folder", "training": "dataset.data_folder"}
 _DATA_KEY = "model.parallelism.data"
@@ -68,6 +70,10 @@ class _Files:
 def read_official(folder: Path, names: Names[str]) -> Run | Note:
     if is_marked_as_ours(folder):
         return Note(str(folder), "It is storebench's, and its records are damaged.", "unreadable")
+    return _read_run(folder, names)
+
+
+def _read_run(folder: Path, names: Names[str]) -> Run | Note:
     held = _Files(folder)
     problems = held.problems
     metadata = files.metadata_among(names)
@@ -87,8 +93,8 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         and not values.get("workflow.checkpoint")
     )
     totals = None if generates else held.read(files.SUMMARY, Totals)
-    present = sorted(int(match[1]) for match in map(_RANK_FILE.fullmatch, names) if match)
-    read = {rank: held.read(files.epoch_stats_name(rank), RankStats) for rank in present}
+    present = _rank_files(names)
+    read = {rank: held.read(name, RankStats) for rank, name in present.items()}
     records = {rank: stats for rank, stats in read.items() if stats is not None}
     if not (request or totals or records or values):
         return Note(str(folder), "; ".join(problems), "unreadable")
@@ -106,7 +112,7 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         found = tuple(recorded.checkpoint_phases(records, totals, ranks, values))
         if _DATA_KEY not in values and (copies := _model_copies(values, ranks)):
             values[_DATA_KEY], sources[_DATA_KEY] = copies, "derived"
-    absent = [] if generates else [rank for rank in range(ranks) if rank not in read]
+    due = () if generates or _RANK_0_FILE in present.values() else range(ranks)
 
     named = (request and request.model) or args.model or values.get("model.name") or place.model
     model = re.sub(r"^llama3?[-_]", "llama3-", str(named or "unknown").lower())
@@ -124,7 +130,7 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         ran = [phase.name for phase in found]
         held.lacks(files.SUMMARY, losses.from_summary(held.content[files.SUMMARY], totals, ran))
         for rank, stats in records.items():
-            held.lacks(files.epoch_stats_name(rank), losses.from_rank(stats, values, workload))
+            held.lacks(present[rank], losses.from_rank(stats, values, workload))
     problems += _uncounted(folder, found, totals, read)
 
     for label in ("model.name", "model.type"):
@@ -162,8 +168,13 @@ def read_official(folder: Path, names: Names[str]) -> Run | Note:
         storage=storage,
         phases=tuple(replace(phase, facts=phase.facts | facts) for phase in found),
         problems=tuple(problems),
-        omissions=tuple(files.epoch_stats_name(rank) for rank in absent),
+        omissions=tuple(files.epoch_stats_name(rank) for rank in due if rank not in read),
     )
+
+
+def _rank_files(names: Names[str]) -> dict[int, str]:
+    found = sorted((int(match[1]), match[0]) for match in map(_RANK_FILE.fullmatch, names) if match)
+    return dict(found or [(0, _RANK_0_FILE)] * (_RANK_0_FILE in names))
 
 
 def _uncounted(

@@ -21,6 +21,15 @@ _SET_BY_TOOL = re.compile(
 )
 _SECRET = re.compile(r"secret|password|access_key|credential|token$", re.IGNORECASE)
 _OVERRIDE = re.compile(r"\+{0,2}workload\.([\w.]+)=(.*)")
+# DLIO 2.0.0, the release on PyPI, has older names than the builds that mlpstorage runs.
+_RENAMED = {
+    "model": "model.name",
+    "checkpoint.model_size": "model.model_size",
+    **{
+        f"dataset.record_length{end}": f"dataset.record_length_bytes{end}"
+        for end in ("", "_stdev", "_resize")
+    },
+}
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
 
@@ -36,9 +45,10 @@ def read_settings(
     overrides |= {m[1]: _typed(m[2]) for m in map(_OVERRIDE.fullmatch, words) if m}
     # 2.0 builds its nested copy before it applies some overrides, so that copy ranks lowest.
     values = dict(_flat(nested)) | dict(_flat(config)) | overrides
-    values = {key: value for key, value in values.items() if not _SECRET.search(key)}
+    values = {_RENAMED.get(k, k): value for k, value in values.items() if not _SECRET.search(k)}
+    overridden = {_RENAMED.get(key, key) for key in overrides}
     sources: dict[str, Source] = {
-        key: _source(key, request) if key in overrides else "preset" for key in values
+        key: _source(key, request) if key in overridden else "preset" for key in values
     }
     names = [word.removeprefix("workload=") for word in words if word.startswith("workload=")]
     return values, sources, names[-1] if names else ""

@@ -117,9 +117,10 @@ def _official(
             subfolders.add(match[1])
     if suffix != suffix_of(found.shape.format):
         held = next((format for format in FORMATS if suffix_of(format) == suffix), suffix)
+        advice = f"Add --sb-param=dataset.format={held}, or choose" if held in FORMATS else "Choose"
         raise InputError(
             f"{area.location} holds {held} files, and the model reads {found.shape.format}. "
-            f"Add --sb-param=dataset.format={held}, or choose another folder."
+            f"{advice} another folder."
         )
     shape = replace(found.shape, files=total, subfolders=len(subfolders - {None}))
     found = replace(found, shape=shape, origin="official")
