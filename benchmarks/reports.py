@@ -13,6 +13,7 @@ from benchmarks.harness import Options, Row, interleave, run, scratch
 from storebench.reports.formats import FORMATS
 from storebench.reports.report import build_report
 from storebench.reports.save import save_report
+from storebench.results.inventory import CHECKSUM, KEYS, write_record
 
 TARGET_S = 10
 GROWTH_TARGET = 5
@@ -70,7 +71,8 @@ def _linked(real: Path, copy: Path) -> None:
 
 def _rewrite(path: Path, text: str) -> None:
     path.unlink(missing_ok=True)  # It is a link to the real record.
-    path.write_text(text)
+    record = {key: value for key, value in json.loads(text).items() if key not in (KEYS, CHECKSUM)}
+    write_record(path, record)
 
 
 def _copy_runs(real: Path, folder: Path, runs: int) -> None:

@@ -16,11 +16,12 @@ from storebench.reports.gate.baseline import precheck, problem
 from storebench.reports.gate.checks import Check, Comparison
 from storebench.reports.gate.compare import compare
 from storebench.reports.gate.observations import GATE_FAILED
-from storebench.reports.gate.omissions import left_out
+from storebench.reports.gate.omissions import left_out, unreadable
 from storebench.reports.gate.policy import ONLY_COMPARES, Policy, read_policy
 from storebench.reports.gate.render import render_comparison
 from storebench.reports.recent import closing_report
 from storebench.reports.report import Report, Result, build_report, report_on
+from storebench.reports.text import case_title
 from storebench.results.files import keep_copy, write_atomically
 from storebench.results.run import Collection
 from storebench.results.spec import Spec
@@ -73,6 +74,9 @@ class GatePlugin:
                 message = f"Benchmarks are off (--benchmark-{flag}). Leave out that option."
                 self._early.append(problem("disabled", message, case.spec, running[-1], policy))
                 self._refuse_if_failed(self._early[-1])
+        if running and baseline:
+            for found in unreadable(baseline, "the baseline", policy).checks:
+                self._refuse_if_failed(replace(found, case=case_title(case.spec)))
         for phase in running:
             self._expected[case.series, phase] = case.spec
             if baseline and (check := precheck(baseline, case.spec_of(phase), phase, policy)):
@@ -121,6 +125,8 @@ class GatePlugin:
                 return
             comparison = Comparison(tuple(self._early)) + self._found
             if self._baseline:
+                if not any(check.outcome == "unreadable" for check in self._early):
+                    comparison += unreadable(self._baseline, "the baseline", self._policy)
                 comparison += left_out(self._baseline, "the baseline")
             self._lines.append(render_comparison(comparison, "table").rstrip())
             self._publish(comparison)

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from storebench.reports.damage import doubted, is_damaged, joined
 from storebench.results.case import case_key
 from storebench.results.reader import read_results
 from storebench.results.run import Collection, Curve, Note, Run, Score, counted_by
@@ -131,7 +132,7 @@ def report_on(collection: Collection) -> Report:
 
 def attempts_of(runs: Iterable[Run]) -> list[Attempt]:
     groups = by_definition(run for run in runs if run.started).values()
-    return [each for group in groups for each in definition_of(group[0].spec).attempts(group)]
+    return [each for group in groups for each in joined(definition_of(group[0].spec), group)]
 
 
 def _note(run: Run) -> Note:
@@ -145,6 +146,7 @@ def _note(run: Run) -> Note:
 def _result(attempt: Attempt) -> Result:
     workload = definition_of(attempt.spec)
     judgement = judge(attempt, workload.rules_for(attempt))
+    judgement = doubted(judgement) if is_damaged(attempt) else judgement
     return Result(attempt=attempt, curve=workload.curve(attempt), **asdict(judgement))
 
 
@@ -156,6 +158,7 @@ def _mark_superseded(results: Iterable[Result]) -> tuple[Result, ...]:
         point = result.settings.sweep  # But the other points of a sweep cure nothing.
         later = redone.setdefault((key.work, key.place, point and point.label), [])
         is_cut_short = bool(result.attempt.missing) or result.awaits_more
+        is_cut_short &= not is_damaged(result.attempt)  # It may only seem so.
         is_abandoned = is_cut_short and result.verdict in ("INCOMPLETE", "INVALID")
         unfinished = bool(result.attempt.failures) or is_abandoned
         replaced = unfinished and any(_replaces(attempt, result.attempt) for attempt in later)

@@ -10,6 +10,7 @@ from fuse_mounts import mounts  # noqa: F401
 from inner_loops import compiled, inner_loops  # noqa: F401
 from product import QUICK_TRAINING, Product
 from s3_server import NO_SERVER, s3_prefix, s3_server  # noqa: F401
+from saved_results import saved_results  # noqa: F401
 
 
 @pytest.fixture

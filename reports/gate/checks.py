@@ -18,6 +18,7 @@ GateOutcome = Literal[
     "shared-client",
     "disabled",
     "not-measured",
+    "unreadable",
 ]
 OUTCOMES: tuple[GateOutcome, ...] = get_args(GateOutcome)
 PASSING = ("unchanged", "improved", "within-limits")
@@ -57,6 +58,9 @@ class Check(Struct, frozen=True, kw_only=True):
     storage: str | None = None
     baseline_storage: str | None = None
     """Like `storage`, only for pairs."""
+    count: int | None = None
+    baseline_count: int | None = None
+    """Like `count`, how many times are behind a percentile, over all runs of the side."""
 
 
 class Difference(Struct, frozen=True, kw_only=True):

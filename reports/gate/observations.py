@@ -34,7 +34,8 @@ class Observation(Struct, frozen=True, kw_only=True):
 
     @property
     def pair(self) -> int | None:
-        return self.record.facts.get(PAIR_NUMBER)
+        number = self.record.facts.get(PAIR_NUMBER)
+        return number if isinstance(number, int) else None
 
     @property
     def is_pair_baseline(self) -> bool:
@@ -43,8 +44,8 @@ class Observation(Struct, frozen=True, kw_only=True):
 
 
 def lacks_settings(run: Run) -> bool:
-    """Its metadata is lost, so nothing says which case it is."""
-    return run.tool == "storebench" and bool(run.problems) and not run.tool_version
+    """Its metadata is damaged, so it is not certain which case it is."""
+    return "metadata" in run.lost
 
 
 def observe(results: Iterable[Result]) -> list[Observation]:

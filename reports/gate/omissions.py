@@ -9,8 +9,22 @@ from storebench.reports.gate.policy import Policy
 from storebench.reports.report import Report
 from storebench.results.files import stamp_time
 from storebench.results.run import Run
+from storebench.units import count_of
 
 MOST_NAMED = 5
+
+
+def unreadable(report: Report, side: str, policy: Policy) -> Comparison:
+    """Any such run may be the one that would fail the gate, and nothing shows that it is not."""
+    if not (paths := _unreadable(report)):
+        return Comparison()
+    others = f" and {count_of(len(paths) - 1, 'other run')}" * (len(paths) > 1)
+    message = (
+        f"In {side}, {max(paths)}{others} cannot be read whole. "
+        "Restore or remove what is damaged, or use a newer storebench for a later format."
+    )
+    check = Check(outcome="unreadable", failed=policy.fails("unreadable"), message=message)
+    return Comparison((check,))
 
 
 def left_out(report: Report, side: str) -> Comparison:
@@ -26,6 +40,7 @@ def left_out(report: Report, side: str) -> Comparison:
 def lost_newest(report: Report, policy: Policy) -> Comparison:
     """Or the gate would pass on an older run, in place of the one that it is to judge."""
     newest = _newest_by_folder(report)
+    failing = _unreadable(report) if policy.fails("unreadable") else set()
     lost = {
         Path(path).parent: Check(
             outcome="not-measured",
@@ -33,10 +48,16 @@ def lost_newest(report: Report, policy: Policy) -> Comparison:
             message=f"{path} is the newest run of its model, and cannot be judged. "
             "Run it again, or remove it.",
         )
-        for path in sorted(_lost(report))
+        for path in sorted(_lost(report).keys() - failing)
         if Path(path).name > newest.get(Path(path).parent, "")
     }
     return Comparison(tuple(lost.values()))
+
+
+def _unreadable(report: Report) -> set[str]:
+    runs = (*_runs(report), *report.unstarted)
+    damaged = {run.path for run in runs if run.problems and run.tool == "storebench"}
+    return damaged | {note.path for note in report.notes if note.kind == "unreadable"}
 
 
 def _lost(report: Report) -> dict[str, str]:

@@ -82,6 +82,17 @@ def test_a_certain_failure_is_refused_before_any_io(product, baseline, option, o
     assert not product.storage.exists()
 
 
+def test_an_unreadable_run_in_the_baseline_is_named_before_any_io(product, baseline):
+    copy = shutil.copytree(baseline, product.folder / "baseline")
+    (lost := copy / "checkpointing/other/20200101_000000").mkdir(parents=True)
+    (lost / "summary.json").touch()
+    done = run(product, 12, f"--sb-baseline={copy}")
+    assert done.returncode == 4, done.output
+    assert str(lost) in done.stderr
+    assert "--sb-allow=unreadable" in done.stderr
+    assert not product.storage.exists()
+
+
 def test_a_gate_that_judged_nothing_fails_unless_allowed(product):
     datagen = ("training", "-k", "datagen", *QUICK_TRAINING, "--sb-baseline=nowhere")
     done = product.suite(*datagen, "--sb-allow=not-measured")

@@ -30,7 +30,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 def run(options: argparse.Namespace) -> int:
     from storebench.reports.gate.compare import compare
-    from storebench.reports.gate.omissions import left_out, lost_newest
+    from storebench.reports.gate.omissions import left_out, lost_newest, unreadable
     from storebench.reports.gate.policy import read_policy
     from storebench.reports.gate.render import render_comparison
     from storebench.reports.report import Report, build_report
@@ -43,6 +43,7 @@ def run(options: argparse.Namespace) -> int:
     in_use = {r.spec.workload: definition_of(r.spec) for r in (*old.results, *new.results)}
     policy = read_policy(options.gate, options.allow, in_use, are_all=True)
     comparison = compare(old, new.results, policy) + lost_newest(new, policy)
-    comparison += left_out(new, "NEW") + left_out(old, "OLD")
+    for report, side in ((new, "NEW"), (old, "OLD")):
+        comparison += unreadable(report, side, policy) + left_out(report, side)
     deliver(render_comparison(comparison, options.format), None)
     return int(comparison.failed)

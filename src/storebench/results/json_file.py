@@ -30,17 +30,25 @@ class _Versioned(msgspec.Struct):
 
 def read_document(path: Path, kind: type[Document], schema: str) -> Document:
     """One of storebench's own records."""
+    data = document_bytes(path, schema)
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise _broken(path, error) from error
+
+
+def document_bytes(path: Path, schema: str) -> bytes:
+    """Its UTF-8, which is sound JSON of that schema."""
     data, found = _versioned(path)
     if found != schema:
         if found and found.startswith(schema.partition("/")[0]):
             raise NewerFormatError(
                 f"{path} has the format {found}, not {schema}; a newer storebench may read it"
             )
-        raise UnreadableError(f"{path} has the format {found or 'of another tool'}, not {schema}")
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except (ValueError, RecursionError) as error:
-        raise _broken(path, error) from error
+        if found is None:
+            raise UnreadableError(f"{path} has lost the key schema, or is another tool's")
+        raise UnreadableError(f"{path} has the format {found}, not {schema}")
+    return data
 
 
 def read_foreign(path: Path, kind: type[Document]) -> Document:

@@ -1,7 +1,7 @@
 """Reads a run folder that storebench wrote, and recovers what it can of a damaged one."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -10,17 +10,23 @@ from msgspec.structs import replace
 
 from storebench.results import documents, files
 from storebench.results.documents import Metadata, RankOutput, Summary
-from storebench.results.json_file import NewerFormatError, UnreadableError, read_document
+from storebench.results.inventory import CHECKSUM, ITEM, KeyPath
+from storebench.results.json_file import (
+    MAX_FOREIGN_BYTES,
+    NewerFormatError,
+    UnreadableError,
+    document_bytes,
+    read_document,
+    record_text,
+)
+from storebench.results.own_record import OwnRecord, read_record
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host
-from storebench.results.run import Note, PhaseRecord, Run
+from storebench.results.run import Lost, Note, PhaseRecord, Run
 from storebench.results.spec import Spec
 
 _MAKERS = ("write", "datagen")
-
-
-class _Whole(Struct):
-    """No fields, so reading it checks a file's syntax and builds nothing."""
+_ALL: tuple[KeyPath, ...] = ((),)
 
 
 class _Job(Struct):
@@ -33,21 +39,20 @@ def read_own(folder: Path, names: Names[str]) -> Run | Note | None:
     """None if no file in the folder is storebench's."""
     try:
         path = folder / files.metadata_among(names)
-        metadata = read_document(path, Metadata, documents.METADATA_SCHEMA)
+        metadata, lost, problems = read_record(path, Metadata, documents.METADATA_SCHEMA)
     except NewerFormatError as error:
         return Note(str(folder), str(error), "unreadable")
     except UnreadableError as error:
         return _without_metadata(folder, names, str(error))
     if metadata.spec is None:
+        if problems or metadata.started_at:
+            problem = problems[0] if problems else f"{path} has lost the key spec"
+            return _without_metadata(folder, names, problem)
         return Note(str(folder), metadata.error or "refused", "refused")
-    problems = []
-    try:
-        phases = read_document(folder / files.SUMMARY, Summary, documents.SUMMARY_SCHEMA).phases
-    except UnreadableError as error:
-        phases = _rebuilt(_outputs(folder, names), metadata.spec.ranks, metadata.error)
-        problems.append(str(error))
+    summary = _phases(folder, names, metadata.spec.ranks, metadata.error)
+    problems += summary.problems
     if metadata.status == "passed":
-        problems += _rank_problems(folder, [r for h in metadata.hosts for r in h.ranks or ()])
+        problems += (*_rank_problems(folder, [r for h in metadata.hosts for r in h.ranks or ()]),)
     return Run(
         path=str(folder),
         stamp=folder.name,
@@ -59,23 +64,39 @@ def read_own(folder: Path, names: Names[str]) -> Run | Note | None:
         hosts=metadata.hosts,
         storage=metadata.storage,
         labels=metadata.labels,
-        phases=phases,
-        problems=tuple(problems),
+        phases=summary.document,
+        problems=problems,
+        lost=_lost(lost, summary.lost),
     )
 
 
-def _without_metadata(folder: Path, names: Names[str], problem: str) -> Run | None:
-    problems = [problem]
+def _phases(
+    folder: Path, names: Names[str], ranks: int, error: str | None
+) -> OwnRecord[tuple[PhaseRecord, ...]]:
     try:
-        phases = read_document(folder / files.SUMMARY, Summary, documents.SUMMARY_SCHEMA).phases
+        summary = read_record(folder / files.SUMMARY, Summary, documents.SUMMARY_SCHEMA)
+    except UnreadableError as fault:
+        return OwnRecord(_rebuilt(_outputs(folder, names), ranks, error), _ALL, (str(fault),))
+    phases = summary.document.phases
+    if ("phases", ITEM) in summary.lost:
+        phases = _rebuilt(_outputs(folder, names), ranks, error) or phases
+    return OwnRecord(phases, summary.lost, summary.problems)
+
+
+def _lost(metadata: tuple[KeyPath, ...], summary: tuple[KeyPath, ...]) -> Lost:
+    both: Lost = {"metadata": metadata, "summary": summary}
+    return {record: paths for record, paths in both.items() if paths}
+
+
+def _without_metadata(folder: Path, names: Names[str], problem: str) -> Run | Note | None:
+    try:
         job = read_document(folder / files.SUMMARY, _Job, documents.SUMMARY_SCHEMA)
-    except UnreadableError as error:
+    except UnreadableError:
         if not _has_own_output(folder):
-            return None
-        outputs = _outputs(folder, names)
+            is_own = _is_own_metadata(folder / files.metadata_among(names))
+            return Note(str(folder), problem, "unreadable") if is_own else None
         job = _Job(sum(name.endswith("_output.json") for name in names))
-        phases = _rebuilt(outputs, job.num_accelerators, None)
-        problems.append(str(error))
+    phases, lost, problems = _phases(folder, names, job.num_accelerators, None)
     model = folder.parents[1] if folder.parent.name in ("run", "datagen") else folder.parent
     named = files.metadata_among(names).rsplit("_", 3)
     workload = named[0] if len(named) == 4 else model.parent.name
@@ -86,13 +107,26 @@ def _without_metadata(folder: Path, names: Names[str], problem: str) -> Run | No
         started_at=job.start or (phases[0].started_at if phases else None),
         ended_at=job.end,
         phases=phases,
-        problems=(*problems, *_rank_problems(folder, range(min(job.num_accelerators, 1 << 17)))),
+        problems=(
+            problem,
+            *problems,
+            *_rank_problems(folder, range(min(job.num_accelerators, 1 << 17))),
+        ),
+        lost=_lost(_ALL, lost),
     )
+
+
+def _is_own_metadata(path: Path) -> bool:
+    try:
+        text = record_text(path, MAX_FOREIGN_BYTES)
+    except UnreadableError:
+        return False
+    return any(f'"{mark}"' in text for mark in (documents.METADATA_SCHEMA, CHECKSUM))
 
 
 def _has_own_output(folder: Path) -> bool:
     try:
-        read_document(folder / files.output_name(0), _Whole, documents.RANK_SCHEMA)
+        document_bytes(folder / files.output_name(0), documents.RANK_SCHEMA)
     except UnreadableError:
         return False
     return True
@@ -105,7 +139,7 @@ def _rank_problems(folder: Path, ranks: Sequence[int]) -> Iterator[str]:
             (files.epoch_stats_name(rank), documents.EPOCH_STATS_SCHEMA),
         ):
             try:
-                read_document(folder / name, _Whole, schema)
+                yield from read_record(folder / name, bytes, schema).problems
             except UnreadableError as error:
                 yield str(error)
 
@@ -154,7 +188,7 @@ def relink_damaged(runs: Sequence[Run]) -> list[Run]:
         (phase.data_id, run.spec.ranks): run
         for run in runs
         for phase in run.phases
-        if phase.data_id and run.tool_version
+        if phase.data_id and "metadata" not in run.lost
     }
     linked = [_with_settings(run, whole) for run in runs]
     cases: dict[tuple[object, ...], list[int]] = {}
@@ -171,16 +205,48 @@ def relink_damaged(runs: Sequence[Run]) -> list[Run]:
                 near = [later for later in near if not _makes_data(later)]
             else:
                 near = [linked[indexes[place - 1]]] if place else []
-            data_id = next((each.data_id for each in near), None) or run.path
+            made = _made_during(run, (linked[i] for i in indexes[place + 1 :]))
+            data_id = made or next((each.data_id for each in near), None) or run.path
             phases = tuple(replace(phase, data_id=data_id) for phase in run.phases)
             linked[index] = replace(run, phases=phases)
     return linked
 
 
 def _with_settings(run: Run, whole: dict[tuple[str, int], Run]) -> Run:
-    """A run with no metadata takes the settings of another run on the same data."""
-    other = None if run.tool_version else whole.get((run.data_id or "", run.spec.ranks))
-    return replace(run, spec=other.spec, hosts=other.hosts) if other else run
+    """What its metadata lost comes from another run on the same data, so that they stay joined."""
+    lost = run.lost.get("metadata", ())
+    if not (other := lost and whole.get((run.data_id or "", run.spec.ranks))):
+        return run
+    spec, hosts = run.spec, run.hosts
+    for path in lost:
+        if path[:1] in ((), ("hosts",)):
+            hosts = other.hosts
+        if path[:1] in ((), ("spec",)):
+            spec = _mended(spec, other.spec, path[1:])
+    return replace(run, spec=spec, hosts=hosts)
+
+
+def _mended(spec: Spec, other: Spec, path: KeyPath) -> Spec:
+    if not path or (field := str(path[0])) not in spec.__struct_fields__:
+        return spec if path else other
+    value = getattr(other, field)
+    if isinstance(value, dict) and len(path) > 1:
+        value = getattr(spec, field) | {key: value[key] for key in path[1:2] if key in value}
+    return replace(spec, **{field: value})
+
+
+def _made_during(run: Run, later: Iterable[Run]) -> str | None:
+    """Data that later runs found, and whose id starts with a second in which the run was going."""
+    if not (run.started_at and run.ended_at):
+        return None
+    first, last = (at.strftime(files.STAMP_FORMAT) for at in (run.started_at, run.ended_at))
+    made = set[str]()
+    for phase in (phase for other in later for phase in other.phases):
+        made.update(phase.made)
+        for data_id in phase.found:
+            if data_id not in made and first <= data_id[: len(first)] <= last:
+                return data_id
+    return None
 
 
 def _makes_data(run: Run) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.results.histogram import Histogram, Percentiles
+from storebench.results.inventory import KeyPath
 from storebench.results.metrics import Metric
 from storebench.results.records import CacheEvidence, Contention, Host, StorageFacts, Unmetered
 from storebench.results.spec import Spec
@@ -36,6 +37,8 @@ RESTORED_BYTES = "storebench_restored_bytes"
 """The counter of what a library made of the bytes that it read. Only that can be verified."""
 UNFINISHED = "The phase has not finished: pytest was killed, or is still running."
 CountedBy = Literal["storage", "process", "not measured"]
+Lost = dict[Literal["metadata", "summary"], tuple[KeyPath, ...]]
+"""What the records that a verdict rests on have lost. An empty path stands for a whole record."""
 
 
 class CoreWait(Struct, frozen=True, kw_only=True):
@@ -98,13 +101,15 @@ class Score(Struct, frozen=True):
     samples: tuple[float, ...] = ()
     remark: str = ""
     """What a reader must know of the value, or why there is none."""
+    count: int | None = None
+    """For a percentile, how many times it was taken over."""
 
 
 class Curve(Struct, frozen=True):
     """How the figures changed with the load, in a search."""
 
     labels: tuple[str, ...]
-    """A heading for each key of a point, in the same order."""
+    """A heading for each key of a point, in the same order. Further keys are only in the JSON."""
     points: tuple[dict[str, Any], ...]
 
 
@@ -168,7 +173,8 @@ class PhaseRecord(Struct, frozen=True, kw_only=True):
     @property
     def caches(self) -> list[CacheEvidence | None]:
         """For each window that read. The share that the phase may find cached proves nothing."""
-        if (share := self.facts.get(CACHED_SHARE, 0)) >= 1:
+        share = self.facts.get(CACHED_SHARE)
+        if (share := share if isinstance(share, int | float) else 0) >= 1:
             return []
         found = []
         for window in (w for w in self.windows if w.read_bytes or w.cache):
@@ -198,7 +204,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """The user's own facts, from `--sb-label`."""
     phases: tuple[PhaseRecord, ...] = ()
     problems: tuple[str, ...] = ()
-    """Files of the run that are missing or unreadable, each named."""
+    """Files of the run that are missing, unreadable or have lost a key, each named."""
+    lost: Lost = {}
     omissions: tuple[str, ...] = ()
     """Names of the ranks' records that another tool's folder lacks. Published ones often do."""
 

@@ -51,6 +51,10 @@ class SweepPoint(Struct, frozen=True, kw_only=True):
     """By axis, as they were resolved, and below, as the user typed them."""
     texts: dict[str, str]
 
+    def __post_init__(self) -> None:
+        if not self.values or self.values.keys() != self.texts.keys():
+            raise ValueError("a sweep's values and texts must name the same axes")
+
     @property
     def label(self) -> str:
         return ", ".join(f"{axis}={text}" for axis, text in self.texts.items())

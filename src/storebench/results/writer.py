@@ -22,6 +22,7 @@ from storebench.results.documents import (
     Summary,
     TimeSeries,
 )
+from storebench.results.inventory import write_record
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host, HostSample, StorageFacts
 from storebench.results.run import Run
@@ -141,8 +142,9 @@ class RunWriter:
         self.save_summary()
 
     def _write(self, name: str, value: object, indent: int = 1) -> None:
+        write = files.write_json if isinstance(value, TimeSeries) else write_record
         with _explained(self.folder):
-            files.write_json(self.folder / name, value, indent)
+            write(self.folder / name, value, indent)
 
 
 def save_refusal(results: str, workload: str, invoked_at: datetime, error: str) -> None:
@@ -152,7 +154,7 @@ def save_refusal(results: str, workload: str, invoked_at: datetime, error: str) 
     metadata = Metadata(tool_version=VERSION, status="failed", error=error, invoked_at=invoked_at)
     with _explained(parent):
         folder = files.make_stamped_folder(parent, invoked_at)
-        files.write_json(folder / files.metadata_name(workload, folder.name), metadata)
+        write_record(folder / files.metadata_name(workload, folder.name), metadata)
 
 
 def _beside(document: msgspec.Struct, official: dict[str, Any]) -> dict[str, Any]:

@@ -122,17 +122,32 @@ def test_the_command_never_compares_a_run_with_itself(checkpoint_results, capsys
     assert main([*command, "--allow=no-baseline"]) == 0
 
 
-@pytest.mark.parametrize(("side", "is_emptied"), [("OLD", False), ("NEW", False), ("NEW", True)])
-def test_the_command_names_a_run_that_it_cannot_read(
-    checkpoint_results, tmp_path, capsys, side, is_emptied
+def _later_format(path):
+    path.write_text(path.read_text().replace("storebench-metadata/1", "storebench-metadata/2"))
+
+
+DAMAGE = {
+    "broken": lambda path: path.write_text("{"),
+    "emptied": lambda path: [each.write_text("") for each in path.parent.glob("*.json")],
+    "deleted": lambda path: [each.unlink() for each in path.parent.glob("*.json")],
+    "later": _later_format,
+    "lost key": lambda path: path.write_text(path.read_text().replace('"labels"', '"lapels"')),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("pick", [min, max])
+@pytest.mark.parametrize("side", ["OLD", "NEW"])
+def test_the_command_names_a_run_that_it_cannot_read_and_fails(
+    checkpoint_results, tmp_path, capsys, side, pick, damage
 ):
     folders = {"OLD": checkpoint_results, "NEW": checkpoint_results, side: tmp_path / "copy"}
     shutil.copytree(checkpoint_results, folders[side])
-    broken = max(folders[side].rglob("*_metadata.json"))
-    broken.write_text("{")
-    for path in broken.parent.glob("*.json") if is_emptied else ():
-        path.unlink()
-    main(["compare", *map(str, folders.values()), "--format=json", "--allow=no-baseline"])
+    DAMAGE[damage](broken := pick(folders[side].rglob("*_metadata.json")))
+    command = ["compare", *map(str, folders.values()), "--format=json", "--allow=no-baseline"]
+    assert main(command) == 1
     found = json.loads(capsys.readouterr().out)
     assert any(f"In {side}, {broken.parent} is left out" in note for note in found["notes"])
-    assert found["failed"] == (side == "NEW")
+    assert [check["outcome"] for check in found["checks"] if check["failed"]] == ["unreadable"]
+    # Even so, an older run never stands in for the newest.
+    assert main([*command, "--allow=unreadable"]) == ((side, pick) == ("NEW", max))

@@ -13,6 +13,7 @@ from storebench.cli.main import main
 from storebench.errors import InputError
 from storebench.inputs.credentials import redact
 from storebench.reports.submission.validation import validate
+from storebench.results.inventory import CHECKSUM, KEYS, write_record
 from storebench.results.reader import read_results
 from storebench.rules.submission import layout
 from storebench.rules.submission.description import read_description
@@ -26,7 +27,8 @@ def save(real_runs, edited, results):
         fields = msgspec.to_builtins(run)
         for path in (folder / "summary.json", *folder.glob("*_metadata.json")):
             document = json.loads(path.read_text())
-            path.write_text(json.dumps({k: fields.get(k, v) for k, v in document.items()}))
+            del document[KEYS], document[CHECKSUM]
+            write_record(path, {k: fields.get(k, v) for k, v in document.items()})
 
 
 def fill(path):

@@ -1,0 +1,38 @@
+"""Reads one of storebench's own records, and names the keys that it has lost."""
+
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+import msgspec
+
+from storebench.results.first_keys import lost_first_keys
+from storebench.results.inventory import KeyPath, key_name, lost_keys
+from storebench.results.json_file import Document, UnreadableError, document_bytes
+
+MOST_NAMED = 5
+
+
+class OwnRecord(NamedTuple, Generic[Document]):
+    document: Document
+    lost: tuple[KeyPath, ...]
+    problems: tuple[str, ...]
+    """Empty if nothing is lost."""
+
+
+def read_record(path: Path, kind: type[Document], schema: str) -> OwnRecord[Document]:
+    """Raises UnreadableError unless what is left makes a `kind`. `bytes` are not decoded."""
+    data = document_bytes(path, schema)
+    problems: tuple[str, ...] = ()
+    try:
+        if (lost := lost_keys(data)) is None:
+            lost = lost_first_keys(data, schema)
+        problems = (_problem(path, lost),) if lost else ()
+        document: Any = data if kind is bytes else msgspec.json.decode(data, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError(problems[0] if problems else f"{path} is broken: {error}") from error
+    return OwnRecord(document, tuple(lost), problems)
+
+
+def _problem(path: Path, lost: list[KeyPath]) -> str:
+    more = f" and {len(lost) - MOST_NAMED} more" if len(lost) > MOST_NAMED else ""
+    return f"{path} has lost {', '.join(map(key_name, lost[:MOST_NAMED]))}{more}"
