@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storebench.reports import tables
 from storebench.reports.breakdown import breakdown
-from storebench.reports.figures import figure, headline
+from storebench.reports.figures import bare_figure, counted, headline, total_count
 from storebench.reports.formats.table import curve_lines
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.sweeps.gather import sweeps_of
@@ -100,7 +100,8 @@ def _scores(repeats: Sequence[Result]) -> Iterator[str]:
             values = [v for result in repeats if (v := result.metrics.get(name)) is not None]
             mean = fmean(values) if len(values) > 1 else values[0]
             spread = f" ±{stdev(values) / abs(mean):.0%}" if len(values) > 1 and mean else ""
-            yield f"{score.metric.label} {figure(replace(score, value=mean))}{spread}"
+            count = counted(total_count(r.scores[name] for r in repeats if name in r.scores))
+            yield f"{score.metric.label} {bare_figure(replace(score, value=mean))}{spread}{count}"
 
 
 def _limit(result: Result, findings: dict[str, Finding]) -> str:

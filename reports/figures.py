@@ -1,5 +1,7 @@
 """Numbers as every form of the report shows them."""
 
+from collections.abc import Iterable
+
 from storebench.inputs.utf8 import readable_json
 from storebench.reports.report import Result
 from storebench.results.run import Score
@@ -18,6 +20,20 @@ def number(value: float | None) -> str:
 
 
 def figure(score: Score | None) -> str:
+    """A percentile comes with its count."""
+    return bare_figure(score) + (counted(score.count) if score else "")
+
+
+def counted(count: int | None) -> str:
+    return f" (n={count})" if count else ""
+
+
+def total_count(scores: Iterable[Score]) -> int | None:
+    """Behind a mean of percentiles."""
+    return sum(score.count or 0 for score in scores) or None
+
+
+def bare_figure(score: Score | None) -> str:
     if score is None or score.value is None:
         return "-"
     is_count = not (score.metric.unit or score.metric.better) and score.value % 1 == 0

@@ -8,11 +8,20 @@ from msgspec import Struct
 from tabulate import tabulate
 
 from storebench.reports.differences import differences, differences_among
-from storebench.reports.figures import figure, headline, number, overrides, setting, stamps
+from storebench.reports.figures import (
+    bare_figure,
+    figure,
+    headline,
+    number,
+    overrides,
+    setting,
+    stamps,
+)
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.surroundings import or_not_set, surroundings_text
 from storebench.reports.text import WIDTH, case_title, printable
-from storebench.results.run import PAIR_NUMBER, Curve, Run
+from storebench.results.latency_names import LatencyNames, latency_label, latency_names
+from storebench.results.run import PAIR_NUMBER, Curve, Run, Score
 from storebench.results.spec import BUILT_IN
 from storebench.rules.rule import Finding
 from storebench.units import fitting_unit, plain
@@ -146,12 +155,13 @@ def side_by_side(group: Sequence[Numbered], only: Collection[str] | None = None)
         (key, *(setting(spec.parameters.get(key, "-")) for spec in specs)) for key in chosen
     )
     places = ("Storage", *(result.spec.storage for result in results))
+    cell = bare_figure if only is None else figure  # Among all figures, a count has its own row.
     apart = differences_among([result.runs[-1] for result in results])
     rows = [
         ("Verdict", *(result.verdict for result in results)),
         ("Case", *map(title, results)),
         *(row for row in (places, *settings) if len(set(row[1:])) > 1),
-        *((label, *(figure(r.scores.get(n)) for r in results)) for n, label in labels.items()),
+        *((label, *(cell(r.scores.get(n)) for r in results)) for n, label in labels.items()),
         *((key, *map(or_not_set, values)) for key, values in apart.items()),
     ]
     return Table(("Result", *(f"#{index} {result.spec.system}" for index, result in group)), rows)
@@ -184,8 +194,30 @@ def checklist(result: Result) -> Table:
 
 
 def figures(result: Result) -> Table:
-    scores = (score for score in result.scores.values() if score.value is not None)
-    return Table(("Metric", "Value"), [(score.metric.label, figure(score)) for score in scores])
+    rows = [(score.metric.label, figure(score)) for score in other_scores(result)]
+    return Table(("Metric", "Value"), rows)
+
+
+def latencies(result: Result) -> Table:
+    scores = result.scores
+    rows = [
+        (latency_label(scores[names.p99].metric), *(bare_figure(scores[name]) for name in names))
+        for names in _whole_latencies(result)
+    ]
+    return Table(("Latency", "P50", "P95", "P99", "Count"), rows)
+
+
+def other_scores(result: Result) -> list[Score]:
+    """The measured ones that are not in the table of latencies."""
+    taken = {name for names in _whole_latencies(result) for name in names}
+    return [s for name, s in result.scores.items() if s.value is not None and name not in taken]
+
+
+def _whole_latencies(result: Result) -> list[LatencyNames]:
+    known = result.attempt.metrics
+    every = dict.fromkeys(filter(None, map(latency_names, known)))
+    whole = (names for names in every if all(name in known for name in names))
+    return [names for names in whole if result.scores[names.p99].count == known[names.timed]]
 
 
 def search(curve: Curve) -> Table:

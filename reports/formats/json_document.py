@@ -10,6 +10,7 @@ from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.surroundings import surroundings_text
 from storebench.reports.sweeps.curves import is_clear, slices
 from storebench.reports.sweeps.gather import PointReading, Sweep, sweeps_of
+from storebench.results.latency_names import PERCENTS
 
 SCHEMA = "storebench-report/1"
 
@@ -91,7 +92,9 @@ def _point(reading: PointReading, axis: str) -> dict[str, Any]:
         "score": reading.score,
         "spread": reading.spread,
         "scores": reading.scores,
-        "latency_p99_ms": reading.latency_ms,
+        "count": reading.count,
+        **{f"latency_p{percent}_ms": reading.latency_ms(percent) for percent in PERCENTS},
+        "latency_count": reading.latency_count,
         "error": reading.error,
         "breaks_a_rule": reading.is_flawed,
     }

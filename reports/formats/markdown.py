@@ -52,6 +52,7 @@ def _result(index: int, result: Result) -> list[str]:
         *map(inert, (result.reason, *tables.remarks(result), f"On {tables.place(result)}")),
         *_table("### Checklist", tables.checklist(result)),
         *_table("### Figures", tables.figures(result)),
+        *_table("### Latency", tables.latencies(result)),
         *_table("### Labels", tables.labels(result)),
         *_table("### Where the time went", breakdown_table(breakdown(result))),
         *(_table("### Search", tables.search(result.curve)) if result.curve else ()),

@@ -53,6 +53,7 @@ def _result_lines(result: Result) -> list[str]:
         *wrapped(stamps(result), "  Runs  "),
         *(line for spent in breakdown(result) for line in wrapped(spent.sentence(), "  Time  ")),
         *_score_lines(result),
+        *_latency_lines(result),
         *curve_lines(result),
         *finding_lines("Evidence", result.evidence),
         *finding_lines(f"Rules, edition {spec.edition}", result.checklist),
@@ -62,8 +63,8 @@ def _result_lines(result: Result) -> list[str]:
 def _score_lines(result: Result) -> list[str]:
     cells = [
         (printable(score.metric.label), figure(score))
-        for score in result.scores.values()
-        if score.value is not None and not score.metric.headline
+        for score in tables.other_scores(result)
+        if not score.metric.headline
     ]
     if not cells:
         return []
@@ -74,6 +75,15 @@ def _score_lines(result: Result) -> list[str]:
         if max(map(len, lines)) <= WIDTH - 2:
             break
     return ["", *(f"  {line}" for line in lines)]
+
+
+def _latency_lines(result: Result) -> list[str]:
+    table = tables.latencies(result)
+    if not table.rows:
+        return []
+    rows, aligned = [list(map(printable, row)) for row in table.rows], ("left", *["right"] * 4)
+    text = tabulate(rows, table.headings, "plain", disable_numparse=True, colalign=aligned)
+    return ["", *(f"  {line}" for line in text.splitlines())]
 
 
 def curve_lines(result: Result) -> list[str]:

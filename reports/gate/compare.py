@@ -6,7 +6,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from storebench.errors import unknown
-from storebench.reports.figures import quantity
+from storebench.reports.figures import quantity, total_count
 from storebench.reports.gate.baseline import SHARED, about, settings
 from storebench.reports.gate.checks import Check, Comparison, GateOutcome
 from storebench.reports.gate.observations import Observation, measured, observe
@@ -133,7 +133,9 @@ def _against_limits(new: Sequence[Observation], name: str, limits: Bounds, polic
         outcome, words = "within-limits", "within its limits"
     amount = quantity(value, metric.unit)
     check = about(new[-1], outcome, f"{metric.label} is {amount}, {words}.", policy, name)
-    return replace(check, value=value, unit=metric.unit, runs=len(scores))
+    return replace(
+        check, value=value, unit=metric.unit, runs=len(scores), count=total_count(scores)
+    )
 
 
 def _bound(value: float, unit: str) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from storebench.reports.figures import total_count
 from storebench.reports.gate.checks import Check, GateOutcome
 from storebench.reports.gate.estimate import estimate, estimate_pairs, logarithm, samples_of
 from storebench.results.run import Score
@@ -61,6 +62,8 @@ def decide(
         ratio=change + 1,
         ratio_interval=(low + 1, high + 1),
         pairs=len(new) * paired,
+        count=total_count(new),
+        baseline_count=total_count(old),
     )
 
 

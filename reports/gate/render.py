@@ -32,7 +32,7 @@ def case_blocks(comparison: Comparison) -> Iterator[tuple[str, Table, list[str]]
         yield (
             case,
             Table(headings, rows),
-            [*_sides(checks), *_notes(checks), *map(_differing, apart)],
+            [*_sides(checks), *_counts(checks), *_notes(checks), *map(_differing, apart)],
         )
 
 
@@ -104,6 +104,15 @@ def _sides(checks: list[Check]) -> list[str]:
     most = max(checks, key=lambda check: check.pairs)
     said = f"Old is {most.baseline_storage}, and New is {most.storage}"
     return [f"{said}, in {count_of(most.pairs, 'pair')} of runs."] if most.storage else []
+
+
+def _counts(checks: list[Check]) -> list[str]:
+    """In one sentence, since the table has no room for them."""
+    said: dict[str | None, str] = {}
+    for check in (check for check in checks if check.count):
+        old = f" (Old: n={check.baseline_count})" * bool(check.baseline_count)
+        said.setdefault(check.metric, f"{check.metric} has n={check.count}{old}")
+    return [f"{'; '.join(said.values())}."] if said else []
 
 
 def _notes(checks: list[Check]) -> list[str]:

@@ -159,6 +159,8 @@ def latency(result: Result) -> Section:
     ]
     times = (f"{point} (ms)" for point in ("p50", "p95", "p99", "p99.9", "Max"))
     table = Table(("Window", "Timed", "Count", *times), rows)
+    if (scored := tables.latencies(result)).rows:
+        return Section("Latency", tables=[scored], folded=[("Every kind of request", table)])
     return Section("Latency", [] if rows else ["No latency is on record."], tables=[table])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from storebench.reports.figures import quantity
+from storebench.reports.figures import counted, quantity
 from storebench.reports.html.canvas import COLOURS, Chart
 from storebench.reports.html.page import Card, Section, Tile
 from storebench.reports.html.sweep_charts import curve_chart, heat_map, latency_chart, trade_chart
@@ -21,7 +21,9 @@ def sweep_card(sweep: Sweep) -> Card:
         for best in curves.ranked(surface.readings, surface.metric)[:1]:
             value, _, unit = quantity(best.score or 0, surface.metric.unit).partition(" ")
             where = best.label + " (breaks a rule)" * best.is_flawed
-            tiles.append(Tile(f"{surface.metric.label}, best at {where}", value, unit))
+            tiles.append(
+                Tile(f"{surface.metric.label}, best at {where}", value, unit + counted(best.count))
+            )
     listings = grids.listings(sweep)
     failures = Table(("Point", "Failure"), list(sweep.failures.items()))
     points = Section(

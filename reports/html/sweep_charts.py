@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from storebench.reports.figures import number
+from storebench.reports.figures import counted, number
 from storebench.reports.html import canvas
 from storebench.reports.html.canvas import BOTTOM, COLOURS, HEIGHT, LEFT, RIGHT, TOP, Chart, words
 from storebench.reports.sweeps import curves, grids
@@ -53,12 +53,14 @@ def curve_chart(surface: Surface, series: Mapping[str, Slice]) -> Chart:
 def latency_chart(surface: Surface, series: Mapping[str, Slice]) -> Chart | None:
     """Where the line turns upward, more load only makes requests wait."""
     factor, label = grids.scaled(surface)
-    known = [r for curve in series.values() for r in curve.readings if r.score and r.latency_ms]
-    per_ms, unit = fitting_unit(max((r.latency_ms or 0 for r in known), default=0), "ms")
+    known = [r for curve in series.values() for r in curve.readings if r.score and r.latency_ms()]
+    per_ms, unit = fitting_unit(max((r.latency_ms() or 0 for r in known), default=0), "ms")
     pairs = {}
     for reading in known:
-        wait = (reading.latency_ms or 0) * per_ms
-        tip = f"{grids.cell(reading, factor)}, {number(wait)} {unit}"
+        wait = (reading.latency_ms() or 0) * per_ms
+        tip = (
+            f"{grids.cell(reading, factor)}, {number(wait)} {unit}{counted(reading.latency_count)}"
+        )
         pairs[id(reading)] = _Pair((reading.score or 0) * factor, wait, tip)
     labels = (label, f"{surface.latency_label} ({unit})")
     return _pair_chart(f"{surface.metric.label} against latency", labels, series, pairs)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from storebench.reports.figures import quantity
+from storebench.reports.figures import counted, quantity
 from storebench.reports.sweeps import curves
 from storebench.reports.sweeps.gather import PointReading, Surface, Sweep
 from storebench.results.spec import NULL_STORAGE
@@ -32,7 +32,8 @@ def conclusion(surface: Surface) -> str:
     if not order:
         return f"{metric.label}: no point has a score."
     best, near = order[0], curves.near_best(order, metric)
-    said = [f"{metric.label}: best {quantity(best.score or 0, metric.unit)} at {best.label}"]
+    score = quantity(best.score or 0, metric.unit) + counted(best.count)
+    said = [f"{metric.label}: best {score} at {best.label}"]
     has_sound = not all(reading.is_flawed for reading in order)
     said[0] += ", which breaks a rule" * (best.is_flawed and has_sound)
     used = [axis for axis in surface.axes if axis not in surface.unused]

@@ -7,9 +7,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from storebench.reports.figures import total_count
 from storebench.reports.gate.observations import Observation, measured, observe
 from storebench.reports.report import Report, Result
 from storebench.reports.tables import flaws
+from storebench.results.latency_names import PERCENTS, latency_names
 from storebench.results.metrics import Metric
 from storebench.results.run import SHARED_AXES, UNUSED_AXES, PhaseRecord, Run, Score
 from storebench.results.spec import Spec, SweepPoint
@@ -26,7 +28,8 @@ class PointReading(Struct, frozen=True, kw_only=True):
     runs: tuple[Score, ...] = ()
     error: str | None = None
     """Why the point failed. It then has no score, whatever its other runs gave."""
-    latency_ms: float | None = None
+    latencies: dict[int, list[Score]] = {}
+    """For a rate, each run's figure of the latency that goes with it, by percent."""
     is_cached: bool = False
     is_client_bound: bool = False
     is_flawed: bool = False
@@ -44,6 +47,19 @@ class PointReading(Struct, frozen=True, kw_only=True):
     def spread(self) -> float | None:
         """The standard deviation between runs."""
         return stdev(self.scores) if len(self.scores) > 1 and not self.error else None
+
+    @property
+    def count(self) -> int | None:
+        """How many times are behind the score, if it is a percentile."""
+        return None if self.error else total_count(self.runs)
+
+    @property
+    def latency_count(self) -> int | None:
+        return total_count(self.latencies[99]) if self.latencies else None
+
+    def latency_ms(self, percent: int = 99) -> float | None:
+        scores = self.latencies.get(percent)
+        return fmean(score.value or 0 for score in scores) if scores else None
 
     @property
     def label(self) -> str:
@@ -201,6 +217,8 @@ def _surface(
 ) -> Surface:
     shared = {axis for one in seen for axis in one.record.facts.get(SHARED_AXES, ())}
     latency = _latency_of(name, seen[0].scores) if metric.unit.endswith("/s") else None
+    percentiles = dict(zip(PERCENTS, latency_names(latency or "") or (), strict=False))
+    percentiles |= {99: latency} if latency else {}
     by_point: dict[int, list[Observation]] = {}
     for one in seen:
         by_point.setdefault(one.spec.sweep.number if one.spec.sweep else 0, []).append(one)
@@ -211,14 +229,13 @@ def _surface(
     readings = []
     for group in alike.values():
         here = [one for point in group for one in by_point.get(point.number, ())]
-        waits_ms = [score.value or 0 for score in measured(here, latency)] if latency else []
         has_failed = all(point.number in errors for point in group)
         reading = PointReading(
             values={axis: v for axis, v in group[0].values.items() if axis not in shared},
             texts={axis: t for axis, t in group[0].texts.items() if axis not in shared},
             runs=tuple(measured(here, name)),
             error=errors[group[0].number] if has_failed else None,
-            latency_ms=fmean(waits_ms) if waits_ms else None,
+            latencies={percent: measured(here, key) for percent, key in percentiles.items()},
             is_flawed=all(point.number in flawed for point in group),
             is_cached=any(one.cache == "cached" for one in here),
             is_client_bound=any(w.client_limit for one in here for w in one.record.windows),
@@ -240,7 +257,7 @@ def _latency_of(name: str, scores: dict[str, Score]) -> str | None:
         (key for key, score in scores.items() if key.endswith("p99_ms") and score.value),
         key=lambda key: (
             key.partition("_")[0] == name.partition("_")[0],
-            key.endswith(("read_p99_ms", "write_p99_ms")),
+            key.endswith(("read_p99_ms", "write_p99_ms")) and not scores[key].metric.optional,
         ),
         default=None,
     )

@@ -1,6 +1,6 @@
 """A sweep's readings as tables. Every cell is plain text."""
 
-from storebench.reports.figures import number
+from storebench.reports.figures import counted, number
 from storebench.reports.sweeps import curves
 from storebench.reports.sweeps.gather import PointReading, Surface, Sweep
 from storebench.reports.tables import Table
@@ -22,7 +22,8 @@ def cell(reading: PointReading | None, factor: float) -> str:
     value = reading.score * factor
     # A trade is often decided in the last hundredth of a share.
     is_fine = isinstance(reading.runs[0].metric.against, str) and 0.1 <= abs(value) <= 1
-    return (f"{value:.3f}" if is_fine else number(value)) + spread + " !" * reading.is_flawed
+    shown = f"{value:.3f}" if is_fine else number(value)
+    return shown + spread + counted(reading.count) + " !" * reading.is_flawed
 
 
 def listings(sweep: Sweep) -> list[Table]:

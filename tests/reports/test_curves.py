@@ -23,7 +23,7 @@ def surface(scores, better="higher", axes=("streams",), label="Rate"):
             texts={axis: str(value) for axis, value in values.items()},
             runs=tuple(Score(metric, score) for score in each),
             error="it broke" if runs is None else None,
-            latency_ms=1.0,
+            latencies={99: [Score(metric, 1.0)]},
         )
         readings.append(reading)
     return Surface(name=label, metric=metric, axes=axes, readings=tuple(readings))

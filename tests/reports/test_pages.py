@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from edited_runs import failing, report_of, with_phase, with_spec, with_windows
 from storebench.cli.main import main
-from storebench.reports.figures import figure, number
+from storebench.reports.figures import bare_figure, figure, number
 from storebench.reports.formats import render
 from storebench.reports.html import charts
 from storebench.reports.html.page import Card, Section, render_page
 from storebench.reports.report import NOTICE, Report, build_report
+from storebench.results.latency_names import latency_names
 from storebench.results.reader import read_results
 from storebench.results.run import JobWindow
 
@@ -59,12 +60,15 @@ def test_every_figure_and_finding_equals_the_json_and_the_table(request, results
     report = build_report([request.getfixturevalue(results)])
     text, table = shown(report, form).text, " ".join(render(report, "table").split())
     (entry,) = json.loads(render(report, "json"))["results"]
-    for name, value in entry["metrics"].items():
-        if value is not None:
-            score = report.results[0].scores[name]
-            expected = f"{score.metric.label} {figure(replace(score, value=value))}"
-            assert expected in text
-            assert expected in table
+    scores = report.results[0].scores
+    known = {n: replace(scores[n], value=v) for n, v in entry["metrics"].items() if v is not None}
+    for name in [name for name in known if name.endswith("_p99_ms")]:
+        label = known[name].metric.label.removesuffix(" p99")
+        known[name] = " ".join([label, *(bare_figure(known.pop(n)) for n in latency_names(name))])
+    for each in known.values():
+        expected = each if isinstance(each, str) else f"{each.metric.label} {figure(each)}"
+        assert expected in text
+        assert expected in table
     for finding in entry["findings"]:
         assert f"{finding['message']} {finding['advice']}".strip() in text
     assert text.count(NOTICE) == 1

@@ -10,9 +10,10 @@ from msgspec import NODEFAULT, Struct, structs, to_builtins
 from storebench.errors import unknown
 from storebench.inputs.names import folder_name
 from storebench.inputs.settings import as_struct
+from storebench.results.latency_names import with_whole_latencies
 from storebench.results.metrics import Metric
 from storebench.results.run import Curve, Run, Score
-from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.scoring.attempt import Attempt, Measurement, with_rest_of_latencies
 from storebench.results.scoring.generic import block_scores
 from storebench.results.spec import USER, Role, Spec
 from storebench.rules.on_scores import ScoreRule, rule_of
@@ -115,7 +116,7 @@ class Workload:
         each = (read_metrics(s) if isinstance(s, Path) else s for s in self.metric_sources)
         found = {n: structs.replace(m, phase=m.phase or last) for s in each for n, m in s.items()}
         declarations.check_metrics(found, self.phases)
-        return found
+        return with_whole_latencies(found) if self.measure else found
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
@@ -183,10 +184,12 @@ class Workload:
         found = {} if self.search and self.search.curve else searches.scores(attempt)
         if self.measure is None:
             return found | block_scores(attempt)
-        measured, failed = self.measure(attempt), {phase.name for phase in attempt.failures}
+        given, failed = self.measure(attempt), {phase.name for phase in attempt.failures}
+        measured = with_rest_of_latencies(
+            {n: f if isinstance(f, Measurement) else Measurement(f) for n, f in given.items()}
+        )
         for name in dict.fromkeys([*filter(measured.__contains__, self.metrics), *measured]):
-            given = measured[name]
-            figure = given if isinstance(given, Measurement) else Measurement(given)
+            figure = measured[name]
             if metric := figure.metric or self.metrics.get(name):
                 figure = Measurement() if metric.better and metric.phase in failed else figure
                 found[name] = figure.as_score(metric)

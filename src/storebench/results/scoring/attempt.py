@@ -1,12 +1,14 @@
 """An attempt, the phases that make one result, and what is measured of it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.results.histogram import Percentiles, merge, percentiles
+from storebench.results.latency_names import PERCENTS, latency_names, with_whole_latencies
 from storebench.results.metrics import Metric
 from storebench.results.run import JobWindow, PhaseRecord, Run, Score
 from storebench.results.spec import Spec
@@ -100,9 +102,33 @@ class Attempt(Struct, frozen=True, kw_only=True):
         """Over all ranks and repeats of a block. `name` is `record_latency`'s, or a request's."""
         return percentiles_of((part.phase for part in self.parts), block, name)
 
+    def percentile(self, block: str, name: str, percent: int) -> "Measurement":
+        """The P50, P95 or P99 of that latency, for `measure`. The others and the count follow."""
+        latency = latency_of([part.phase for part in self.parts], block, name)
+        return latency.at(percent) if latency else Measurement()
+
 
 def percentiles_of(phases: Iterable[PhaseRecord], block: str, name: str) -> Percentiles | None:
     return percentiles(merge(phase.histograms.get(block, {}).get(name, {}) for phase in phases))
+
+
+class Latency(Struct, frozen=True):
+    overall: Percentiles
+    each: tuple[Percentiles, ...]
+    """For each window."""
+
+    def at(self, percent: int) -> "Measurement":
+        if percent not in PERCENTS:
+            raise ValueError(f"a percentile must be one of {PERCENTS}, not {percent!r}")
+        value = attrgetter(f"p{percent}_ms")
+        return Measurement(value(self.overall), tuple(map(value, self.each)), latency=self)
+
+
+def latency_of(phases: Sequence[PhaseRecord], block: str, name: str) -> Latency | None:
+    if (overall := percentiles_of(phases, block, name)) is None:
+        return None
+    each = (w.latency.get(name) for phase in phases for w in phase.windows if w.name == block)
+    return Latency(overall, tuple(filter(None, each)))
 
 
 class Measurement(Struct, frozen=True):
@@ -115,6 +141,12 @@ class Measurement(Struct, frozen=True):
     """It leads although its metric does not, in place of a figure that is unknown."""
     metric: Metric | None = None
     """For a figure that the workload could not declare beforehand."""
+    latency: Latency | None = None
+    """That of which it is a percentile."""
+
+    @property
+    def count(self) -> int | None:
+        return self.latency.overall.count if self.latency else None
 
     def as_score(self, metric: Metric) -> Score:
         """Plain, finite numbers, whatever a workload's code gave."""
@@ -122,6 +154,22 @@ class Measurement(Struct, frozen=True):
             raise ValueError(f"{metric.label} is not a finite number")
         value = self.value if isinstance(self.value, int | None) else float(self.value)
         samples = tuple(s if isinstance(s, int) else float(s) for s in self.samples)
-        return Score(
-            replace(metric, headline=True) if self.headline else metric, value, samples, self.remark
-        )
+        metric = replace(metric, headline=True) if self.headline else metric
+        return Score(metric, value, samples, self.remark, self.count)
+
+
+def with_rest_of_latencies(measured: Mapping[str, Measurement]) -> dict[str, Measurement]:
+    """Adds what each percentile lacks of its four figures. They are unknown for a bare number."""
+    rest: dict[str, Measurement] = {}
+    for name, figure in measured.items():
+        if (names := latency_names(name)) is None or (names.timed in rest and not figure.latency):
+            continue
+        if latency := figure.latency:
+            figures = [*map(latency.at, PERCENTS), Measurement(figure.count)]
+        else:
+            figures = [Measurement()] * len(names)
+        if figure.metric:
+            metrics = with_whole_latencies({name: figure.metric}).values()
+            figures = [replace(f, metric=m) for f, m in zip(figures, metrics, strict=True)]
+        rest.update(zip(names, figures, strict=True))
+    return {**measured, **rest, **measured}

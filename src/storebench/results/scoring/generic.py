@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from storebench.results.latency_names import with_whole_latencies
 from storebench.results.metrics import Metric
 from storebench.results.run import PhaseRecord, Score
 from storebench.results.scoring import measures
-from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.scoring.attempt import Attempt, Measurement, with_rest_of_latencies
 
 
 def block_scores(attempt: Attempt) -> dict[str, Score]:
@@ -18,7 +19,7 @@ def block_scores(attempt: Attempt) -> dict[str, Score]:
         for suffix, metric, measured in _window_metrics(name, phases):
             kept = Measurement() if failed and metric.better else measured
             placed = replace(metric, phase=phases[-1].name)
-            found[f"{name}_{suffix}"] = Score(placed, kept.value, kept.samples)
+            found[f"{name}_{suffix}"] = Score(placed, kept.value, kept.samples, count=kept.count)
     return found
 
 
@@ -56,9 +57,8 @@ def _window_metrics(
         sums = tuple(window.total(counter) for window in windows)
         yield f"{counter}_total", Metric(label=f"{name}: {counter}"), Measurement(sum(sums), sums)
     for kind in dict.fromkeys(kind for window in windows for kind in window.latency):
-        for point in ("p50", "p99"):
-            yield (
-                f"{kind}_{point}_ms",
-                Metric(label=f"{name}: {kind} {point}", unit="ms", better="lower"),
-                measures.latency_ms(phases, name, kind, f"{point}_ms"),
-            )
+        metric = Metric(label=f"{name}: {kind} p99", unit="ms", better="lower")
+        p99 = {f"{kind}_p99_ms": measures.p99_ms(phases, name, kind)}
+        figures = with_rest_of_latencies(p99)
+        for suffix, each in with_whole_latencies(dict.fromkeys(p99, metric)).items():
+            yield suffix, each, figures[suffix]

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from storebench.results.run import JobWindow, PhaseRecord
-from storebench.results.scoring.attempt import Measurement, percentiles_of
+from storebench.results.scoring.attempt import Measurement, latency_of
 from storebench.units import GIB
 
 T = TypeVar("T")
@@ -34,13 +34,10 @@ def rate(amounts: Iterable[float | None], durations_s: Iterable[float | None]) -
     return Measurement(sum(done) / sum(times_s), samples)
 
 
-def latency_ms(phases: Sequence[PhaseRecord], window: str, kind: str, field: str) -> Measurement:
-    """A percentile, such as `p99_ms`, over every rank and window of the phases."""
-    overall = percentiles_of(phases, window, kind)
-    if overall is None:
-        return Measurement()
-    each = (w.latency.get(kind) for w in windows_of(phases, window))
-    return Measurement(getattr(overall, field), tuple(getattr(x, field) for x in each if x))
+def p99_ms(phases: Sequence[PhaseRecord], window: str, kind: str) -> Measurement:
+    """Over every rank and window of the phases. The P50, the P95 and the count follow from it."""
+    latency = latency_of(phases, window, kind)
+    return latency.at(99) if latency else Measurement()
 
 
 def moved_gib(window: JobWindow, direction: str) -> float | None:

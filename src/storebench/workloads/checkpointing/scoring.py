@@ -114,17 +114,13 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
                 [rank_duration_s(window, 0) for window in windows], phases, "rank0_s"
             ),
             f"{direction}_s": measures.mean(window.duration_s for window in windows),
+            f"{direction}_p99_ms": measures.p99_ms(phases, direction, direction),
         }
-        for field in ("p50_ms", "p95_ms", "p99_ms"):
-            measured[f"{direction}_{field}"] = measures.latency_ms(
-                phases, direction, direction, field
-            )
     measured |= _amplification(attempt, measured["read_gib_per_s"])
     writes = _scored(attempt.phases("write"))
     measured |= measure_saves(window for phase in writes for window in phase.windows)
     measured |= save_headlines(measured)
-    for field in ("p50_ms", "p99_ms"):
-        measured[f"fsync_{field}"] = measures.latency_ms(writes, "write", "fsync", field)
+    measured["fsync_p99_ms"] = measures.p99_ms(writes, "write", "fsync")
     return measured | measures.stand_ins(measured, "_rank0", "write_gib_per_s", "read_gib_per_s")
 
 

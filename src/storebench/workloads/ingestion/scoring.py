@@ -27,8 +27,7 @@ def measure_phases(passed: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         for name, windows in (("land", land), ("list", listing), ("pack", pack))
     }
     for name, (window_name, kind) in _LATENCIES.items():
-        for field in ("p50_ms", "p99_ms"):
-            measured[f"{name}_{field}"] = measures.latency_ms(passed, window_name, kind, field)
+        measured[f"{name}_p99_ms"] = measures.p99_ms(passed, window_name, kind)
     return measured | {
         "land_gib_per_s": measures.gib_per_s(land, "write"),
         "pack_read_gib_per_s": measures.gib_per_s(pack, "read"),

@@ -39,8 +39,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     for direction in ("read", "write"):
         measured[f"{direction}_gib_per_s"] = measures.gib_per_s(windows, direction)
     for kind in ("read", "write", "open", "fsync", "stat", "lateness"):
-        for field in ("p50_ms", "p99_ms"):
-            measured[f"{kind}_{field}"] = measures.latency_ms(passed, "replay", kind, field)
+        measured[f"{kind}_p99_ms"] = measures.p99_ms(passed, "replay", kind)
     for name in sorted({name for window in windows for name in window.values}):
         if name.startswith(("skipped_", "emulated_")):
             metric = Metric(label=name.replace("_", " ").capitalize(), phase="replay")

@@ -37,8 +37,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
     }
     phases = [phase for run in runs for phase in run.phases]
     for kind in ("step_wait", "read"):
-        for field in ("p50_ms", "p95_ms", "p99_ms"):
-            measured[f"{kind}_{field}"] = measures.latency_ms(phases, "epoch", kind, field)
+        measured[f"{kind}_p99_ms"] = measures.p99_ms(phases, "epoch", kind)
     made = [w for run in runs_in(attempt, DATAGEN) if not run.failed for w in run.windows(DATAGEN)]
     size_bytes = attempt.lead.fact("dataset_bytes")
     if shrunken(attempt.spec) and runs and not probes(attempt):

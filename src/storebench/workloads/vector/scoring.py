@@ -48,11 +48,14 @@ def curve(attempt: Attempt) -> Curve | None:
             "queries_per_s": window.total("queries") / max(window.values["sending_s"]),
             "p99_ms": window.latency[QUERY].p99_ms,
             "holds": holds(window.total),
+            "count": window.latency[QUERY].count,
+            "p50_ms": window.latency[QUERY].p50_ms,
+            "p95_ms": window.latency[QUERY].p95_ms,
         }
         for window in attempt.windows(PROBE)
     ]
     points.sort(key=lambda point: point["offered_per_s"])
-    labels = ("Offered/s", "Queries/s", "Query P99, ms", "Holds")
+    labels = ("Offered/s", "Queries/s", "Query P99, ms", "Holds", "Queries timed")
     return Curve(labels, tuple(points)) if points else None
 
 
@@ -77,7 +80,7 @@ def _search(attempt: Attempt) -> dict[str, Measurement]:
     if source and source.by == "memory":
         rate = replace(rate, remark=f"ANSWERED FROM MEMORY: {source.reason}")
     timed, unsent = searched(attempt, "queries"), searched(attempt, "unsent")
-    p99 = _latency(attempt, SEARCH, "p99_ms")
+    p99 = attempt.percentile(SEARCH, QUERY, 99)
     if unsent:
         remark = f"{unsent:.0f} queries were never sent, so the latencies are lower bounds"
         p99 = replace(p99, remark=remark)
@@ -85,7 +88,6 @@ def _search(attempt: Attempt) -> dict[str, Measurement]:
         p99 = replace(p99, remark=f"the P99 is just the slowest of {timed:.0f} queries")
     return {
         "queries_per_s": rate,
-        "query_p50_ms": _latency(attempt, SEARCH, "p50_ms"),
         "query_p99_ms": p99,
         "queries": Measurement(round(timed), remark=index),
         "offered_per_s": _ratio(*(_totals(attempt, SEARCH, n) for n in ("offered", "schedule_s"))),
@@ -110,7 +112,7 @@ def _reads(attempt: Attempt) -> dict[str, Measurement]:
         measured["reads_per_query"] = _ratio(reads, queries)
         measured["reads_per_s"] = _ratio(reads, [window.duration_s or 0 for window in windows])
         if any(reads):
-            measured["read_p50_ms"] = _latency(attempt, SEARCH, "p50_ms", "read")
+            measured["read_p50_ms"] = attempt.percentile(SEARCH, "read", 50)
     return measured
 
 
@@ -128,13 +130,12 @@ def _highest(attempt: Attempt) -> dict[str, Measurement]:
 
 
 def _update(attempt: Attempt) -> dict[str, Measurement]:
-    quiet, busy = (_latency(attempt, block, "p99_ms") for block in (QUIET, UPDATE))
+    quiet, busy = (attempt.percentile(block, QUERY, 99) for block in (QUIET, UPDATE))
     pairs = tuple(b / q for b, q in zip(busy.samples, quiet.samples, strict=False))
     measured = {
         "update_query_p99_ms": busy,
         "quiet_query_p99_ms": quiet,
         "update_tail_ratio": Measurement((busy.value or 0) / (quiet.value or 1), pairs),
-        "update_query_p50_ms": _latency(attempt, UPDATE, "p50_ms"),
         "update_queries": Measurement(round(sum(_totals(attempt, UPDATE, "queries")))),
         "inserts_per_s": _ratio(*(_totals(attempt, UPDATE, n) for n in ("inserts", "inserting_s"))),
     }
@@ -154,8 +155,3 @@ def _ratio(amounts: Sequence[float], bases: Sequence[float]) -> Measurement:
     """Of the sums, with each block's own as a sample."""
     samples = tuple(amount / base for amount, base in zip(amounts, bases, strict=True) if base)
     return Measurement(sum(amounts) / sum(bases), samples) if samples else Measurement()
-
-
-def _latency(attempt: Attempt, block: str, point: str, name: str = QUERY) -> Measurement:
-    overall, each = attempt.latency(block, name), (w.latency[name] for w in attempt.windows(block))
-    return Measurement(getattr(overall, point, None), tuple(getattr(x, point) for x in each))

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from storebench.results.histogram import exact_percentiles
 from storebench.results.run import Curve, JobWindow, PhaseRecord
 from storebench.results.scoring import measures
-from storebench.results.scoring.attempt import Attempt, Measurement
+from storebench.results.scoring.attempt import Attempt, Latency, Measurement
 
 WAIT_PREFIX = "wait_s."
 """With a request's number, the counter of its time from being due to having its blocks."""
@@ -75,11 +76,9 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         for name, counter in _COUNTS.items()
     }
     hits, references = measured["kv_hits"].value, measured["kv_block_references"].value
-    for percent in (50, 95, 99):
-        measured[f"kv_p{percent}_ms"] = Measurement(
-            percentile([wait for replay in replays for wait in replay.waits_ms], percent),
-            measures.known(percentile(replay.waits_ms, percent) for replay in replays),
-        )
+    waits = exact_percentiles(wait for replay in replays for wait in replay.waits_ms)
+    each = measures.known(exact_percentiles(replay.waits_ms) for replay in replays)
+    measured["kv_p99_ms"] = Latency(waits, each).at(99) if waits else Measurement()
     for direction in ("read", "write"):
         measured[f"kv_{direction}_gib_per_s"] = measures.gib_per_s(windows, direction)
     probes = replays_of(measures.windows_of(phases, "probe"))
@@ -90,7 +89,7 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         "kv_requests_per_s": measures.rate((r.requests for r in replays), durations_s),
         "kv_offered_per_s": Measurement(replays[0].offered_per_s if replays else None),
         "kv_backlog_s": measures.mean(replay.backlog_s for replay in replays),
-        "kv_lateness_p99_ms": measures.latency_ms(phases, "serve", "lateness", "p99_ms"),
+        "kv_lateness_p99_ms": measures.p99_ms(phases, "serve", "lateness"),
         "kv_max_requests_per_s": Measurement(max(held, default=0.0) if probes else None),
     }
 
@@ -102,7 +101,11 @@ def curve(attempt: Attempt) -> Curve | None:
             "offered_per_s": probe.offered_per_s,
             "p99_ms": percentile(probe.waits_ms, 99),
             "backlog_s": probe.backlog_s,
+            "count": len(probe.waits_ms),
+            "p50_ms": percentile(probe.waits_ms, 50),
+            "p95_ms": percentile(probe.waits_ms, 95),
         }
         for probe in sorted(probes, key=lambda probe: probe.offered_per_s or 0.0)
     )
-    return Curve(("Requests/s", "KV wait P99, ms", "Backlog, s"), points) if points else None
+    labels = ("Requests/s", "KV wait P99, ms", "Backlog, s", "Waits timed")
+    return Curve(labels, points) if points else None
