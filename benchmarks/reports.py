@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -54,6 +55,7 @@ def _timed(folder: Path) -> dict[str, float]:
     report = build_report([folder])
     read_s = time.perf_counter() - start_s
     assert not report.notes, report.notes
+    assert not any(run.problems for result in report.results for run in result.runs)
     steps: dict[str, Callable[[Any], object]] = {n: form.render for n, form in FORMATS.items()}
     seconds = {}
     for name, step in (steps | {"save": partial(save_report, folder=folder)}).items():
@@ -64,9 +66,7 @@ def _timed(folder: Path) -> dict[str, float]:
 
 
 def _linked(real: Path, copy: Path) -> None:
-    copy.mkdir(parents=True)
-    for path in real.iterdir():
-        os.link(path, copy / path.name)
+    shutil.copytree(real, copy, copy_function=os.link)
 
 
 def _rewrite(path: Path, text: str) -> None:
@@ -109,3 +109,5 @@ def _widen_run(real: Path, folder: Path, ranks: int) -> None:
         record = json.loads((real / f"{rank % each}_output.json").read_text())
         record |= {"rank": rank, "hostname": f"host{rank // each}"}
         _rewrite(copy / f"{rank}_output.json", json.dumps(record))
+        stats = f"{rank % each}_per_epoch_stats.json"
+        os.link(real / stats, copy / f"{rank}_per_epoch_stats.json")

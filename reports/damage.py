@@ -1,4 +1,4 @@
-"""Keeps a damaged run in the report, and keeps its result from passing any rule."""
+"""Keeps a damaged run in the report, with the result that it belongs to."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,7 @@ from msgspec.structs import replace
 from storebench.results.case import case_key
 from storebench.results.run import Run
 from storebench.results.scoring.attempt import Attempt
-from storebench.rules.evidence import files_intact
-from storebench.rules.judge import Judgement
-from storebench.rules.rule import Finding
 from storebench.workloads.workload import Workload, crash_of
-
-_DOUBT = "a record is damaged, so this cannot be shown"
 
 
 def joined(workload: Workload, runs: Sequence[Run]) -> list[Attempt]:
@@ -61,25 +56,3 @@ def _precedes(attempt: Attempt, run: Run) -> bool:
 
 def _with(attempt: Attempt, run: Run) -> Attempt:
     return replace(attempt, runs=(*attempt.runs, run))
-
-
-def is_damaged(attempt: Attempt) -> bool:
-    return any(run.lost for run in attempt.runs)
-
-
-def doubted(judgement: Judgement) -> Judgement:
-    """What was lost may be just what broke a rule, or what said that the run was no trial."""
-    damage = next(found for found in judgement.evidence if found.rule == files_intact.id)
-    is_invalid = judgement.verdict == "INVALID"
-    return Judgement(
-        verdict="INVALID",
-        reason=judgement.reason if is_invalid else f"{damage.rule}: {damage.message}",
-        evidence=tuple(map(_unproved, judgement.evidence)),
-        checklist=tuple(map(_unproved, judgement.checklist)),
-    )
-
-
-def _unproved(finding: Finding) -> Finding:
-    if finding.outcome != "pass":
-        return finding
-    return replace(finding, outcome="unchecked", message=_DOUBT, advice="")

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from storebench.reports.damage import doubted, is_damaged, joined
+from storebench.reports.damage import joined
 from storebench.results.case import case_key
 from storebench.results.reader import read_results
 from storebench.results.run import Collection, Curve, Note, Run, Score, counted_by
@@ -149,7 +149,6 @@ def _result(attempt: Attempt) -> Result:
     judgement = judge(attempt, workload.rules_for(attempt))
     if judgement.verdict == "UNRATED" and workload in UNRATED.values():
         judgement = replace(judgement, reason=attempt.missing or UNCHECKED)
-    judgement = doubted(judgement) if is_damaged(attempt) else judgement
     return Result(attempt=attempt, curve=workload.curve(attempt), **asdict(judgement))
 
 
@@ -161,7 +160,7 @@ def _mark_superseded(results: Iterable[Result]) -> tuple[Result, ...]:
         point = result.settings.sweep  # But the other points of a sweep cure nothing.
         later = redone.setdefault((key.work, key.place, point and point.label), [])
         is_cut_short = bool(result.attempt.missing) or result.awaits_more
-        is_cut_short &= not is_damaged(result.attempt)  # It may only seem so.
+        is_cut_short &= not any(run.lost for run in result.runs)  # It may only seem so.
         is_abandoned = is_cut_short and result.verdict in ("INCOMPLETE", "INVALID")
         unfinished = bool(result.attempt.failures) or is_abandoned
         replaced = unfinished and any(_replaces(attempt, result.attempt) for attempt in later)

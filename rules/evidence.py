@@ -39,7 +39,7 @@ def run_completed(attempt: Attempt) -> Finding:
 
 @rule("files-intact")
 def files_intact(attempt: Attempt) -> Finding:
-    """No result file is missing or unreadable."""
+    """No result file is missing or unreadable, or has lost a key."""
     problems = [problem for run in attempt.runs for problem in run.problems]
     partial = [run for run in attempt.runs if run.omissions]
     if partial and not problems:

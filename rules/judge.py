@@ -52,8 +52,9 @@ def misses_division(verdict: str, division: str) -> bool:
 
 def findings(rules: Iterable[Rule], attempt: Attempt) -> tuple[Finding, ...]:
     edition = attempt.spec.edition
-    # Another tool's run is pieced together from several records, so any loss may hide a breach.
-    is_damaged = any(run.problems and run.tool != "storebench" for run in attempt.runs)
+    # What was lost may be just what broke a rule. Another tool's run is pieced together from
+    # several records, so there any of them counts.
+    is_damaged = any(r.lost or (r.problems and r.tool != "storebench") for r in attempt.runs)
     found = []
     for rule in rules:
         if rule.sections and edition not in rule.sections:
@@ -100,6 +101,8 @@ def _verdict(
 
     if attempt.failures:
         return "INVALID", next(f.message for f in proof if f.rule == evidence.run_completed.id)
+    if any(run.lost for run in attempt.runs):  # Even the word that it was a trial is in doubt.
+        return "INVALID", why("INVALID")
     if not checklist:
         if why("INVALID"):
             return "INVALID", why("INVALID")

@@ -184,7 +184,7 @@ def test_a_run_within_the_rules_is_closed(real, case):
 
 
 def test_every_rule_is_seen_both_to_pass_and_not_to(real):
-    rules = {rule.id for rule in evidence.RULES + RULES} - {"scored", "same-job"}
+    rules = {rule.id for rule in evidence.RULES + RULES} - {"scored", "same-job", "passed-over"}
     assert {case[0] for case in BREACHES if case[1] in ("fail", "warn")} == rules
     silent_when_met = {"mount-fsync", "mount-rename", "retries", "shared-client", "bytes-counted"}
     passing = {f.rule for f in judged(real, *CLOSED_CASES["3.0 subset"]).findings}

@@ -27,6 +27,7 @@ def test_a_run_leaves_the_official_files_as_versioned_strict_json(checkpoint_res
     folder = min((checkpoint_results / "checkpointing/llama3-8b").iterdir())
     assert {path.name for path in folder.iterdir()} == {
         "summary.json",
+        "dlio_config",
         f"checkpointing_{folder.name}_metadata.json",
         f"checkpointing_{folder.name}_timeseries.json",
         "checkpointing_run.stdout.log",

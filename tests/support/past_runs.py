@@ -30,6 +30,6 @@ def copy_back(runs, source, results, days, keep=None):
                 for real, kept in (keep or {}).items():
                     text = text.replace(moved(real), kept)
                 (copy / moved(path.name)).write_text(text)
-            else:
+            elif path.is_file():
                 os.link(path, copy / moved(path.name))
     return copies

@@ -6,7 +6,7 @@ from typing import Any
 
 from storebench.results import files
 from storebench.results.official.fields import Fields
-from storebench.results.official.reading import Reading, official_metric
+from storebench.results.official.reading import UnratedRecord, official_metric
 from storebench.results.official.records import Count
 from storebench.units import count_of
 
@@ -35,7 +35,7 @@ _FLAG = re.compile(r" --([a-z][a-z-]*)(?: (?!--)(\S+))?")
 _NO_SETTINGS = ("rank-output-base", "rank-cache-base", "config", "seed-base")
 
 
-def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> Reading:
+def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> UnratedRecord:
     summary = Fields.read(_summary_path(folder), problems)
     ranks, trials = (summary.needed(key, Count) for key in ("total_ranks", "trials_per_option"))
     args, options = metadata.part("args"), summary.part("options")
@@ -57,7 +57,7 @@ def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> R
     for number, own in settings.items():
         if (model := own.get("model")) not in (None, metadata.optional("model", str)):
             remarks[f"option{number}_tokens_per_s_official"] = f"Option {number} ran {model}."
-    return Reading(
+    return UnratedRecord(
         ranks=ranks or args.optional("num_processes", Count),
         hosts=summary.needed("host_count", Count) or args.optional("num_client_hosts", Count),
         storage=args.optional("cache_dir", str),

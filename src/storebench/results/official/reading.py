@@ -10,7 +10,7 @@ DATAGEN, RUN = "datagen", "run"
 """The commands that measure something. Each is the one phase of its run."""
 
 
-class Reading(Struct, frozen=True, kw_only=True):
+class UnratedRecord(Struct, frozen=True, kw_only=True):
     ranks: int | None
     hosts: int | None
     storage: str | None = None

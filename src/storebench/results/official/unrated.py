@@ -8,7 +8,7 @@ from storebench.results import files
 from storebench.results.official import kv_cache, vector_database
 from storebench.results.official.fields import Fields
 from storebench.results.official.place import WORKLOADS, place_of
-from storebench.results.official.reading import DATAGEN, RUN, Reading
+from storebench.results.official.reading import DATAGEN, RUN, UnratedRecord
 from storebench.results.records import Host
 from storebench.results.run import ANY_RANKS, Note, PhaseRecord, Run
 from storebench.results.spec import Spec
@@ -16,7 +16,7 @@ from storebench.results.spec import Spec
 MLPSTORAGE = "mlpstorage"
 """The origin of these workloads, which keeps them apart from any that storebench runs."""
 FIGURES, REMARKS, DOUBTS = "figures", "remarks", "doubts"
-"""The facts that hold those parts of a `Reading`."""
+"""The facts that hold those parts of an `UnratedRecord`."""
 
 _READERS = {kv_cache.NAME: kv_cache.read, vector_database.NAME: vector_database.read}
 _SPELLINGS = {"kvcache": kv_cache.NAME, "vectordb": vector_database.NAME} | {n: n for n in _READERS}
@@ -101,7 +101,7 @@ def _home(folder: Path) -> Path | None:
     return home if home and home.name.lower() in _SPELLINGS else None
 
 
-def _phase(folder: Path, command: str, reading: Reading, problems: list[str]) -> PhaseRecord:
+def _phase(folder: Path, command: str, reading: UnratedRecord, problems: list[str]) -> PhaseRecord:
     figures = {name: value for name, value in reading.figures.items() if value is not None}
     error = reading.error
     if command == RUN and not (figures or error):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from storebench.results import files
 from storebench.results.official.fields import Fields
-from storebench.results.official.reading import DATAGEN, Reading, official_metric
+from storebench.results.official.reading import DATAGEN, UnratedRecord, official_metric
 from storebench.results.official.records import Count
 from storebench.results.run import Run
 from storebench.results.spec import Role
@@ -63,7 +63,7 @@ class SweepError(Exception):
     """A run with figures for each of several settings, and none of its own."""
 
 
-def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> Reading:
+def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> UnratedRecord:
     args = metadata.part("args")
     hosts = {host.partition(":")[0] for host in args.needed("hosts", list[str] | None) or ()}
     ranks = metadata.needed("mpi_world_size", Count | None)
@@ -72,7 +72,7 @@ def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> R
     # The arguments name no collection where the tool took its configuration file's.
     if named := _COLLECTION.search(metadata.optional("executed_command", str) or ""):
         given["collection"] = named[1]
-    job = Reading(
+    job = UnratedRecord(
         ranks=ranks,
         hosts=(len(hosts) if ranks else 1) if metadata else None,
         storage=args.optional("storage_root", str),
@@ -87,7 +87,7 @@ def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> R
     return _queried(folder, replace(job, ranks=(ranks or 1) * (processes or 1)), problems)
 
 
-def _queried(folder: Path, job: Reading, problems: list[str]) -> Reading:
+def _queried(folder: Path, job: UnratedRecord, problems: list[str]) -> UnratedRecord:
     """Only later builds copy the statistics to a summary, which then comes first."""
     summary = _first(folder, [files.SUMMARY], problems)
     statistics = _first(folder, _STATISTICS, problems)

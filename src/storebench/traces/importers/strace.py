@@ -8,7 +8,7 @@ from pathlib import Path
 from storebench.errors import InputError
 from storebench.traces.events import Event, Notes, Operation
 from storebench.traces.file_kinds import is_code
-from storebench.traces.importers.strace_apart import Run, calls_of, runs_in
+from storebench.traces.importers.strace_apart import LoggedRun, calls_of, runs_in
 from storebench.traces.importers.strace_log import CLONES, CLOSING, EXIT, LINE, Syscall
 from storebench.traces.importers.strace_sizes import KnownSizes
 from storebench.traces.importers.strace_tasks import OpenFile, Placer, Task, path_in
@@ -39,7 +39,7 @@ def _real_file(path: str) -> str | None:
 
 def read(path: Path, notes: Notes, place: Placer = _real_file, folder: str = "") -> Iterator[Event]:
     """`folder` is where the program started, if that is known."""
-    return _events(Run({0: path}), notes, place, folder)
+    return _events(LoggedRun({0: path}), notes, place, folder)
 
 
 def read_all(paths: Sequence[Path], notes: Notes) -> Iterator[Event]:
@@ -52,7 +52,7 @@ def read_all(paths: Sequence[Path], notes: Notes) -> Iterator[Event]:
     )
 
 
-def _events(run: Run, notes: Notes, place: Placer, folder: str) -> Iterator[Event]:
+def _events(run: LoggedRun, notes: Notes, place: Placer, folder: str) -> Iterator[Event]:
     notes.source = notes.source or "strace"
     kernel, stops = _Kernel(run, notes, place, folder), Stops()
     for call in calls_of(run, notes):
@@ -75,7 +75,7 @@ class _Kernel:
     call: Syscall
     task: Task
 
-    def __init__(self, run: Run, notes: Notes, place: Placer, folder: str) -> None:
+    def __init__(self, run: LoggedRun, notes: Notes, place: Placer, folder: str) -> None:
         self.run, self.notes, self.place, self.folder = run, notes, place, folder
         self.has_cloned = False
         self.first_id: int | None = None

@@ -24,7 +24,7 @@ _UNORDERED = (
 )
 
 
-class Run(NamedTuple):
+class LoggedRun(NamedTuple):
     """What one strace wrote."""
 
     logs: dict[int, Path]
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     """Whether the calls of all its tasks can be put in order."""
 
 
-def runs_in(paths: Sequence[Path]) -> Iterator[Run]:
+def runs_in(paths: Sequence[Path]) -> Iterator[LoggedRun]:
     apart: dict[tuple[Path, str, bool], dict[int, Path]] = {}
     for path in paths:
         if (name := _NAME.fullmatch(path.name)) and (head := _head_of_one_task(path)):
@@ -41,12 +41,12 @@ def runs_in(paths: Sequence[Path]) -> Iterator[Run]:
             logs = apart.setdefault((path.parent, name[1], is_fine), {})
             if logs.setdefault(int(name[2]), path) is path:
                 continue
-        yield Run({0: path})
+        yield LoggedRun({0: path})
     for (_, _, is_fine), logs in apart.items():
-        yield Run(dict(sorted(logs.items())), is_fine)
+        yield LoggedRun(dict(sorted(logs.items())), is_fine)
 
 
-def calls_of(run: Run, notes: Notes) -> Iterator[Syscall]:
+def calls_of(run: LoggedRun, notes: Notes) -> Iterator[Syscall]:
     """Where they cannot be put in order, a task's calls come after all of its parent's."""
     if 0 in run.logs:
         return read_calls(run.logs[0], notes, Clock(notes))
@@ -67,7 +67,7 @@ def _head_of_one_task(path: Path) -> re.Match[str] | None:
     return head
 
 
-def _task_by_task(run: Run, notes: Notes) -> Iterator[Syscall]:
+def _task_by_task(run: LoggedRun, notes: Notes) -> Iterator[Syscall]:
     # A child's clock starts at its birth, which gives a time of day its date.
     born_ns: dict[int, int] = {}
     for task, path in run.logs.items():

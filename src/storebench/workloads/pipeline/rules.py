@@ -80,7 +80,8 @@ def kv_latency(attempt: Attempt) -> Finding | None:
     if (p99_ms := attempt.metrics.get(f"kv_p99_ms_{TOGETHER}")) is None:
         return None
     target_ms = _setting(attempt, "inference", "kv.latency_target_ms") or 0.0
-    message = f"P99 of {decimals(p99_ms, 1)} ms, against {plain(target_ms)} ms"
+    count = attempt.metrics.get(f"kv_count_{TOGETHER}") or 0
+    message = f"P99 of {decimals(p99_ms, 1)} ms (n={count:,.0f}), against {plain(target_ms)} ms"
     return checked(p99_ms <= target_ms, message, "Use fewer ranks, or more client cores.")
 
 

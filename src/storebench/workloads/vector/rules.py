@@ -77,9 +77,10 @@ def p99_target(attempt: Attempt) -> Finding | None:
     p99_ms = attempt.metrics.get("query_p99_ms")
     if target_ms is None or p99_ms is None or FIND_MAX in attempt.spec.parameters:
         return None
+    count = attempt.metrics.get("query_count") or 0
     return checked(
         within_target(partial(searched, attempt)),
-        f"P99 of {p99_ms:.1f} ms, against {target_ms:g} ms",
+        f"P99 of {p99_ms:.1f} ms (n={count:,.0f}), against {target_ms:g} ms",
         "--sb-find-max finds a rate that holds.",
     )
 

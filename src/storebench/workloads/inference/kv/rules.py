@@ -25,10 +25,11 @@ def latency(attempt: Attempt) -> Finding | None:
     """The P99 of the time that storage adds before the first token is within the target."""
     if not (replays := replays_of(attempt.windows("serve"))):
         return None
-    p99_ms = percentile([wait for replay in replays for wait in replay.waits_ms], 99)
-    if p99_ms is None:
+    waits_ms = [wait for replay in replays for wait in replay.waits_ms]
+    if (p99_ms := percentile(waits_ms, 99)) is None:
         return unchecked("no request read from the storage", "Lower kv.memory_bytes.")
-    message = f"P99 of {decimals(p99_ms, 1)} ms, against {plain(replays[0].target_ms)} ms"
+    found = f"P99 of {decimals(p99_ms, 1)} ms (n={len(waits_ms):,})"
+    message = f"{found}, against {plain(replays[0].target_ms)} ms"
     return checked(
         p99_ms <= replays[0].target_ms,
         message,
@@ -53,9 +54,11 @@ def on_schedule(attempt: Attempt) -> Finding | None:
     windows = [window for window in attempt.windows("serve") if "lateness" in window.latency]
     if not windows:
         return None
-    late_ms = max(window.latency["lateness"].p99_ms for window in windows)
+    late_ms, count = max(
+        (w.latency["lateness"].p99_ms, w.latency["lateness"].count) for w in windows
+    )
     limit_ms = LATENESS_SHARE * windows[0].total("target_ms")
-    message = f"{decimals(late_ms, 1)} ms late at worst, against {plain(limit_ms)} ms"
+    message = f"{decimals(late_ms, 1)} ms late at worst (n={count:,}), against {plain(limit_ms)} ms"
     return checked(late_ms <= limit_ms, message, "Use more client cores, or a lower rate.")
 
 

@@ -17,7 +17,7 @@ def is_shortened(text: str) -> bool:
     return found is not None and len(found[1]) < int(found[2])
 
 
-class Counts:
+class TokenCounts:
     """Reads one file's counts, and warns of the first that may have been rounded."""
 
     def __init__(self, path: Path) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from storebench.errors import InputError
 from storebench.inputs.lines import read_lines
 from storebench.inputs.typed import parse_int
-from storebench.workloads.inference.requests.counts import MAX_TOKENS, Counts, is_shortened
+from storebench.workloads.inference.requests.counts import MAX_TOKENS, TokenCounts, is_shortened
 from storebench.workloads.inference.requests.request import Prompt, blocks_for
 
 MAX_BYTES = 128 << 20
@@ -39,7 +39,7 @@ _untyped = msgspec.json.Decoder(dict[str, Any], float_hook=_unambiguous).decode
 
 
 def json_lines(path: Path) -> Iterator[Line]:
-    counts = Counts(path)
+    counts = TokenCounts(path)
     for number, line in read_lines(path, limit_bytes=MAX_BYTES):
         try:
             found = _record(line, number, counts)
@@ -56,7 +56,7 @@ def json_lines(path: Path) -> Iterator[Line]:
         )
 
 
-def _record(line: bytes, number: int, counts: Counts) -> _Record:
+def _record(line: bytes, number: int, counts: TokenCounts) -> _Record:
     try:
         if (found := _plain(line)).hash_ids is not None:
             return found

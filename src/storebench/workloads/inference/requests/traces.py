@@ -13,7 +13,7 @@ from storebench.errors import InputError
 from storebench.inputs.csv_cells import day_comes_first, utc_time
 from storebench.inputs.csv_file import HEADER_WITHIN_LINES, CsvRow, read_csv
 from storebench.inputs.lines import is_gzip, read_lines
-from storebench.workloads.inference.requests.counts import Counts
+from storebench.workloads.inference.requests.counts import TokenCounts
 from storebench.workloads.inference.requests.json_lines import (
     MAX_BYTES,
     Line,
@@ -104,7 +104,7 @@ def _azure(path: Path) -> Iterator[Line]:
     for key, name in _AZURE_COLUMNS.items():
         if key not in table.columns:
             raise InputError(f"{path}:{table.header_line}: The column {name} is missing. Add it.")
-    counts = Counts(path)
+    counts = TokenCounts(path)
     day_first = day_comes_first(row.cells.get("timestamp", "") for row in table.rows)
     for row in table.rows:
         tokens = _tokens(path, row, "contexttokens", counts)
@@ -112,7 +112,7 @@ def _azure(path: Path) -> Iterator[Line]:
         yield row.line, Prompt(_time_s(path, row, day_first), tokens, output, ())
 
 
-def _tokens(path: Path, row: CsvRow, key: str, counts: Counts) -> int:
+def _tokens(path: Path, row: CsvRow, key: str, counts: TokenCounts) -> int:
     try:
         return counts.read(row.line, _AZURE_COLUMNS[key], row.cells.get(key, ""))
     except ValueError as error:
