@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -114,10 +115,12 @@ class Product:
 
 def wait_for(condition, timeout=60):
     deadline = time.monotonic() + timeout
-    while not (found := condition()):
+    while True:
+        with suppress(FileNotFoundError):  # A running product removes folders as they are listed.
+            if found := condition():
+                return found
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
-    return found
 
 
 def refused(product, done):
