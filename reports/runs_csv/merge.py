@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from storebench.errors import InputError
 from storebench.inputs.csv_file import NUMBER, column_key, csv_text
+from storebench.inputs.text import OtherEncoding
 from storebench.reports.runs_csv.schema import CORE, read_runs
 
 _IDENTITY = ("timestamp", "system", "config", "nodes", "devices")
@@ -18,8 +19,7 @@ class Merged(Struct, frozen=True):
     columns: tuple[str, ...]
     rows: list[dict[str, str]]
     problems: list[str]
-    guessed: list[Path]
-    """The files whose encoding was guessed."""
+    encodings: dict[Path, OtherEncoding | None]
 
     def text(self, *, gpus: bool = False) -> str:
         if not gpus:
@@ -52,14 +52,14 @@ def merge_files(files: Sequence[Path]) -> Merged:
     columns = {name: name for name in CORE}
     entries: dict[tuple[object, ...], list[_Entry]] = {}
     problems: list[str] = []
-    guessed = []
+    encodings = {}
     for path in {path.resolve(): path for path in files}.values():
         try:
             found = read_runs(path)
         except InputError as error:
             problems.append(str(error))
             continue
-        guessed += [path.resolve()] * found.is_guessed
+        encodings[path.resolve()] = found.encoding
         spelled = {name: columns.setdefault(column_key(name), name) for name in found.columns}
         for row in found.rows:
             if row.line in found.problems:
@@ -70,7 +70,7 @@ def merge_files(files: Sequence[Path]) -> Merged:
             problems += _add(entry, entries.setdefault(_identity(cells), []))
     rows = [entry.cells for same in entries.values() for entry in same]
     rows.sort(key=lambda row: [row.get(name, "").removesuffix("Z") for name in _IDENTITY[:3]])
-    return Merged(tuple(columns.values()), rows, problems, guessed)
+    return Merged(tuple(columns.values()), rows, problems, encodings)
 
 
 def _identity(cells: dict[str, str]) -> tuple[object, ...]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from storebench.errors import InputError
 from storebench.inputs import csv_cells
 from storebench.inputs.csv_file import CsvRow, CsvTable, column_key, read_csv
+from storebench.inputs.text import OtherEncoding
 
 CORE = ("timestamp", "system", "config", "nodes", "devices", "status", "wall_time_sec")
 OWN = ("workload", "devices_emulated", "verdict", "run")
@@ -25,7 +26,7 @@ class RunsFile(Struct, frozen=True, kw_only=True):
     problems: dict[int, list[str]]
     """By line."""
     has_title: bool
-    is_guessed: bool
+    encoding: OtherEncoding | None
 
 
 def timestamp_text(moment: datetime) -> str:
@@ -65,7 +66,7 @@ def read_runs(path: Path) -> RunsFile:
         rows=table.rows,
         problems=problems,
         has_title=table.has_title,
-        is_guessed=table.is_guessed,
+        encoding=table.encoding,
     )
 
 

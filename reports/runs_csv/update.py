@@ -9,7 +9,7 @@ from pathlib import Path
 from storebench.errors import InputError, InputWarning
 from storebench.inputs.csv_file import column_key, csv_text
 from storebench.inputs.names import folder_name
-from storebench.inputs.text import ADVICE, GUESS
+from storebench.inputs.text import ADVICE, EncodingError
 from storebench.reports.report import Report
 from storebench.reports.runs_csv.patch import patch
 from storebench.reports.runs_csv.rows import RunRow, is_stale, run_rows
@@ -60,28 +60,36 @@ def _update(path: Path, ours: Sequence[RunRow], is_partial: bool) -> list[Path]:
         return saved
     is_there = path.exists() and path.stat().st_size
     if is_there:
-        with suppress(InputError):
+        try:
             old = read_runs(path)
-    text = _merged(old, ours)
-    data = text.encode(errors="backslashreplace")
-    if old and old.is_guessed and not (data := _in_its_own_bytes(text, path)):
-        doubt = f"{path} was left as it is, because an update could garble its letters."
-        warnings.warn(f"{doubt} {ADVICE}", InputWarning, stacklevel=1)
-        return []
-    if is_there and (old is None or old.has_title):
+        except EncodingError:
+            return _left_alone(path)
+        except InputError:
+            old = None
+    text, encoding = _merged(old, ours), old.encoding if old else None
+    unchanged = _in_its_own_bytes(text, path, encoding.name) if encoding else None
+    if encoding and encoding.is_guess and not unchanged:
+        return _left_alone(path)
+    if is_there and (old is None or old.has_title or (encoding and not unchanged)):
         saved.append(keep_copy(path))
-    write_atomically(path.resolve(), data)
+    write_atomically(path.resolve(), unchanged or text.encode(errors="backslashreplace"))
     return saved
 
 
-def _in_its_own_bytes(text: str, path: Path) -> bytes:
-    """Undo the guess. Empty if a byte beyond ASCII would be added or lost."""
-    with suppress(UnicodeEncodeError):
-        data, ascii_bytes = text.encode(GUESS), bytes(range(128))
+def _left_alone(path: Path) -> list[Path]:
+    doubt = f"{path} was left as it is: it is not Unicode, and an update could garble its letters."
+    warnings.warn(f"{doubt} {ADVICE}", InputWarning, stacklevel=1)
+    return []
+
+
+def _in_its_own_bytes(text: str, path: Path, encoding: str) -> bytes | None:
+    """None if a byte beyond ASCII would be added or lost, since the encoding may be wrong."""
+    with suppress(UnicodeError):
+        data, ascii_bytes = text.encode(encoding), bytes(range(128))
         new, old = (sorted(each.translate(None, ascii_bytes)) for each in (data, path.read_bytes()))
         if new == old:
             return data
-    return b""
+    return None
 
 
 def _merged(old: RunsFile | None, ours: Sequence[RunRow]) -> str:

@@ -49,7 +49,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
             f"{path}:1: This is no system description. `storebench system` drafts one."
         )
     edition = edition or ("2.0" if "system" in map(str.lower, given) else "3.0")
-    text, is_guessed = read_decoded(path, limit_bytes=yaml_file.MAX_BYTES)
+    text, encoding = read_decoded(path, limit_bytes=yaml_file.MAX_BYTES)
     faults: list[tuple[KeyPath, str]] = []
     content = _conform(given, SCHEMAS[edition], (), faults)
     if edition == "2.0":
@@ -83,7 +83,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
         faults=tuple(refused),
         departures=tuple(tolerated),
         credentials=tuple(f"{path}:{line}" for line in sorted(secret)),
-        copy=path.read_bytes() if is_guessed else text.encode(),
+        copy=path.read_bytes() if encoding and encoding.is_guess else text.encode(),
     )
 
 

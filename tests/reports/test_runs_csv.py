@@ -130,13 +130,14 @@ def test_a_guessed_encoding_is_named_and_never_replaces_the_file(aggregate, tmp_
     code, _, err = aggregate(saved, options=("-o", str(path)))
     assert (code, path.read_bytes()) == (2, saved)
     assert f"{path} was left as it is" in err
-    assert aggregate(saved, options=("-o", str(path), "--encoding", "cp1251")) == (0, "", "")
-    assert path.read_bytes() == text.encode()
+    assert aggregate(saved, options=("-o", str(path), "--encoding", "cp1251"))[0] == 0
+    assert (path.read_bytes(), (tmp_path / "0.csv.kept-1").read_bytes()) == (text.encode(), saved)
 
 
 @pytest.mark.parametrize(
     ("note", "encoding", "row_count"),
-    [("Север", "cp1251", 2), ("Москва", "cp866", 1)],  # That last letter is Windows-1252's space.
+    # The last letter of Москва is Windows-1252's space, and the comma in Japanese is not in it.
+    [("Север", "cp1251", 2), ("Москва", "cp866", 1), ("テスト、表", "shift_jis", 1)],
 )
 def test_an_update_keeps_the_bytes_of_a_file_that_is_not_unicode(
     checkpoint_results, tmp_path, note, encoding, row_count
@@ -150,6 +151,18 @@ def test_an_update_keeps_the_bytes_of_a_file_that_is_not_unicode(
     found = rows(path.read_text(encoding))
     assert (found[0]["Note"], len(found)) == (note, row_count)
     assert ("left as it is" in str(said[-1].message)) == (row_count == 1)
+
+
+def test_an_encoding_named_for_a_model_does_not_garble_the_runs(product):
+    model = "model: {num_layers: 2, transformer: {vocab_size: 64, hidden_size: 64, "
+    model += "ffn_hidden_size: 64, num_attention_heads: 2, num_kv_heads: 2}} # Север"
+    (product.folder / "m.yaml").write_bytes(model.encode("cp1251"))
+    (path := product.results / "lab/runs.csv").parent.mkdir(parents=True)
+    path.write_bytes(CLEAN.encode("cp1252"))
+    options = ("--sb-model=m.yaml", "--sb-ranks=1", "--sb-system=lab", "--sb-encoding=cp1251")
+    done = product.suite("checkpointing", "-k", "write", *options)
+    assert "not Unicode" not in done.output
+    assert [row["system"] for row in rows(path.read_text("cp1252"))] == ["Zoë", "lab"]
 
 
 def test_runs_that_end_at_once_all_get_a_row_and_a_failed_one_says_so(checkpoint_results, tmp_path):

@@ -26,7 +26,6 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def run(options: argparse.Namespace) -> int:
-    from storebench.inputs.text import ADVICE
     from storebench.reports.runs_csv.merge import files_under, merge_files
     from storebench.reports.text import printable
 
@@ -41,7 +40,22 @@ def run(options: argparse.Namespace) -> int:
     text, output = merged.text(gpus=options.gpus), options.output
     if output and merged.problems and output.resolve() in map(Path.resolve, files):
         raise InputError(f"{output} is also an input, and could lose rows. Name another with -o.")
-    if output and output.resolve() in merged.guessed:
-        raise InputError(f"{output} was left as it is: guessed text would replace it. {ADVICE}")
+    if output and (encoding := merged.encodings.get(output.resolve())):
+        _spare_its_bytes(output, encoding.is_guess)
     deliver(text, output)
     return int(bool(problems))
+
+
+def _spare_its_bytes(output: Path, is_guess: bool) -> None:
+    """Even a named encoding may be wrong, or right for only some of the rows."""
+    from storebench.inputs.text import ADVICE
+    from storebench.reports.text import printable
+    from storebench.results.files import keep_copy
+
+    if is_guess:
+        raise InputError(f"{output} was left as it is: guessed text would replace it. {ADVICE}")
+    try:
+        copy = keep_copy(output)
+    except OSError as error:
+        raise InputError(f"No copy of {output} can be kept: {error.strerror}.") from error
+    print(f"storebench: {printable(str(copy))} keeps the file as it was.", file=sys.stderr)

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from storebench.errors import InputError
-from storebench.inputs.text import read_decoded
+from storebench.inputs.text import OtherEncoding, read_decoded
 
 MAX_BYTES = 32 << 20
 MAX_ROWS = 200_000
@@ -38,8 +38,7 @@ class CsvTable(Struct, frozen=True, kw_only=True):
     """Known columns under their own names, and the others as the file spells them."""
     rows: tuple[CsvRow, ...]
     has_title: bool
-    is_guessed: bool
-    """The file is not Unicode, and nobody named its encoding."""
+    encoding: OtherEncoding | None
 
 
 def column_key(name: str) -> str:
@@ -49,7 +48,7 @@ def column_key(name: str) -> str:
 
 def read_csv(path: Path, known: Collection[str], *, limit_rows: int = MAX_ROWS) -> CsvTable:
     """The table under the first line that names the most `known` columns."""
-    text, is_guessed = read_decoded(path, limit_bytes=MAX_BYTES)
+    text, encoding = read_decoded(path, limit_bytes=MAX_BYTES)
     if text.count("\n") > 2 * limit_rows + HEADER_WITHIN_LINES:
         raise _too_many(str(path), 2 * limit_rows, "lines")
     stream = io.StringIO(text)
@@ -80,7 +79,7 @@ def read_csv(path: Path, known: Collection[str], *, limit_rows: int = MAX_ROWS) 
         columns=tuple(n for n, given in zip(names, header, strict=True) if given or n in used),
         rows=tuple(rows),
         has_title=any(line.strip(_DELIMITERS + " \n") and not _hint(line) for line in head[:above]),
-        is_guessed=is_guessed,
+        encoding=encoding,
     )
 
 

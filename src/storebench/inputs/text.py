@@ -18,11 +18,21 @@ _named: str | None = None
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
 
 
+class EncodingError(InputError):
+    """A file that may be sound text, in an encoding that the user has yet to name."""
+
+
+class OtherEncoding(NamedTuple):
+    """Of a file that is not Unicode. Its text may be wrong, so its bytes must not be lost."""
+
+    name: str
+    is_guess: bool
+
+
 class DecodedFile(NamedTuple):
     text: str
     """With `\\n` line ends and no byte order mark."""
-    is_guessed: bool
-    """Its letters beyond ASCII may be wrong, so the text must not take the file's place."""
+    encoding: OtherEncoding | None = None
 
 
 def name_encoding(name: str | None, origin: str = "--encoding") -> None:
@@ -47,7 +57,7 @@ def read_decoded(path: Path, *, limit_bytes: int) -> DecodedFile:
     # charset-normalizer misread short files, even some that are valid UTF-8.
     encoding = json.detect_encoding(data)
     try:
-        return DecodedFile(_plain(path, data.decode(encoding)), is_guessed=False)
+        return DecodedFile(_plain(path, data.decode(encoding)))
     except UnicodeDecodeError:
         if encoding != "utf-8":
             raise InputError(f"{path} is not text, or is damaged. Save it as UTF-8.") from None
@@ -55,19 +65,22 @@ def read_decoded(path: Path, *, limit_bytes: int) -> DecodedFile:
 
 
 def _not_unicode(path: Path, data: bytes) -> DecodedFile:
+    encoding = OtherEncoding(_named or GUESS, is_guess=not _named)
     try:
-        text = _plain(path, data.decode(_named or GUESS))
+        text = _plain(path, data.decode(encoding.name))
     except UnicodeError:
-        raise InputError(f"{path} is not text in Unicode or {_named or GUESS}. {ADVICE}") from None
-    if not _named:
+        raise EncodingError(f"{path} is not text in Unicode or {encoding.name}. {ADVICE}") from None
+    if encoding.is_guess:
         doubt = f"{path} is not Unicode. It was read as {GUESS}, which may garble its letters."
         warnings.warn(f"{doubt} {ADVICE}", InputWarning, stacklevel=1)
-    return DecodedFile(text, is_guessed=not _named)
+    return DecodedFile(text, encoding)
 
 
 def _plain(path: Path, text: str) -> str:
     if "\0" in text:
-        raise InputError(f"{path} holds binary data, not text. Save it as UTF-8 text.")
+        raise InputError(
+            f"{path} holds binary data, or UTF-16 with no mark. Save it as UTF-8 text."
+        )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

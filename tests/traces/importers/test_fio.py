@@ -78,6 +78,13 @@ def test_wherever_two_jobs_cut_into_each_other_the_log_is_refused(tmp_path):
             list(open_traces([tmp_path / "log"], Notes()))
 
 
+def test_a_job_that_was_killed_within_a_line_loses_only_that_line(tmp_path):
+    killed, notes = job("a"), Notes()
+    (tmp_path / "log").write_text(killed[: killed.index("read 12288") + 7] + job("b"))
+    reads = [e.path for e in open_traces([tmp_path / "log"], notes) if e.operation == "read"]
+    assert (reads, notes.dropped) == (["a"] * 3 + ["b"] * 10, 1)
+
+
 def test_lines_with_no_header_above_them_are_not_guessed_at(tmp_path):
     (tmp_path / "log").write_text(job("a")[1:] + job("b"))
     notes = Notes()

@@ -111,7 +111,7 @@ def test_ff_with_gaps_keeps_its_counts_and_names_the_doubt(tmp_path):
         (9, 9, 5),
         (9, 10, 7),
     }
-    assert "With -ff, strace -r counts each gap" in notes.warnings[0]
+    assert "made with -ff, the span" in notes.warnings[0]
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")

@@ -74,12 +74,18 @@ def read(path: Path, notes: Notes) -> Iterator[Event]:
         if b"iolog" in line and (header := _HEADER.match(line)):
             jobs.begin(stamped=header[1] == b"3")
             continue
+        if jobs.count and line.endswith(_CUTTING_HEADERS):
+            # That job was killed, or else the rest of its line comes later and is refused.
+            notes.drop(f"{path}:{number}", "it is cut short by the next job's header")
+            jobs.begin(stamped=line.endswith(b"3 iolog"))
+            jobs.overlap = True
+            continue
         try:
             action, event = jobs.event(line)
             if not is_plausible(event):
                 raise ValueError(ABSURD)
         except ValueError as error:
-            if jobs.overlap or (jobs.count and line.endswith(_CUTTING_HEADERS)):
+            if jobs.overlap:
                 raise _torn(path, number) from None
             notes.drop(f"{path}:{number}", str(error))
             continue

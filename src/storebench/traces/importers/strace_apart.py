@@ -15,8 +15,8 @@ from storebench.traces.ordering import Row, sort_rows
 _NAME = re.compile(r"(.*)\.([1-9][0-9]{0,8})(\.gz)?", re.DOTALL)
 _GIVE_DESCRIPTORS = {"open", "openat", "openat2", "creat", "dup", "fcntl", "fcntl64"}
 _GAPS = (
-    "With -ff, strace -r counts each gap from the last line in any task's log, so the span and "
-    "the think times are too short. Record it with -ttt -T."
+    "If the log was made with -ff, the span and the think times are too short: strace -r then "
+    "counts each gap from the last line in any task's log. Record it with -ttt -T."
 )
 _UNORDERED = (
     "The logs of strace -ff lack the times that would put them in order, so offsets in files "

@@ -150,6 +150,7 @@ def test_a_size_that_the_trace_leaves_open_is_asked_for(tmp_path):
         read_requests(json_trace(tmp_path, (100, [0, 1, 2])), 256, is_default=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*hash_ids are missing")
 def test_a_request_with_no_ids_has_new_blocks(tmp_path):
     bare = read_requests(
         json_trace(tmp_path, (600,), (256, None), (1000, [])), 256, is_default=True
@@ -159,9 +160,21 @@ def test_a_request_with_no_ids_has_new_blocks(tmp_path):
     assert [r.blocks for r in mixed.items] == [(6, 7), (0, 5)]
 
 
-def test_bailians_times_are_in_seconds(tmp_path):
-    path = json_trace(tmp_path, (20, [0, 1]), (20, [0, 2]), parent_chat_id=-1)
-    assert read_requests(path, 16).items[1].arrival_s == 100
+@pytest.mark.parametrize(
+    ("more", "arrival_s"), [({"chat_id": 1, "type": "text", "turn": 1}, 100), ({}, 0.1)]
+)
+def test_only_bailians_times_are_in_seconds(tmp_path, more, arrival_s):
+    path = json_trace(tmp_path, (20, [0, 1]), (20, [0, 2]), parent_chat_id=-1, **more)
+    assert read_requests(path, 16).items[1].arrival_s == arrival_s
+
+
+def test_ids_that_may_be_lost_or_misnamed_draw_a_warning(tmp_path):
+    with pytest.warns(InputWarning, match=":2: hash_ids are missing from 1 of the 2"):
+        read_requests(json_trace(tmp_path, (20, [0, 1]), (20, [])), 16)
+    line = {"timestamp": 0, "input_length": 20, "output_length": 1, "block_ids": [0, 1]}
+    (tmp_path / "t").write_text(json.dumps(line))
+    with pytest.warns(InputWarning, match="If 'block_ids' holds them"):
+        read_requests(tmp_path / "t", 16)
 
 
 @pytest.mark.filterwarnings("error")

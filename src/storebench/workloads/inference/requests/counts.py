@@ -8,13 +8,13 @@ from storebench.errors import InputWarning
 from storebench.inputs.typed import parse_int
 
 MAX_TOKENS = 10_000_000
-_SHORTENED = re.compile(r"\+?[1-9][.,]([0-9]+)[eE]\+?([0-9]{1,2})")
+_SHORTENED = re.compile(r"\+?[1-9](?:[.,]([0-9]+)|(?=E\+))[eE]\+?([0-9]{1,2})")
 
 
 def is_shortened(text: str) -> bool:
     """Whether its last digits are not written, as in 1.23E+04. A spreadsheet rounds to that."""
     found = _SHORTENED.fullmatch(text.strip())
-    return found is not None and len(found[1]) < int(found[2])
+    return found is not None and len(found[1] or "") < int(found[2])
 
 
 class TokenCounts:
@@ -27,7 +27,7 @@ class TokenCounts:
         """Raises ValueError, with the advice to give."""
         advice = ""
         try:
-            count = int(text) if text.isdigit() and len(text) < 10 else parse_int(text)
+            count = int(text) if text.isdecimal() and len(text) < 10 else parse_int(text)
         except ValueError as error:
             count, advice = -1, f" {error}".rstrip()
         if not 0 <= count <= MAX_TOKENS:

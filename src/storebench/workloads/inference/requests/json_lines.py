@@ -1,18 +1,21 @@
 """The lines of a request trace in Mooncake's form, and the size of its blocks."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from storebench.errors import InputError
+from storebench.errors import InputError, InputWarning
 from storebench.inputs.lines import read_lines
 from storebench.inputs.typed import parse_int
 from storebench.workloads.inference.requests.counts import MAX_TOKENS, TokenCounts, is_shortened
 from storebench.workloads.inference.requests.request import Prompt, blocks_for
 
 MAX_BYTES = 128 << 20
+_BAILIAN_KEYS = {"chat_id", "parent_chat_id", "type", "turn"}
+"""Qwen-Bailian's traces have these too, and their times are in seconds."""
 
 Line = tuple[int, Prompt]
 """A request behind its line's number. It has no blocks if the trace gives it no ids."""
@@ -25,8 +28,6 @@ class _Record(msgspec.Struct, frozen=True):
     input_length: _Tokens
     output_length: _Tokens
     hash_ids: tuple[Annotated[int, msgspec.Meta(ge=0)], ...] | None = None
-    parent_chat_id: Any = msgspec.UNSET
-    """Only Qwen-Bailian's traces have it, and their times are in seconds."""
 
 
 def _unambiguous(number: str) -> str:
@@ -39,20 +40,32 @@ _untyped = msgspec.json.Decoder(dict[str, Any], float_hook=_unambiguous).decode
 
 
 def json_lines(path: Path) -> Iterator[Line]:
-    counts = TokenCounts(path)
+    counts, per_second = TokenCounts(path), 0
     for number, line in read_lines(path, limit_bytes=MAX_BYTES):
         try:
             found = _record(line, number, counts)
+            if not per_second:
+                per_second = 1 if (first := _untyped(line)).keys() >= _BAILIAN_KEYS else 1000
+                _warn_of_other_ids(path, first)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{path}:{number}: The line is not a Mooncake request. {str(error).rstrip('.')}. "
                 "Each line must be one JSON object with timestamp, input_length, output_length "
                 "and, for the prompt's blocks, hash_ids."
             ) from None
-        arrival_s = found.timestamp / (1000 if found.parent_chat_id is msgspec.UNSET else 1)
+        arrival_s = found.timestamp / per_second
         yield (
             number,
             Prompt(arrival_s, found.input_length, found.output_length, found.hash_ids or ()),
+        )
+
+
+def _warn_of_other_ids(path: Path, first: dict[str, Any]) -> None:
+    lists = (key for key, value in first.items() if isinstance(value, list) and value)
+    if "hash_ids" not in first and (other := next(lists, None)):
+        doubt = f"{path} has no hash_ids, so every block is new."
+        warnings.warn(
+            f"{doubt} If {other[:40]!r} holds them, rename it.", InputWarning, stacklevel=1
         )
 
 

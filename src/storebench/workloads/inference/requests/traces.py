@@ -1,5 +1,6 @@
 """Read a Mooncake or Azure request trace, whichever the file holds."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from storebench.errors import InputError
+from storebench.errors import InputError, InputWarning
 from storebench.inputs.csv_cells import day_comes_first, utc_time
 from storebench.inputs.csv_file import HEADER_WITHIN_LINES, CsvRow, read_csv
 from storebench.inputs.lines import is_gzip, read_lines
@@ -49,6 +50,13 @@ def read_requests(path: Path, block_tokens: int, *, is_default: bool = False) ->
     if references:
         likely = [MOONCAKE_BLOCK_TOKENS] * is_default + [block_tokens, MOONCAKE_BLOCK_TOKENS]
         block_tokens = block_tokens_of(path, lines, likely)
+        if bare := [number for number, one in lines if one.input_tokens and not one.blocks]:
+            warnings.warn(
+                f"{path}:{bare[0]}: hash_ids are missing from {len(bare)} of the {len(lines)} "
+                "requests. Their blocks count as new, which lowers the hit rate.",
+                InputWarning,
+                stacklevel=1,
+            )
     items = sorted(_with_blocks(path, lines, block_tokens), key=attrgetter("arrival_s"))
     start_s = items[0].arrival_s
     shifted = (replace(r, arrival_s=round(r.arrival_s - start_s, 6)) for r in items)
