@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--follow-links",
         action="store_true",
-        help="also remove storebench's data behind a linked model folder, or one such as train",
+        help="also remove storebench's data behind a linked model folder, or one within it",
     )
     add_timeout(parser, "the storage")
     parser.set_defaults(run=run)

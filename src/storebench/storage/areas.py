@@ -51,6 +51,7 @@ class Area:
         self.location = self._storage.location
         self.taken: Claim | None = None
         """What this object has claimed, so that a write may be under way."""
+        self._resumed: Claim | None = None
         self._surveys: dict[Claim, Holdings] = {}
 
     def claim(
@@ -78,20 +79,21 @@ class Area:
         )
         claimed = self.read_claim()
         is_same = claimed is not None and replace(claimed, reach=reach, links=None) == wanted
-        if not (is_same and wanted.is_work(self.location)):
-            self._refuse_foreign(claimed, wanted)
+        inner: tuple[str, ...] = ()
+        if not (is_same and wanted.takes_all(self.location)):
+            inner = self._refuse_foreign(claimed, wanted)
         self._check_lock()
         self.sweep()
         if not is_same:
             self._refuse_new_links(claimed)
             self._vacate(claimed)
-            wanted = replace(wanted, links=self.links_to(wanted))
+            wanted = replace(wanted, links=self.links_to(wanted) + inner)
         elif claimed:
-            known = claimed.links if self._new_link(claimed) else self.links_to(claimed)
+            known = claimed.links if self._new_link(claimed) else self.links_to(claimed) + inner
             wanted = replace(wanted, reach=max(reach, claimed.known_reach), links=known)
         if claimed != wanted:
             self._write(CLAIM, wanted)
-        self.taken = wanted
+        self.taken, self._resumed = wanted, claimed if is_same else None
         return is_same
 
     def refuse_foreign(
@@ -143,11 +145,15 @@ class Area:
         """The claim's places that are links now, and `.` if the area itself lies behind one."""
         return beside(self._backend, links.links_on_the_way, self.folder, claim.places)
 
+    def links_within(self, claim: Claim | None) -> set[str]:
+        """The links below the claim's places that lead to its data."""
+        return set() if claim and claim.takes_all(self.location) else self._survey(claim).links
+
     def clear(self) -> None:
         """Remove the data at the names just claimed, which `claim` found to be storebench's."""
         assert self.taken
-        self._refuse_new_links(self.taken)
-        self._remove(self.taken, ())
+        self._refuse_new_links(self._resumed)
+        self._remove(self.taken, (), self.links_within(self._resumed))
 
     def release(self) -> None:
         """Remove storebench's data and the claim, and the folders that this leaves empty."""
@@ -191,21 +197,24 @@ class Area:
             self._surveys[claim] = beside(self._backend, holdings.survey, self.folder, *arguments)
         return self._surveys[claim]
 
-    def _refuse_foreign(self, claimed: Claim | None, wanted: Claim) -> None:
+    def _refuse_foreign(self, claimed: Claim | None, wanted: Claim) -> tuple[str, ...]:
+        """Returns the links below the wanted places, which this search comes across anyway."""
         strangers = self._survey(claimed).strangers
         arguments = self.folder, wanted, claimed, strangers
-        if name := beside(self._backend, holdings.first_foreign, *arguments):
+        name, inner = beside(self._backend, holdings.first_foreign, *arguments)
+        if name:
             doubt = " or no longer holds what it wrote," if name in strangers else ""
             raise StorageError(
                 f"{self.location}/{name} was not made by storebench,{doubt} and would be "
                 "overwritten. Move it away, or choose another folder with --sb-storage=."
             )
+        return tuple(sorted(filter(str.isprintable, inner)))  # A claim holds only UTF-8.
 
     def _new_link(self, claim: Claim | None) -> str | None:
         """One that was laid to the claim's data after that was written."""
         if claim is None or claim.links is None:
             return None
-        new = [name for name in self.links_to(claim) if name not in claim.links]
+        new = sorted({*self.links_to(claim), *self.links_within(claim)} - {*claim.links})
         return new[0] if new and self._survey(claim).files else None
 
     def _refuse_new_links(self, claim: Claim | None) -> None:
@@ -220,13 +229,13 @@ class Area:
         if claimed is None:
             self.withdraw()
             return
-        self._remove(claimed, self._survey(claimed).strangers)
+        self._remove(claimed, self._survey(claimed).strangers, self.links_within(claimed))
         beside(self._backend, holdings.prune, self.folder, claimed)
 
-    def _remove(self, claim: Claim, strangers: Iterable[str]) -> None:
+    def _remove(self, claim: Claim, strangers: Iterable[str], inner: set[str]) -> None:
         self._check_lock()
         self.withdraw()  # The manifest goes first, so it never promises too much.
-        beside(self._backend, holdings.remove, self.folder, claim, set(strangers))
+        beside(self._backend, holdings.remove, self.folder, claim, set(strangers), inner)
 
     def _discard(self, name: str) -> None:
         if self._storage.exists(name):

@@ -32,7 +32,7 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     reach: int | None = None
     """How many positions past the furthest file with data a writer can have begun one."""
     links: tuple[str, ...] | None = None
-    """The places that were links when it was made, and `.` for the folder. None in 0.1.0."""
+    """The links at or below its places when it was made, and `.` for the folder. None in 0.1.0."""
 
     def __post_init__(self) -> None:
         try:
@@ -53,6 +53,10 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     def is_work(self, location: str) -> bool:
         """Whether it lies in the folder that is storebench's alone, where any file may be made."""
         return self.folder.partition("/")[0] == WORK and not self.is_moved(location)
+
+    def takes_all(self, location: str) -> bool:
+        """Whether every name below its places is storebench's, so that no link there is entered."""
+        return self.pattern == ".*" and self.is_work(location)
 
     def matcher(self) -> Callable[[str], bool]:
         places, names = set(self.places), set(self.names)

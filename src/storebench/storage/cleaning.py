@@ -20,6 +20,7 @@ from storebench.storage.faults import refused
 from storebench.storage.holdings import Holdings, Recogniser
 from storebench.storage.locks import LOCK_NAME
 from storebench.storage.storage import Storage
+from storebench.storage.walking import walk
 
 
 class Cleared(Struct, frozen=True):
@@ -66,8 +67,16 @@ def clean(
             locks.enter_context(locked[-1].lock())
             beside(locked[-1], _remove_probes)
         # The deepest first, since the claim of .storebench-work covers the claims below it.
+        kept: list[str] = []
         for area in reversed(claims):
-            cleared = Cleared(area.location, area.survey() if area.read_claim() else None)
+            claim = area.read_claim()
+            # These links show only in a survey, which needs the lock.
+            if not follows_links and (links := area.links_within(claim)):
+                kept.append(f"{area.location}/")
+                yield Linked(f"{area.location}/{min(links)}")
+            if _stays(area, claim, kept):
+                continue
+            cleared = Cleared(area.location, area.survey() if claim else None)
             if not dry_run:
                 area.release()
             yield cleared
@@ -107,12 +116,12 @@ def _without_links(
         if links := area.links_to(claim or Claim(folder=area.folder)):
             kept.append(f"{area.location}/")
             yield Linked(f"{area.location}/{links[0]}".removesuffix("/."))
+    return {area: claim for area, claim in claims.items() if not _stays(area, claim, kept)}
 
-    def stays(area: Area, claim: Claim | None) -> bool:
-        own, takes_all = f"{area.location}/", claim and claim.is_work(area.location)
-        return any(each.startswith(own) if takes_all else each == own for each in kept)
 
-    return {area: claim for area, claim in claims.items() if not stays(area, claim)}
+def _stays(area: Area, claim: Claim | None, kept: list[str]) -> bool:
+    own, is_work = f"{area.location}/", claim and claim.is_work(area.location)
+    return any(each.startswith(own) if is_work else each == own for each in kept)
 
 
 def _look_around(backend: Backend) -> tuple[list[str], bool]:
@@ -128,7 +137,7 @@ def _look_around(backend: Backend) -> tuple[list[str], bool]:
         except OSError as error:
             raise refused("list", backend.location, error) from error
     marks, folders, has_probe = (CLAIM, f"{CLAIM}.partial"), set(), False
-    for folder, _, name in (name.rpartition("/") for name in holdings.walk(backend, "")):
+    for folder, _, name in (name.rpartition("/") for name in walk(backend, "")):
         has_probe |= folder.partition("/")[0] == PROBE_FOLDER
         if name in marks:
             folders.add(folder)

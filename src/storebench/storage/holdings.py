@@ -8,10 +8,10 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -20,12 +20,12 @@ from storebench.errors import StorageError
 from storebench.storage import headway
 from storebench.storage.backend import Backend
 from storebench.storage.claims import CLAIM, Claim
-from storebench.storage.faults import refused
 from storebench.storage.files import path_of
 from storebench.storage.overlay import WORK
 from storebench.storage.payload import is_tiny_payload, shows_payload
 from storebench.storage.storage import UNCOMMITTED, Storage
 from storebench.storage.streams import run_streams
+from storebench.storage.walking import walk, walk_behind
 
 Recogniser = Callable[[Storage, Claim, str], bool]
 """Whether a file that shows no payload, such as an index, is what the claim's writer makes."""
@@ -44,30 +44,22 @@ class Holdings(Struct):
     size_bytes: int = 0
     strangers: set[str] = set()
     """The files at claimed names that are not shown to be storebench's."""
-
-
-def walk(backend: Backend, folder: str, place: str = "") -> Iterator[str]:
-    """Stream the names below one place of a folder: a dataset can have too many to hold."""
-    below = "/".join(filter(None, (folder, place)))
-    try:
-        for name in backend.list(below):
-            headway.note()
-            yield name[len(folder) :].removeprefix("/")
-    except OSError as error:
-        raise refused("list", path_of(backend, below), error) from error
+    links: set[str] = set()
+    """The links below the claim's places that have some of `files` behind them, or may have."""
 
 
 def survey(
     backend: Backend, folder: str, claim: Claim, is_finished: bool, recognise: Recogniser
 ) -> Holdings:
     storage, found, turn = Storage(backend, folder=folder), Holdings(), threading.Lock()
-    empty: list[str] = []
+    empty: dict[str, str] = {}
+    links: list[str] = []
     furthest, is_work = -1, claim.is_work(storage.location)
 
-    def look(name: str) -> None:
+    def look(name: str, link: str = "") -> None:
         nonlocal furthest
         size_bytes = storage.size(name)
-        is_ours = is_work or (
+        is_ours = (is_work and not link) or (
             size_bytes > 0
             and (holds_payload(storage, claim, name, size_bytes) or recognise(storage, claim, name))
         )
@@ -75,43 +67,70 @@ def survey(
             if is_ours:
                 found.files += 1
                 found.size_bytes += size_bytes
+                found.links.add(link)
                 furthest = max(furthest, claim.position(name))
             elif size_bytes or is_finished or claim.is_moved(storage.location):
                 found.strangers.add(name)
             else:
-                empty.append(name)
+                empty[name] = link
 
-    _for_each(look, _claimed(backend, folder, claim))
+    _for_each(look, _claimed(backend, folder, claim, links.append))
+    for link in () if claim.takes_all(storage.location) else links:
+        _for_each(partial(look, link=link), _claimed_behind(backend, folder, claim, [link]))
+        is_subfolder = _OUR_SUBFOLDER.fullmatch(link.rpartition("/")[2])
+        if is_subfolder and not os.path.exists(os.path.join(storage.location, link)):
+            found.links.add(link)  # Its mount may be missing.
     # An empty file shows nothing. It is ours only where a writer can have been when it was killed.
-    for name in empty:
+    for name, link in empty.items():
         if claim.position(name) <= furthest + claim.known_reach:
             found.files += 1
+            found.links.add(link)
         else:
             found.strangers.add(name)
+    found.links.discard("")
     return found
 
 
 def first_foreign(
     backend: Backend, folder: str, wanted: Claim, claim: Claim | None, strangers: Collection[str]
-) -> str | None:
-    """A file of someone else's that has a wanted name."""
+) -> tuple[str | None, list[str]]:
+    """A file of someone else's that has a wanted name, and the links that a write may pass."""
+    links: list[str] = []
     if folder == WORK and any(name.endswith(f"/{CLAIM}") for name in walk(backend, folder)):
-        return None  # A suite that claims only a part of that folder has made it storebench's.
+        return None, []  # A suite that claims only a part of that folder has made it storebench's.
     is_claimed = claim.matcher() if claim else lambda name: False
-    names = _claimed(backend, folder, wanted)
-    return next((name for name in names if not is_claimed(name) or name in strangers), None)
+    if wanted.takes_all(path_of(backend, folder)):
+        names = _claimed(backend, folder, wanted)
+    else:
+        names = chain(
+            _claimed(backend, folder, wanted, links.append),
+            _claimed_behind(backend, folder, wanted, links),
+        )
+    return next((name for name in names if not is_claimed(name) or name in strangers), None), links
 
 
-def remove(backend: Backend, folder: str, claim: Claim, strangers: Collection[str]) -> None:
-    """Remove the claimed files but for `strangers`, and the folders that held them."""
+def remove(
+    backend: Backend,
+    folder: str,
+    claim: Claim,
+    strangers: Collection[str],
+    links: Collection[str] = (),
+) -> None:
+    """Remove the claimed files but for `strangers`, and their folders. Only `links` are entered."""
     storage, parents = Storage(backend, folder=folder), set[str]()
+    met: list[str] = []
 
     def remove_one(name: str) -> None:
         if name not in strangers:
             storage.remove(name)
             parents.add(name.rpartition("/")[0])
 
-    _for_each(remove_one, _claimed(backend, folder, claim))
+    _for_each(remove_one, _claimed(backend, folder, claim, met.append))
+    for link in links:  # One at a time, as two may lead to the same files.
+        _for_each(remove_one, _claimed_behind(backend, folder, claim, [link]))
+    # The next write could use any name behind such a link, so the link itself goes.
+    if claim.takes_all(storage.location) and "" not in claim.places:
+        _for_each(remove_one, iter(met))
     emptied = {
         each for parent in map(PurePosixPath, parents) for each in (parent, *parent.parents)[:-1]
     }
@@ -167,10 +186,20 @@ def holds_payload(storage: Storage, claim: Claim, name: str, size_bytes: int) ->
         raise
 
 
-def _claimed(backend: Backend, folder: str, claim: Claim) -> Iterator[str]:
+def _claimed(
+    backend: Backend, folder: str, claim: Claim, on_link: Callable[[str], None] = lambda name: None
+) -> Iterator[str]:
     is_claimed = claim.matcher()
     for place in claim.places:
-        yield from filter(is_claimed, walk(backend, folder, place))
+        yield from filter(is_claimed, walk(backend, folder, place, on_link))
+
+
+def _claimed_behind(
+    backend: Backend, folder: str, claim: Claim, links: Iterable[str]
+) -> Iterator[str]:
+    is_claimed = claim.matcher()
+    for link in links:
+        yield from filter(is_claimed, walk_behind(backend, folder, link))
 
 
 def _for_each(act: Callable[[str], None], names: Iterator[str]) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from storebench.inputs.tree import PassedOver, files_below
-from storebench.storage import headway, holdings
+from storebench.storage import headway
 from storebench.storage.backend import Backend, check_name
 from storebench.storage.faults import refused
 from storebench.storage.files import path_of
 from storebench.storage.posix import PosixBackend
+from storebench.storage.walking import walk
 
 
 def visible_files(
@@ -21,7 +22,7 @@ def visible_files(
         return name.lower().endswith(suffix)
 
     if not isinstance(backend, PosixBackend):
-        names = holdings.walk(backend, folder, place)
+        names = walk(backend, folder, place)
         yield from (name for name in names if "/." not in f"/{name}" and wants(name))
         return
     prefix = os.path.join(place, "")

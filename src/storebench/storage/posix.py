@@ -56,7 +56,10 @@ class PosixBackend:
     def size(self, name: str) -> int:
         return size_of(os.stat(self._path(name)))
 
-    def list(self, folder: str) -> Iterator[str]:
+    def list(
+        self, folder: str, on_link: Callable[[str], None] = lambda name: None
+    ) -> Iterator[str]:
+        """`on_link` gets each link that leads to no file. None of them is entered."""
         pending = [os.path.join(check_name(folder), "")]
         while pending:
             prefix = pending.pop()
@@ -73,8 +76,11 @@ class PosixBackend:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
-                    elif _is_file(entry) and not entry.name.startswith(LOCK_NAME):
-                        yield prefix + entry.name
+                    elif _is_file(entry):
+                        if not entry.name.startswith(LOCK_NAME):
+                            yield prefix + entry.name
+                    elif entry.is_symlink():
+                        on_link(prefix + entry.name)
 
     def remove(self, name: str) -> None:
         os.unlink(self._path(name))
