@@ -49,6 +49,7 @@ NO_EFFECT = {
 # Each key has a value that storebench does not follow, and some have one that it does.
 NOT_FOLLOWED = {
     "workflow.evaluation": (True, False),
+    "workflow.train": (False, True),
     "storage.storage_type": ("s3", "local_fs"),
     "reader.data_loader": ("dali", None),
     "reader.data_loader_classname": ("a.B", None),
@@ -203,6 +204,32 @@ def test_checkpointing_takes_dlios_keys_too(load):
     assert departures_of(spec).partition(" (")[0] == "model.optimization_groups"
     with pytest.raises(InputError, match="Unknown parameter"):
         load({"checkpoint.recovery_rank_shfit": True}, **how)
+
+
+SAVES_ONLY = {
+    "workflow.train": False,
+    "workflow.checkpoint": True,
+    "checkpoint.num_layers": 4,
+    "checkpoint.layer_parameters": [4096, 64],
+    "checkpoint.tensor_parallelism": 2,
+    "checkpoint.pipeline_parallelism": 4,
+}
+
+
+def test_a_file_of_dlio_2_that_only_saves_needs_a_transformers_sizes(load):
+    how = {"workload": CHECKPOINTING, "base": SAVES_ONLY}
+    with pytest.raises(InputError, match=r"yaml:\d+: .* by checkpoint\.layer_parameters, only"):
+        load({}, **how)
+    spec = load({key: value for key, value in TRANSFORMER.items() if "transformer" in key}, **how)
+    keys = ("num_layers", "parallelism.tensor", "parallelism.pipeline")
+    assert [spec.parameters[f"model.{key}"] for key in keys] == [4, 2, 4]
+
+
+def test_training_invents_no_dataset_for_a_file_that_only_saves(load):
+    for values, without in (({}, []), ({}, ["checkpoint.num_layers"]), (PLAIN | SAVES_ONLY, [])):
+        with pytest.raises(InputError, match="does not train on a dataset"):
+            load(values, without, base=SAVES_ONLY)
+    assert load(SAVES_ONLY | {"workflow.generate_data": True}).parameters["dataset.format"] == "npz"
 
 
 KEYS = {*PLAIN, *NO_EFFECT, *NOT_FOLLOWED, "dataset.record_dims", "dataset.compression"}

@@ -166,7 +166,8 @@ def _plan(spec: Spec, phases: Collection[str]) -> Plan:
     kept = policy.most_at_once(writes) or reads
     details = {
         "Parameters": f"{layout.parameter_count(settings):,}",
-        "One checkpoint": f"{format_size(size_bytes)} ({size_bytes} bytes) in {files} files",
+        "One checkpoint": f"{format_size(size_bytes)} ({size_bytes} bytes) in "
+        + count_of(files, "file"),
         "Weights": format_size(size_bytes - optimizer_bytes),
         "Optimizer": format_size(optimizer_bytes),
         "Checkpoints": f"{count_of(writes, 'write')}, {count_of(reads, 'read')}",

@@ -129,6 +129,8 @@ def settings_entries(
     # storebench has no use for these two keys, so they show that the file is DLIO's.
     if origin := entries.get("workflow.train") or entries.get("workflow.generate_data"):
         departures |= _add_defaults(kept, origin.where, has_figures) | _limit_epochs(kept)
+    if word_of(entries.get("workflow.train")) is False and not _generates(entries):
+        departures["workflow.train"] = "-k chooses the phases"
     departures |= _translate(kept) | _fit_format(kept, entries)
     return kept, departures
 
@@ -150,12 +152,27 @@ def _refuse_lacking(entries: dict[str, Entry]) -> None:
             f"{drawn.where}: storebench does not draw compute times from a distribution. "
             "Give its mean as train.computation_time."
         )
-    layers = entries.get("model.num_layers")
-    if layers and (_FORMAT not in entries or word_of(entries.get("workflow.train")) is False):
+    if sign := _sign_of_saving_only(entries):
         raise InputError(
-            f"{layers.where}: This model is for checkpoints, and does not train on a dataset. "
-            "Give it to storebench.suites.checkpointing."
+            f"{sign.where}: This model is for checkpoints, and does not train on a dataset. "
+            "Give it to storebench.suites.checkpointing, which sizes a checkpoint from "
+            "model.num_layers and model.transformer."
         )
+
+
+def _generates(entries: dict[str, Entry]) -> bool:
+    return word_of(entries.get("workflow.generate_data")) is True
+
+
+def _sign_of_saving_only(entries: dict[str, Entry]) -> Entry | None:
+    train, saves = (word_of(entries.get(f"workflow.{key}")) for key in ("train", "checkpoint"))
+    if "model.num_layers" in entries and (_FORMAT not in entries or train is False):
+        return entries["model.num_layers"]
+    # DLIO 2.0.0 has the layers under `checkpoint`, also in files that do train.
+    has_no_use_for_data = _FORMAT not in entries or "checkpoint.num_layers" in entries
+    if train is False and saves is True and not _generates(entries) and has_no_use_for_data:
+        return entries["workflow.train"]
+    return None
 
 
 def _sized_by_axes(entries: dict[str, Entry]) -> dict[str, Entry]:
