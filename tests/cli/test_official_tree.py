@@ -76,7 +76,8 @@ def test_the_other_commands_are_taken(line):
 )
 def test_a_command_that_is_cut_short_or_mistyped_is_told_the_choices(capsys, line, said):
     assert main(line.split()) == 2
-    assert said in capsys.readouterr().err
+    assert said in (error := capsys.readouterr().err)
+    assert not error.startswith("storebench: storebench")
 
 
 def test_each_command_that_we_lack_names_one_that_runs(capsys, training_results, monkeypatch):
@@ -118,6 +119,11 @@ def test_kvcache_hands_on_its_model_and_folders(capsys, mode):
             assert {f"--sb-model={model}", "--sb-storage=C", "--sb-results=R"} <= set(words)
             assert ("--sb-plan" in words) == ("datasize" in form)
         assert INFERENCE.presets.named(model)
+
+
+@pytest.mark.parametrize("line", ["kvcache run file", "open kvcache run object"])
+def test_kvcache_takes_no_storage_api_for_a_model(capsys, line):
+    assert "--sb-model" not in shlex.join(*named_commands(capsys, line))
 
 
 @pytest.mark.extended

@@ -13,7 +13,7 @@ from storebench.inputs.typed import parse_bool
 from storebench.inputs.yaml_file import Entry, read_flat_yaml
 
 MODES = ("closed", "open", "whatif")
-_APIS = ("file", "object")
+APIS = ("file", "object")
 _PLAN = "print sizes, memory and rule findings, and run nothing"
 ACTIONS = {
     "checkpointing": {
@@ -63,7 +63,7 @@ def read_call(words: list[str]) -> Invocation:
     mode, command, model, rest = _split(words)
     flags = flags_of(command)
     parsed = vars(_parser(command, flags).parse_args(rest))
-    if (api := parsed.pop("api")) not in (None, *_APIS):
+    if (api := parsed.pop("api")) not in (None, *APIS):
         raise InputError(
             f"{command} takes file or object before its flags, not {api!r}. "
             f"`storebench {command} --help` lists the flags."
@@ -87,7 +87,7 @@ def _split(words: list[str]) -> tuple[str | None, str, str | None, list[str]]:
     mode = words[0] if words[0] in MODES else None
     rest = words[1:] if mode else words
     suites = {name: ", ".join(actions) for name, actions in ACTIONS.items()}
-    suite = _choose(f"storebench {words[0]}", suites, rest)
+    suite = _choose(words[0], suites, rest)
     actions, rest, model = ACTIONS[suite], rest[1:], None
     if suite == "vectordb":
         rest = [*("run" if word == "run-search" else word for word in rest[:2]), *rest[2:]]
@@ -95,21 +95,22 @@ def _split(words: list[str]) -> tuple[str | None, str, str | None, list[str]]:
         is_model = mode and not get_close_matches(rest[0], actions)
         if is_model or (rest[1:] and rest[1] in actions):
             model, rest = rest[0], rest[1:]
-    return mode, f"{suite} {_choose(f'storebench {suite}', actions, rest)}", model, rest[1:]
+    return mode, f"{suite} {_choose(suite, actions, rest)}", model, rest[1:]
 
 
-def _choose(program: str, choices: dict[str, str], words: list[str]) -> str:
+def _choose(parent: str, choices: dict[str, str], words: list[str]) -> str:
     if words and words[0] in choices:
         return words[0]
     if words and words[0][:1] != "-":
-        raise unknown("command", words[0], choices, program)
+        raise unknown("command", words[0], choices, parent)
     if {"-h", "--help"} & {*words}:
-        parser = argparse.ArgumentParser(prog=program, epilog="Each command has its own --help.")
+        epilog = "Each command has its own --help."
+        parser = argparse.ArgumentParser(prog=f"storebench {parent}", epilog=epilog)
         subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
         for name, text in choices.items():
             subparsers.add_parser(name, help=text)
         parser.parse_args(["--help"])
-    raise InputError(f"{program} needs a command before its flags: {', '.join(choices)}.")
+    raise InputError(f"{parent} needs a command before its flags: {', '.join(choices)}.")
 
 
 def _parser(command: str, flags: dict[str, Flag]) -> argparse.ArgumentParser:
@@ -121,7 +122,7 @@ def _parser(command: str, flags: dict[str, Flag]) -> argparse.ArgumentParser:
         epilog="Exits 0 on success, 1 if a phase or the verdict fails, and 2 on bad arguments.",
     )
     parser.add_argument(
-        "api", nargs="?", metavar=f"{{{','.join(_APIS)}}}", help="--file or --object"
+        "api", nargs="?", metavar=f"{{{','.join(APIS)}}}", help="--file or --object"
     )
     idle = parser.add_argument_group("accepted, but not needed")
     for flag in flags.values():

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from storebench.cli.official.call import ACTIONS, APIS
 from storebench.cli.official.flags import flags_of
 
 
@@ -80,7 +81,7 @@ def _config(given: _Given) -> str:
 
 
 def _kvcache(given: _Given) -> str:
-    models = [word for word in given.words if word not in ("run", "datasize")]
+    models = [word for word in given.words if word not in (*ACTIONS["training"], *APIS)]
     model = given.model or next(iter(models), None)
     options = [f"--sb-model={model}"] if model else []
     options += [f"--sb-storage={given.cache_dir}"] if given.cache_dir else []
