@@ -163,6 +163,15 @@ def test_linked_class_folders_are_read_whole_and_a_loop_is_named(product):
     assert "up leads back to a parent folder" in " ".join(done.stdout.split())
 
 
+def test_too_few_files_are_put_down_to_the_links_that_gave_none(product):
+    photo = product.write(f"{product.storage}/photos/a.jpeg", "x" * 100)
+    for index in range(39):
+        photo.with_name(f"{index}.jpeg").symlink_to(photo)
+    own = parameters(dataset__data_folder="photos")
+    said = refused(product, product.suite("training", "-k", "test_train", *SMALL[1:], *own))
+    assert "has 1 file, too few for two steps. 39 of its links and folders gave no files" in said
+
+
 def test_a_trial_does_not_replace_a_large_unfinished_dataset(copy):
     (copy.storage / "unet3d/storebench-manifest.json").unlink()
     large = copy.storage / "unet3d/train/img_00_of_12.npz"
