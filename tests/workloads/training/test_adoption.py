@@ -67,6 +67,19 @@ def test_samples_that_datagen_shrank_still_count_as_shrunken():
     assert "the samples were shrunk" in shrunken(spec)
 
 
+def test_a_trial_with_no_scale_records_that_of_its_dataset():
+    assert adopted(WORKLOAD.resolve(request(scale=None)), generated(request())).scale == SCALE
+
+
+@pytest.mark.parametrize("model", ["unet3d", "resnet50", "cosmoflow", "flux", "dlrm", "bert"])
+def test_a_dataset_of_0_1_0_is_taken_only_at_a_scale_that_gives_its_sizes(model):
+    for scale in (SCALE, 0.01):
+        old = replace(generated(request(model, 3, scale)), recipe=None)
+        assert refusal(request(model, 1, scale), old) is None
+        text = refusal(request(model, 1, 0.5), old)
+        assert "scale: not recorded, and its sizes do not point to 0.5" in text
+
+
 def test_a_dataset_of_0_1_0_is_taken_only_from_the_models_own_folder():
     old = replace(generated(request(parameters={FILES: "120"})), recipe=None)
     assert refusal(request(), old) is None

@@ -11,6 +11,7 @@ from storebench.units import count_of, plain, shown
 from storebench.workloads.datasets.dataset import Dataset, Recipe, Shape
 from storebench.workloads.training import columns
 from storebench.workloads.training.plan import FILES_KEY, SUBFOLDERS_KEY
+from storebench.workloads.training.retracing import could_shrink_to
 from storebench.workloads.training.settings import TrainingSettings, shape_of, steps_per_epoch
 
 _SIZES = {
@@ -46,6 +47,8 @@ def adopted(spec: Spec, found: Dataset) -> Spec:
     """
     if spec.scale == 1 or not misfits(found.shape, shape_of(spec)) or not _is_akin(spec, found):
         return spec
+    if found.recipe:  # It differs only where the run has the default, which depends on the ranks.
+        spec = replace(spec, scale=found.recipe.scale)
     own, there = spec.settings(TrainingSettings), _parameters(found.shape)
     keys = [*_SIZES.values(), SUBFOLDERS_KEY]
     if own.format != "parquet":
@@ -69,7 +72,8 @@ def misfits(found: Shape, wanted: Shape) -> list[str]:
         if key != FILES_KEY and there[key] != value
     ]
     if found.files < wanted.files:
-        lines.append(f"too small: it has {found.files} files, and the run needs {wanted.files}")
+        held = count_of(found.files, "file")
+        lines.append(f"too small: it has {held}, and the run needs {wanted.files}")
     return lines
 
 
@@ -89,6 +93,8 @@ def why_unfit(spec: Spec, found: Dataset) -> str | None:
     if recipe and recipe.scale != spec.scale:
         lines.insert(0, f"scale: generated at {plain(recipe.scale)}, now {plain(spec.scale)}")
         needs.append(f"the scale {shown(recipe.scale).removesuffix('.0')}")
+    elif not recipe and spec.scale < 1 and not could_shrink_to(spec, shape):
+        lines.insert(0, f"scale: not recorded, and its sizes do not point to {plain(spec.scale)}")
     if recipe and recipe.model != spec.model:
         lines.insert(0, f"model: generated for {recipe.model}, now {spec.model}")
         needs.append(f"the model {recipe.model}")
@@ -119,10 +125,9 @@ def _needed_parameters(spec: Spec, found: Dataset) -> str:
 
 def _is_akin(spec: Spec, found: Dataset) -> bool:
     """Whether it was shrunk from the same samples as this trial, and to the scale asked for."""
-    own, shape = recipe_of(spec), found.shape
+    own = recipe_of(spec)
     if found.recipe is None:
-        fits = shape.record_bytes <= own.record_bytes
-        return fits and shape.samples_per_file <= own.samples_per_file and found.folder == own.model
+        return found.folder == own.model and could_shrink_to(spec, found.shape)
     if spec.sources.get("scale") != "user" and found.recipe.scale < 1:
         own = replace(own, scale=found.recipe.scale)  # The default depends on the ranks.
     return found.recipe == own
