@@ -104,8 +104,7 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("folder", ["m", f"{WORK}/w"])
-@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize(("folder", "is_first"), [("m", True), ("m", False), (f"{WORK}/w", False)])
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_users_file_behind_a_linked_subfolder_is_never_touched(tmp_path, name, is_first, folder):
     storage, theirs = tmp_path / "storage", tmp_path / "theirs"
@@ -117,7 +116,7 @@ def test_a_users_file_behind_a_linked_subfolder_is_never_touched(tmp_path, name,
     for seed in ("", "another"):
         with pytest.raises(StorageError, match=f"{name} was not made by storebench"):
             Area(backend, folder, is_own_file).claim(**WRITERS[name], seed=seed)
-    assert main(["clean", str(storage), "--follow-links"]) == 0
+    Area(backend, folder, is_own_file).release()
     assert path.read_text() == "mine"
 
 

@@ -163,6 +163,7 @@ def test_linked_class_folders_are_read_whole_and_a_loop_is_named(product):
     assert "up leads back to a parent folder" in " ".join(done.stdout.split())
 
 
+@pytest.mark.extended
 def test_too_few_files_are_put_down_to_the_links_that_gave_none(product):
     photo = product.write(f"{product.storage}/photos/a.jpeg", "x" * 100)
     for index in range(39):
