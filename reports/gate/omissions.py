@@ -56,7 +56,7 @@ def lost_newest(report: Report, policy: Policy) -> Comparison:
 
 def _unreadable(report: Report) -> set[str]:
     runs = (*_runs(report), *report.unstarted)
-    damaged = {run.path for run in runs if run.problems and run.tool == "storebench"}
+    damaged = {run.path for run in runs if run.problems}
     return damaged | {note.path for note in report.notes if note.kind == "unreadable"}
 
 

@@ -22,6 +22,25 @@ def late_read(root):
     return checkpoint_run(root, "3.0", "save", 0), checkpoint_run(root, "3.0", "load", 400)
 
 
+def invoked(folder, start_s, end_s):
+    start, end = at(start_s), at(end_s)
+    stamp = start[:19].replace("-", "").replace(":", "").replace("T", "_")
+    times = {"invocation_start_time": start, "invocation_end_time": end}
+    edit(folder, METADATA, run_datetime=stamp, **times)
+
+
+@pytest.mark.parametrize(
+    ("write_s", "read_s", "dlio_reads_at_s", "verdict"),
+    [(-30, 252, 1600, "CLOSED"), (-1300, 852, 900, "INVALID")],
+)
+def test_a_slow_start_is_no_other_time_zone(tmp_path, write_s, read_s, dlio_reads_at_s, verdict):
+    invoked(checkpoint_run(tmp_path, "3.0", "save", 0), write_s, 250)
+    invoked(checkpoint_run(tmp_path, "3.0", "load", dlio_reads_at_s), read_s, dlio_reads_at_s + 250)
+    result, found = judged(tmp_path)
+    assert result.verdict == verdict
+    assert f"began {read_s - 250}.0 s after" in found["read-gap"].message
+
+
 @pytest.mark.parametrize("zone_s", [0, -7 * HOUR_S, 5.5 * HOUR_S])
 @pytest.mark.parametrize(
     ("gap_s", "outcome", "verdict"),
@@ -31,10 +50,7 @@ def test_the_read_gap_lies_between_the_commands(tmp_path, zone_s, gap_s, outcome
     for folder, start_s, end_s in zip(
         late_read(tmp_path), (-30, 250 + gap_s), (250, 650), strict=True
     ):
-        start, end = at(start_s + zone_s), at(end_s + zone_s)
-        stamp = start[:19].replace("-", "").replace(":", "").replace("T", "_")
-        times = {"invocation_start_time": start, "invocation_end_time": end}
-        edit(folder, METADATA, run_datetime=stamp, **times)
+        invoked(folder, start_s + zone_s, end_s + zone_s)
     result, found = judged(tmp_path)
     assert (found["read-gap"].outcome, result.verdict) == (outcome, verdict)
     assert f"began {abs(gap_s)} s" in found["read-gap"].message
@@ -100,3 +116,19 @@ def test_the_names_and_the_one_rank_file_of_dlio_2_0_0_are_read(tmp_path):
     (run,) = read_results([folder.rename(tmp_path / "2026-01-01-10-00-00")]).runs
     assert (run.spec.model, run.problems, run.omissions) == ("unet3d", (), ())
     assert run.spec.overrides["dataset.record_length_bytes"] == 9
+
+
+@pytest.mark.parametrize(
+    ("size", "verdict"), [(4, "CLOSED"), (-1, "INVALID"), ("abc", "INVALID"), (2.5, "INVALID")]
+)
+def test_only_a_whole_prefetch_size_is_tolerated(tmp_path, size, verdict):
+    training_set(tmp_path, "3.0", extra={"reader.prefetch_size": str(size)})
+    result, found = judged(tmp_path)
+    assert result.verdict == verdict
+    assert f"reader.prefetch_size is {size}" in found["parameters"].message
+
+
+@pytest.mark.parametrize(("name", "kind"), [("tape", "refused"), ("checkpointing", "unreadable")])
+def test_a_workload_that_is_not_read_is_no_damage(tmp_path, name, kind):
+    (tmp_path / f"{name}_20260701_010000_metadata.json").write_text('{"benchmark_type": "tape"}')
+    assert [note.kind for note in read_results([tmp_path]).notes] == [kind]

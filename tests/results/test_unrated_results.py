@@ -14,6 +14,7 @@ from product import SHARED
 from storebench.cli.main import main
 from storebench.reports.formats import FORMATS
 from storebench.reports.gate.compare import compare
+from storebench.reports.gate.omissions import unreadable
 from storebench.reports.gate.policy import Policy
 from storebench.reports.report import build_report
 from storebench.reports.runs_csv.update import update_runs
@@ -113,6 +114,7 @@ def test_an_open_kv_run_of_one_option_leaves_the_others_null(tmp_path):
 
 def test_an_early_builds_kv_summary_is_found(tmp_path):
     folder = kv_run(tmp_path)
+    edit(folder, "summary.json", lambda summary: summary.pop("trial_failures"))
     (folder / "summary.json").rename(folder / f"kvcache_run_summary_{folder.name}.json")
     result = only_result(tmp_path)
     assert (result.verdict, result.metrics["option1_read_gib_per_s_official"]) == ("UNRATED", 10)
@@ -233,7 +235,7 @@ def test_vector_runs_of_one_case_join_each_other_and_their_datagen(tmp_path):
         "p999_ms": 20,
         "recall": 0.5,
         "queries": 12000,
-        "count": 12000,
+        "count": 24000,
         "batch_mean_ms": 5,
         "disk_read_gib_per_s": 0.5,
         "datagen_s": 900,
@@ -277,12 +279,44 @@ def test_a_vector_run_that_the_tool_saw_fail_has_no_score(tmp_path, name, change
     assert cause in result.reason
 
 
-def test_a_distributed_vector_sweep_is_a_note(tmp_path):
+def test_a_distributed_vector_sweep_is_a_note_and_no_damage(tmp_path, capsys):
+    kv_run(tmp_path / "old")
+    kv_run(tmp_path := tmp_path / "new", 5)
     folder = vector_run(tmp_path)
     (folder / "statistics.json").unlink()
     save(folder, {"vectordb/enhanced/enhanced_statistics.json": {"results": [{}, {}]}})
     (note,) = build_report([tmp_path]).notes
     assert "sweep" in note.message
+    assert cli(capsys, "compare", tmp_path.with_name("old"), tmp_path)[0] == 0
+    edit(folder, METADATA, lambda metadata: metadata.pop("command"))
+    assert [note.kind for note in build_report([tmp_path]).notes] == ["unreadable"]
+
+
+@pytest.mark.parametrize("side", ["old", "new"])
+@pytest.mark.parametrize("key", ["partial_failure", "trial_failures"])
+def test_a_damaged_run_on_either_side_fails_the_gate(tmp_path, capsys, side, key):
+    folders = {"old": kv_run(tmp_path / "old"), "new": kv_run(tmp_path / "new", 5)}
+    edit(folders[side], "summary.json", lambda summary: summary.pop(key))
+    assert f"lacks the key {key}" in said(only_result(folders[side]), "files-intact")[1]
+    code, text = cli(capsys, "compare", *folders.values(), "--format=json")
+    failed = [check["outcome"] for check in json.loads(text)["checks"] if check["failed"]]
+    assert (code, failed) == (1, ["unreadable"])
+
+
+@needs_published
+@pytest.mark.parametrize("case", ["four-ranks-per-host", "prefetch-and-memory", "read-gap"])
+def test_an_excerpt_that_only_lacks_rank_files_passes_the_gate(case):
+    report = build_report([PUBLISHED / case])
+    assert any(run.omissions for result in report.results for run in result.runs)
+    assert not unreadable(report, "NEW", Policy()).failed
+
+
+def test_a_vector_percentile_has_the_count_of_all_its_runs(tmp_path, capsys):
+    for side, hour in (("old", 2), ("old", 3), ("new", 4)):
+        vector_run(tmp_path / side, hour)
+    assert "9.00 ms (n=24000)" in cli(capsys, "report", tmp_path / "old")[1]
+    text = cli(capsys, "compare", tmp_path / "old", tmp_path / "new", "--format=json")[1]
+    assert (12000, 24000) in {(c["count"], c["baseline_count"]) for c in json.loads(text)["checks"]}
 
 
 def test_compare_finds_a_loss_and_refuses_other_settings(tmp_path, capsys):

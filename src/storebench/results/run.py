@@ -242,6 +242,7 @@ class Note(Struct, frozen=True):
     path: str
     message: str
     kind: Literal["refused", "unreadable", "copy", "older"]
+    """Only `unreadable` is damage. A whole record with no figures to read is `refused`."""
 
 
 class Collection(Struct, frozen=True):

@@ -54,9 +54,14 @@ def _measure(attempt: Attempt) -> dict[str, Measurement]:
             found[name] = Measurement()
             continue
         several = f"Each figure is the mean of {len(values)} runs." if len(values) > 1 else ""
+        if name == vector_database.COUNT:
+            found[name] = Measurement(round(sum(values)), values if several else ())
+            continue
         mean = fmean(values) if metric.unit or metric.better else round(fmean(values))
         samples = values if several else ()
         found[name] = Measurement(mean, samples, facts[0][REMARKS].get(name, several))
+    if timed := found.get(vector_database.COUNT, Measurement()).value:
+        found |= {n: replace(found[n], timed=int(timed)) for n in vector_database.PERCENTILES}
     return found
 
 

@@ -2,14 +2,18 @@
 
 The launcher may be in another time zone than rank 0, and no record names either zone. Both clocks
 are read within minutes of each other, so the whole steps between them are the zones' difference.
+A slow start-up looks like a further step, so the halves of a split run are given the same one.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from storebench.results.files import stamp_time
-from storebench.results.official.records import OfficialMetadata
+from storebench.results.official.records import CLOCK_SHIFT_S, TIMED_BY, OfficialMetadata
+from storebench.results.run import Run
 
 _ZONE_STEP = timedelta(minutes=30)
 _USUAL_DELAY = timedelta(minutes=5)
@@ -21,13 +25,16 @@ class CommandTimes(Struct, frozen=True):
     exited_at: datetime | None = None
     keys: tuple[str, ...] = ()
     """Those of the metadata that gave them. Each later build of 3.0 records more."""
+    shift_s: float | None = None
 
 
 def command_times(
     request: OfficialMetadata | None, started_at: datetime | None, ended_at: datetime | None
 ) -> CommandTimes:
-    stamped_at = stamp_time(request.run_datetime or "") if request else None
-    if not (request and stamped_at and started_at and ended_at):
+    if not (request and started_at and ended_at):
+        return CommandTimes()
+    stated_at = _moved(request.invocation_start_time, timedelta())
+    if not (stamped_at := stamp_time(request.run_datetime or "") or stated_at):
         return CommandTimes()
     ahead = _zones_in(started_at - stamped_at)
     start = {"invocation_start_time": _moved(request.invocation_start_time, ahead)}
@@ -36,7 +43,19 @@ def command_times(
         end = {"cluster_snapshots.end": _last_collection(request, ended_at)}
     times = start | end
     invoked_at, exited_at = times.values()
-    return CommandTimes(invoked_at, exited_at, tuple(key for key in times if times[key]))
+    keys = tuple(key for key in times if times[key])
+    return CommandTimes(invoked_at, exited_at, keys, ahead.total_seconds())
+
+
+def on_one_clock(run: Run, halves: Sequence[Run]) -> Run:
+    """Moves its launcher's times as those of the half that started fastest were moved."""
+    if (own_s := run.fact(CLOCK_SHIFT_S)) is None:
+        return run
+    shifts_s = (half.fact(CLOCK_SHIFT_S) for half in halves)
+    by = timedelta(seconds=min(each for each in shifts_s if each is not None) - own_s)
+    if "invocation_end_time" in run.fact(TIMED_BY):
+        run = replace(run, exited_at=_moved(run.exited_at, by))
+    return replace(run, invoked_at=_moved(run.invoked_at, by))
 
 
 def _last_collection(request: OfficialMetadata, ended_at: datetime) -> datetime | None:

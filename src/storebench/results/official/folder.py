@@ -18,6 +18,7 @@ from storebench.results.official.dlio_config import is_marked_as_ours
 from storebench.results.official.hosts import are_pooled, hosts_of
 from storebench.results.official.place import WORKLOADS, place_of
 from storebench.results.official.records import (
+    CLOCK_SHIFT_S,
     POOLED_HOSTS,
     TIMED_BY,
     Arguments,
@@ -82,8 +83,7 @@ def _read_run(folder: Path, names: Names[str]) -> Run | Note:
     args = request.args if request else Arguments()
     command = (request and request.command) or args.command or folder.parent.name
     if request and request.benchmark_type not in WORKLOADS:
-        what = request.benchmark_type
-        return Note(str(folder), f"mlpstorage's {what} results are not read", "unreadable")
+        return _of_other_workload(folder / metadata, request.benchmark_type)
     if command == "datasize":
         return Note(str(folder), "a datasize command, which measures nothing", "refused")
     values, sources, config_name = read_settings(folder, request, problems)
@@ -153,7 +153,8 @@ def _read_run(folder: Path, names: Names[str]) -> Run | Note:
     started_at = (totals and totals.start) or (found[0].started_at if found else None)
     ended_at = (totals and totals.end) or (found[-1].ended_at if found else None)
     times = command_times(request, started_at, ended_at)
-    facts = {TIMED_BY: times.keys, POOLED_HOSTS: bool(totals and are_pooled(totals))}
+    is_pooled = bool(totals and are_pooled(totals))
+    facts = {TIMED_BY: times.keys, CLOCK_SHIFT_S: times.shift_s, POOLED_HOSTS: is_pooled}
     storage = _storage(held, names, values)
     return Run(
         path=str(folder),
@@ -170,6 +171,14 @@ def _read_run(folder: Path, names: Names[str]) -> Run | Note:
         problems=tuple(problems),
         omissions=tuple(files.epoch_stats_name(rank) for rank in due if rank not in read),
     )
+
+
+def _of_other_workload(metadata: Path, stated: str) -> Note:
+    """It is damage only if the file is named for a workload that is read."""
+    folder = str(metadata.parent)
+    if metadata.name.startswith(WORKLOADS):
+        return Note(folder, f"{metadata} is broken: its benchmark_type is {stated}", "unreadable")
+    return Note(folder, f"mlpstorage's {stated} results are not read", "refused")
 
 
 def _rank_files(names: Names[str]) -> dict[int, str]:

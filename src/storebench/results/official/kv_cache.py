@@ -36,7 +36,8 @@ _NO_SETTINGS = ("rank-output-base", "rank-cache-base", "config", "seed-base")
 
 
 def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> UnratedRecord:
-    summary = Fields.read(_summary_path(folder), problems)
+    path = _summary_path(folder)
+    summary = Fields.read(path, problems)
     ranks, trials = (summary.needed(key, Count) for key in ("total_ranks", "trials_per_option"))
     args, options = metadata.part("args"), summary.part("options")
     settings = _settings(metadata)
@@ -51,7 +52,8 @@ def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> U
             figures |= _figures(number, option, (ranks or 0) * (trials or 0), doubts)
     if summary.needed("partial_failure", bool) and not doubts:
         doubts.append("some ranks left no result")
-    if any((summary.optional("trial_failures", dict[str, Any]) or {}).values()):
+    read_key = summary.needed if path.name == files.SUMMARY else summary.optional
+    if any((read_key("trial_failures", dict[str, Any]) or {}).values()):
         doubts.append("a trial's job ended with an error")
     remarks = {name: _P95 for name in figures if "p95" in name}
     for number, own in settings.items():
@@ -73,7 +75,7 @@ def read(folder: Path, command: str, metadata: Fields, problems: list[str]) -> U
 
 
 def _summary_path(folder: Path) -> Path:
-    """An early build gave the summary another name."""
+    """An early build gave the summary another name, and no `trial_failures`."""
     usual = folder / files.SUMMARY
     return usual if usual.exists() else min(folder.glob("kvcache_run_summary_*"), default=usual)
 

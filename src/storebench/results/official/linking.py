@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from storebench.results.official.clock import on_one_clock
 from storebench.results.official.place import place_of
 from storebench.results.run import Run
 from storebench.results.spec import Spec
@@ -22,6 +23,10 @@ def link_official(runs: Sequence[Run]) -> list[Run]:
     # The halves of a split run may have been given different results folders.
     paired = set(ids) | set(ids.values())
     _pair([run for run in checkpoints if run.path not in paired], ids, across_folders=True)
+    halves: dict[str, list[Run]] = {}
+    for run in runs:
+        halves.setdefault(ids.get(run.path, run.path), []).append(run)
+    runs = [on_one_clock(run, halves[ids.get(run.path, run.path)]) for run in runs]
     return [_on_data(run, ids.get(run.path)) for run in runs]
 
 

@@ -11,6 +11,8 @@ POOLED_HOSTS = "pooled_hosts"
 """The fact that each host was given the mean memory and cores, as only their sums are known."""
 TIMED_BY = "timed_by"
 """The fact that names the metadata's keys from which the command's start and end were taken."""
+CLOCK_SHIFT_S = "clock_shift_s"
+"""The fact that says how far the launcher's times were moved, to put them on DLIO's clock."""
 Count = Annotated[int, Meta(ge=1, le=MAX_RANKS)]
 LocalTime = Annotated[datetime, Meta(tz=False)]
 

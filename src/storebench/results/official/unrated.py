@@ -62,8 +62,10 @@ def read_unrated(folder: Path, names: Names[str], workload: str) -> Run | Note |
     try:
         reading = _READERS[workload](folder, command, metadata, problems)
     except vector_database.SweepError:
+        if problems:
+            return Note(str(folder), "; ".join(problems), "unreadable")
         said = "It is a sweep, with no figures of its own. Only timed or counted runs are read."
-        return Note(str(folder), said, "unreadable")
+        return Note(str(folder), said, "refused")
     if not (metadata or reading.figures):
         return Note(str(folder), "; ".join(problems), "unreadable")
 

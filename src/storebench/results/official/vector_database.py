@@ -28,12 +28,14 @@ METRICS = {
         "p999_ms": official_metric("P99.9", "ms", better="lower"),
         "recall": official_metric("recall", better="higher", headline=True),
         "queries": official_metric("queries in a run"),
-        "count": official_metric("batches timed in a run"),
+        "count": official_metric("batches timed"),
         "batch_mean_ms": official_metric("mean batch time", "ms", better="lower"),
         "disk_read_gib_per_s": official_metric("client disk reads", "GiB/s"),
         "datagen_s": official_metric("datagen time", "s", better="lower", phase=DATAGEN),
     }.items()
 }
+COUNT = "count_official"
+PERCENTILES = tuple(f"{point}_ms_official" for point in ("p50", "p95", "p99", "p999"))
 ROLES = {"collection": Role.INCIDENTAL, "num_vectors": Role.SIZE}
 
 _Amount = Annotated[int, Meta(ge=0, le=1 << 53)]

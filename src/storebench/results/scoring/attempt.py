@@ -143,10 +143,12 @@ class Measurement(Struct, frozen=True):
     """For a figure that the workload could not declare beforehand."""
     latency: Latency | None = None
     """That of which it is a percentile."""
+    timed: int | None = None
+    """The count behind a percentile that another tool worked out."""
 
     @property
     def count(self) -> int | None:
-        return self.latency.overall.count if self.latency else None
+        return self.latency.overall.count if self.latency else self.timed
 
     def as_score(self, metric: Metric) -> Score:
         """Plain, finite numbers, whatever a workload's code gave."""

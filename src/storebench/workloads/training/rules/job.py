@@ -69,9 +69,13 @@ def parameters(attempt: Attempt) -> Finding:
     limited = [k for k in changed if not k.startswith(FREE_KEYS) and k not in limits.closed_keys]
     found = changed_parameters(changed, limited, limits.open_keys)
     prefetch = changed.get("reader.prefetch_size")
-    if found.outcome != "pass" or prefetch is None or prefetch in limits.prefetch_sizes:
+    if found.allows == "INVALID" or prefetch is None:
         return found
     sizes = ", ".join(map(str, limits.prefetch_sizes))
+    if type(prefetch) not in (int, float) or prefetch < 0 or prefetch % 1:
+        return failed(f"reader.prefetch_size is {prefetch}", f"Use one of {sizes}.")
+    if found.outcome != "pass" or prefetch in limits.prefetch_sizes:
+        return found
     return tolerated(f"reader.prefetch_size is {prefetch}, and the rules name only {sizes}")
 
 
