@@ -114,6 +114,8 @@ def durable(files_written: Callable[[JobWindow], float], *names: str) -> Rule:
         """Each file that must survive a crash is synced while the clock runs."""
         if not (windows := _named(attempt, names)):
             return None
+        if any(window.written_bytes and not files_written(window) for window in windows):
+            return unchecked("the records do not say how many files were written")
         made = round(sum(map(files_written, windows)))
         syncs = sum(window.requests.get("fsync", 0) for window in windows)
         message = f"{count_of(syncs, 'fsync')} for {count_of(made, 'file')}"

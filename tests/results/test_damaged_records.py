@@ -17,10 +17,16 @@ from storebench.results.inventory import CHECKSUM, KEYS, write_record
 from storebench.workloads.registry import built_in_names
 
 ODD_VALUES = (None, -1, 0, 1e308, 10**30, "", "x", True, [], [None], {}, {"x": 1})
+WINDOW = ("phases", -1, "windows", 0)
 
 
 def paths_of(file):
     return unlike(paths_in(json.loads(file.read_text())))
+
+
+def with_inventory(file):
+    record = json.loads(file.read_text())
+    write_record(file, {k: v for k, v in record.items() if k not in (KEYS, CHECKSUM)})
 
 
 def some(paths, count):
@@ -44,8 +50,7 @@ def test_that_holds_for_every_workload(saved_results, name):
     results = saved_results(name)
     files = [max(results.rglob(record)) for record in RECORDS[:2]]
     for file in files:  # Those of 0.1.0 are saved as they would be today.
-        record = json.loads(file.read_text())
-        write_record(file, {k: v for k, v in record.items() if k not in (KEYS, CHECKSUM)})
+        with_inventory(file)
     for file in files:
         check_losses(results, file, some(paths_of(file), 25))
 
@@ -88,6 +93,99 @@ def test_a_lost_counter_that_joining_needs_spoils_only_its_own_run(saved_results
 def test_a_record_of_the_first_release_is_held_to_the_keys_it_had(saved_results, record, path):
     results = saved_results("checkpointing")
     check_losses(results, min(results.rglob(record)), [path])
+
+
+@pytest.mark.parametrize(
+    ("case", "record", "paths"),
+    [
+        ("inference", "*36/summary.json", [(*WINDOW, "values", "backlog_s"), ("metric",)]),
+        ("inference", "*42/summary.json", [("phases", 1), ("phases", 0, "facts", "shards")]),
+        (
+            "checkpointing",
+            "summary.json",
+            [
+                WINDOW,
+                *((*WINDOW, part, "read") for part in ("requests", "latency")),
+                (*WINDOW, "rank_durations_s", 1),
+                ("phases", 0, "histograms", "write", "fsync"),
+            ],
+        ),
+        ("checkpointing", "*_metadata.json", [("hosts", 0), ("hosts", 0, "ranks", 1), ("model",)]),
+        ("checkpointing", "1_output.json", [("phases", 1), WINDOW]),
+        (
+            "own-folder",
+            "summary.json",
+            [("phases", 2, "rulings", 0), (*WINDOW, "values", "photos", 0)],
+        ),
+        ("own-folder", "0_output.json", [(*WINDOW, "values", "photos")]),
+        ("pipeline", "summary.json", [("phases", 0, "facts", "stages", "training", "metric.au")]),
+        ("borrowed", "summary.json", [("phases", 1, "facts", "origin")]),
+        ("search", "*14/summary.json", [("phases", 0, "facts", "search")]),
+    ],
+)
+def test_a_record_of_the_first_release_is_held_to_the_others(saved_results, case, record, paths):
+    results = saved_results(case)
+    check_losses(results, min(results.rglob(record)), paths)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("case", ["checkpointing", "training", "ingestion", "inference", "replay"])
+def test_all_that_the_first_release_measured_is_missed_when_lost(saved_results, case):
+    results = saved_results(case)
+    file = max(results.rglob("summary.json"))
+    check_losses(results, file, some([p for p in paths_of(file) if p[2:3] == ("windows",)], 40))
+
+
+def test_a_failed_status_with_no_failed_phase_is_damage(saved_results):
+    results = saved_results("checkpointing")
+    with edited(min(results.rglob("*_metadata.json")), ("status",), "failed"):
+        (result,) = build_report([results]).results
+    assert (result.verdict, finding_of(result, "run-completed").outcome) == ("INVALID", "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("place", "counter", "rule"),
+    [
+        (2, "backlog_s", "kv-backlog"),
+        (2, "schedule_s", "kv-backlog"),
+        (2, "target_ms", "kv-latency"),
+        (2, "target_ms", "kv-schedule"),
+        (0, "files", "durable"),
+    ],
+)
+def test_a_counter_that_no_record_holds_is_unknown(saved_results, place, counter, rule):
+    (folder,) = saved_results("inference").rglob("*_053636")
+    path = ("phases", place, "windows", 0, "values", counter)
+    with edited(folder / "summary.json", path), edited(folder / "0_output.json", path):
+        (result,) = build_report([folder]).results
+    assert (result.runs[0].problems, finding_of(result, rule).outcome) == ((), "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("record", "path"),
+    [
+        ("*14/summary.json", ("phases", 0, "facts", "search")),
+        ("run/*13/summary.json", ("phases", 0, "facts")),
+        ("run/*13/summary.json", ("phases",)),
+        ("run/*13/*_metadata.json", ("started_at",)),
+    ],
+)
+def test_a_damaged_probe_stays_in_its_search(saved_results, record, path):
+    results = saved_results("search") / "training"
+    with_inventory(file := min(results.rglob(record)))
+    with edited(file, path):
+        (result,) = build_report([results]).results
+    assert (result.verdict, len(result.runs)) == ("INVALID", 3)
+    assert "pass" not in {finding.outcome for finding in result.findings}
+
+
+def test_a_search_in_which_one_rank_misses_the_floor_is_finished(saved_results):
+    results = saved_results("search") / "training"
+    shutil.rmtree(min(results.rglob("*_053614")))
+    path = (*WINDOW, "values", "nominal_compute_s")
+    with edited(min(results.rglob("run/*/summary.json")), path, [0.0]):
+        (result,) = build_report([results]).results
+    assert result.attempt.missing is None
 
 
 def test_a_refusal_that_lost_a_key_is_still_noted(saved_results):

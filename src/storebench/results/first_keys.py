@@ -4,18 +4,37 @@ Keys are never removed, and newer records list their own, so this file needs no 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 import msgspec
 
 from storebench.results.documents import METADATA_SCHEMA, RANK_SCHEMA, SUMMARY_SCHEMA
 from storebench.results.inventory import KeyPath
+from storebench.results.run import PhaseRecord
 
 _OPTIONS = (
     "model ranks accelerator scale edition division system storage results direct shared_client"
 )
+_JOB_KEYS = (
+    "start end num_accelerators num_hosts hostname "
+    "host_processor_name host_cpu_count host_memory_GB host_meminfo"
+)
+_REQUEST_KEYS = (
+    "benchmark_type model command run_datetime runtime num_processes accelerator "
+    "parameters override_parameters"
+)
+"""The official tool's keys in the summary, and in the metadata of all but a refusal."""
+_DATASET = ("files", "dataset_files", "subfolders", "samples_per_file", "dataset_bytes", "origin")
+_SEARCH = ("search", "search_limit")
+_FACTS: dict[str, dict[str, tuple[str, ...]]] = {
+    "training": {"datagen": _DATASET, "train": (*_DATASET, "seed")},
+    "pipeline": dict.fromkeys(("sequence", "together"), ("stages", "elapsed_s")),
+    "inference": dict.fromkeys(("publish", "load"), ("model_bytes", "shards", "scale")),
+    "replay": dict.fromkeys(("prepare", "replay"), ("inputs_digest", "trace_warnings")),
+}
 _MISSING = re.compile(r"Object missing required field `(\w+)`(?: - at `\$(.*)`)?")
 
 
@@ -32,10 +51,37 @@ def lost_first_keys(data: bytes, schema: str) -> list[KeyPath]:
     return []  # Any other fault is named when the record is decoded.
 
 
+def lost_facts(workload: str | None, phases: Sequence[PhaseRecord]) -> Iterator[KeyPath]:
+    for place, phase in enumerate(phases):
+        due = _FACTS.get(workload or "", {}).get(phase.name, ()) if phase.windows else ()
+        if workload == "training" and phase.facts.keys() & _SEARCH:
+            due += _SEARCH
+        elif len(phase.facts.keys() & _DATASET) == len(_DATASET) - 1:
+            due += _DATASET  # Any workload may borrow a dataset.
+        for name in due if phase.status == "passed" else ():
+            if name not in phase.facts:
+                yield "phases", place, "facts", name
+    if workload == "pipeline":
+        yield from _lost_stage_settings(phases)
+
+
+def _lost_stage_settings(phases: Sequence[PhaseRecord]) -> Iterator[KeyPath]:
+    """Each phase of a pipeline holds the same settings, by stage."""
+    held = {n: s for n, p in enumerate(phases) if isinstance(s := p.facts.get("stages"), dict)}
+    for (place, own), other in product(held.items(), held.values()):
+        for stage, settings in other.items():
+            path = ("phases", place, "facts", "stages", stage)
+            if stage not in own:
+                yield path
+            elif isinstance(settings, dict) and isinstance(own[stage], dict):
+                yield from ((*path, key) for key in settings if key not in own[stage])
+
+
 def _lost_settings(metadata: Any) -> Iterator[KeyPath]:
     """The official tool's keys repeat the parameters, and each setting has a source."""
     if spec := metadata.spec:
-        for key in _unknown_leaves(metadata.parameters, spec.parameters):
+        yield from ((k,) for k in _REQUEST_KEYS.split() if getattr(metadata, k) is msgspec.UNSET)
+        for key in _unknown_leaves(metadata.parameters or {}, spec.parameters):
             yield "spec", "parameters", key
         for key in (*_OPTIONS.split(), *spec.parameters):
             if key not in spec.sources:
@@ -68,7 +114,8 @@ def _kinds() -> dict[str, Any]:
     )
     rank_phase = _having("name status peak_memory_bytes", windows=_each(list, rank_window))
     window = _having(
-        f"{timed} rank_durations_s read_bytes written_bytes requests latency client_limit",
+        f"{timed} rank_durations_s read_bytes written_bytes requests client_limit",
+        latency=_each(dict, str, _having("count p50_ms p95_ms p99_ms p999_ms max_ms")),
         cache=evidence,
     )
     score = _having("value samples", metric=_having("label unit better headline phase"))
@@ -86,8 +133,11 @@ def _kinds() -> dict[str, Any]:
         hosts=_each(list, host),
         storage=_having("kind filesystem free_bytes shares_results_filesystem") | None,
     )
+    request = [
+        (key, dict if key == "parameters" else Any, msgspec.UNSET) for key in _REQUEST_KEYS.split()
+    ]
     return {
-        METADATA_SCHEMA: msgspec.defstruct("Having", [("parameters", dict, {})], bases=(metadata,)),
-        SUMMARY_SCHEMA: _having("status", phases=_each(list, phase)),
+        METADATA_SCHEMA: msgspec.defstruct("Having", request, bases=(metadata,)),
+        SUMMARY_SCHEMA: _having(f"status metric {_JOB_KEYS}", phases=_each(list, phase)),
         RANK_SCHEMA: _having("rank hostname", phases=_each(list, rank_phase)),
     }

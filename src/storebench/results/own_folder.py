@@ -1,15 +1,18 @@
 """Reads a run folder that storebench wrote, and recovers what it can of a damaged one."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from collections.abc import Collection as Names
-from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from storebench.results import documents, files
+from storebench.results import cross_check, documents, files
+from storebench.results.case import case_key
 from storebench.results.documents import Metadata, RankOutput, Summary
+from storebench.results.first_keys import lost_facts
 from storebench.results.inventory import CHECKSUM, ITEM, KeyPath
 from storebench.results.json_file import (
     MAX_FOREIGN_BYTES,
@@ -19,7 +22,7 @@ from storebench.results.json_file import (
     read_document,
     record_text,
 )
-from storebench.results.own_record import OwnRecord, read_record
+from storebench.results.own_record import OwnRecord, loss_of, read_record
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host
 from storebench.results.run import Lost, Note, PhaseRecord, Run
@@ -39,48 +42,68 @@ def read_own(folder: Path, names: Names[str]) -> Run | Note | None:
     """None if no file in the folder is storebench's."""
     try:
         path = folder / files.metadata_among(names)
-        metadata, lost, problems = read_record(path, Metadata, documents.METADATA_SCHEMA)
+        record = read_record(path, Metadata, documents.METADATA_SCHEMA)
     except NewerFormatError as error:
         return Note(str(folder), str(error), "unreadable")
     except UnreadableError as error:
         return _without_metadata(folder, names, str(error))
+    metadata, problems = record.document, record.problems
     if metadata.spec is None:
         if problems or metadata.started_at:
             problem = problems[0] if problems else f"{path} has lost the key spec"
             return _without_metadata(folder, names, problem)
         return Note(str(folder), metadata.error or "refused", "refused")
-    summary = _phases(folder, names, metadata.spec.ranks, metadata.error)
-    problems += summary.problems
+    outputs = cache(lambda: _outputs(folder, names))
+    if not record.has_inventory:
+        record = record.lacking(path, cross_check.lost_from_metadata(metadata, outputs()))
+    summary = _phases(folder, outputs, metadata.spec.ranks, metadata)
+    problems = record.problems + summary.problems
     if metadata.status == "passed":
-        problems += (*_rank_problems(folder, [r for h in metadata.hosts for r in h.ranks or ()]),)
+        ranks = [rank for host in metadata.hosts for rank in host.ranks or ()]
+        problems += (*_rank_problems(folder, ranks),)
+        if not (problems or summary.has_inventory):
+            problems = (*_short_ranks(folder, outputs(), summary.document),)
     return Run(
         path=str(folder),
         stamp=folder.name,
         spec=metadata.spec,
         tool_version=metadata.tool_version,
         invoked_at=metadata.invoked_at,
-        started_at=metadata.started_at,
+        started_at=metadata.started_at or next((p.started_at for p in summary.document), None),
         ended_at=metadata.ended_at,
         hosts=metadata.hosts,
         storage=metadata.storage,
         labels=metadata.labels,
         phases=summary.document,
         problems=problems,
-        lost=_lost(lost, summary.lost),
+        lost=_lost(record.lost, summary.lost),
     )
 
 
 def _phases(
-    folder: Path, names: Names[str], ranks: int, error: str | None
+    folder: Path, outputs: Callable[[], list[RankOutput]], ranks: int, metadata: Metadata | None
 ) -> OwnRecord[tuple[PhaseRecord, ...]]:
+    path, error = folder / files.SUMMARY, metadata.error if metadata else None
     try:
-        summary = read_record(folder / files.SUMMARY, Summary, documents.SUMMARY_SCHEMA)
+        summary = read_record(path, Summary, documents.SUMMARY_SCHEMA)
     except UnreadableError as fault:
-        return OwnRecord(_rebuilt(_outputs(folder, names), ranks, error), _ALL, (str(fault),))
+        return OwnRecord(_rebuilt(outputs(), ranks, error), _ALL, (str(fault),))
     phases = summary.document.phases
+    if not summary.has_inventory:
+        workload = metadata.spec.workload if metadata and metadata.spec else None
+        lost = cross_check.lost_from_summary(summary.document, metadata, outputs())
+        summary = summary.lacking(path, [*lost] or lost_facts(workload, phases))
     if ("phases", ITEM) in summary.lost:
-        phases = _rebuilt(_outputs(folder, names), ranks, error) or phases
-    return OwnRecord(phases, summary.lost, summary.problems)
+        phases = _rebuilt(outputs(), ranks, error) or phases
+    return OwnRecord(phases, summary.lost, summary.problems, summary.has_inventory)
+
+
+def _short_ranks(
+    folder: Path, outputs: Sequence[RankOutput], phases: Sequence[PhaseRecord]
+) -> Iterator[str]:
+    for output in outputs:
+        if lost := list(cross_check.lost_from_rank(output, phases)):
+            yield loss_of(folder / files.output_name(output.rank), lost)
 
 
 def _lost(metadata: tuple[KeyPath, ...], summary: tuple[KeyPath, ...]) -> Lost:
@@ -96,7 +119,8 @@ def _without_metadata(folder: Path, names: Names[str], problem: str) -> Run | No
             is_own = _is_own_metadata(folder / files.metadata_among(names))
             return Note(str(folder), problem, "unreadable") if is_own else None
         job = _Job(sum(name.endswith("_output.json") for name in names))
-    phases, lost, problems = _phases(folder, names, job.num_accelerators, None)
+    outputs = cache(lambda: _outputs(folder, names))
+    phases, lost, problems, _ = _phases(folder, outputs, job.num_accelerators, None)
     model = folder.parents[1] if folder.parent.name in ("run", "datagen") else folder.parent
     named = files.metadata_among(names).rsplit("_", 3)
     workload = named[0] if len(named) == 4 else model.parent.name
@@ -190,7 +214,7 @@ def relink_damaged(runs: Sequence[Run]) -> list[Run]:
         for phase in run.phases
         if phase.data_id and "metadata" not in run.lost
     }
-    linked = [_with_settings(run, whole) for run in runs]
+    linked = [_in_its_search(_with_settings(run, whole), runs) for run in runs]
     cases: dict[tuple[object, ...], list[int]] = {}
     for index, spec in enumerate(run.spec for run in linked):
         case = (spec.workload, spec.model, spec.scale, spec.storage, spec.results)
@@ -224,6 +248,22 @@ def _with_settings(run: Run, whole: dict[tuple[str, int], Run]) -> Run:
         if path[:1] in ((), ("spec",)):
             spec = _mended(spec, other.spec, path[1:])
     return replace(run, spec=spec, hosts=hosts)
+
+
+def _in_its_search(run: Run, runs: Sequence[Run]) -> Run:
+    """A probe that lost its search's id takes that of its command's other probes of the case."""
+    if "summary" not in run.lost or not run.phases or run.fact("search"):
+        return run
+    for other in runs:
+        if other.fact("search") and _but_for_ranks(other) == _but_for_ranks(run):
+            facts = {name: other.fact(name) for name in ("search", "search_limit")}
+            return replace(run, phases=tuple(replace(p, facts=facts | p.facts) for p in run.phases))
+    return run
+
+
+def _but_for_ranks(run: Run) -> tuple[object, ...]:
+    case = case_key(replace(run.spec, ranks=1))
+    return run.invoked_at, case.work, case.place, run.spec.sweep, [p.name for p in run.phases]
 
 
 def _mended(spec: Spec, other: Spec, path: KeyPath) -> Spec:

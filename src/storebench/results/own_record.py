@@ -1,5 +1,6 @@
 """Reads one of storebench's own records, and names the keys that it has lost."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
@@ -17,6 +18,13 @@ class OwnRecord(NamedTuple, Generic[Document]):
     lost: tuple[KeyPath, ...]
     problems: tuple[str, ...]
     """Empty if nothing is lost."""
+    has_inventory: bool = True
+
+    def lacking(self, path: Path, lost: Iterable[KeyPath]) -> "OwnRecord[Document]":
+        """With what other records show it to have lost, unless it is known to be damaged."""
+        if self.has_inventory or self.lost or not (found := list(dict.fromkeys(lost))):
+            return self
+        return self._replace(lost=tuple(found), problems=(loss_of(path, found),))
 
 
 def read_record(path: Path, kind: type[Document], schema: str) -> OwnRecord[Document]:
@@ -24,15 +32,15 @@ def read_record(path: Path, kind: type[Document], schema: str) -> OwnRecord[Docu
     data = document_bytes(path, schema)
     problems: tuple[str, ...] = ()
     try:
-        if (lost := lost_keys(data)) is None:
-            lost = lost_first_keys(data, schema)
-        problems = (_problem(path, lost),) if lost else ()
+        listed = lost_keys(data)
+        lost = lost_first_keys(data, schema) if listed is None else listed
+        problems = (loss_of(path, lost),) if lost else ()
         document: Any = data if kind is bytes else msgspec.json.decode(data, type=kind)
     except (ValueError, RecursionError) as error:
         raise UnreadableError(problems[0] if problems else f"{path} is broken: {error}") from error
-    return OwnRecord(document, tuple(lost), problems)
+    return OwnRecord(document, tuple(lost), problems, listed is not None)
 
 
-def _problem(path: Path, lost: list[KeyPath]) -> str:
+def loss_of(path: Path, lost: list[KeyPath]) -> str:
     more = f" and {len(lost) - MOST_NAMED} more" if len(lost) > MOST_NAMED else ""
     return f"{path} has lost {', '.join(map(key_name, lost[:MOST_NAMED]))}{more}"

@@ -7,7 +7,7 @@ from storebench.results.modes import TAIL
 from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Attempt
 from storebench.rules import project
-from storebench.rules.rule import Finding, checked, rule
+from storebench.rules.rule import Finding, checked, rule, unchecked
 from storebench.units import decimals, plain
 from storebench.workloads.ingestion.rules import files_written
 from storebench.workloads.pipeline.scoring import STAGES
@@ -79,7 +79,8 @@ def kv_latency(attempt: Attempt) -> Finding | None:
     """With every stage running, the KV P99 is within `kv.latency_target_ms`."""
     if (p99_ms := attempt.metrics.get(f"kv_p99_ms_{TOGETHER}")) is None:
         return None
-    target_ms = _setting(attempt, "inference", "kv.latency_target_ms") or 0.0
+    if (target_ms := _setting(attempt, "inference", "kv.latency_target_ms")) is None:
+        return unchecked("the records do not hold the latency target")
     count = attempt.metrics.get(f"kv_count_{TOGETHER}") or 0
     message = f"P99 of {decimals(p99_ms, 1)} ms (n={count:,.0f}), against {plain(target_ms)} ms"
     return checked(p99_ms <= target_ms, message, "Use fewer ranks, or more client cores.")

@@ -138,7 +138,8 @@ def _scored_series(datagen: Run | None, runs: Sequence[Run]) -> Attempt:
 
 def _search(datagen: Run | None, runs: Sequence[Run]) -> Attempt:
     best, missing = searches.chosen(runs, holds_floor), None
-    if not searches.is_done(runs):
+    none_holds = best.spec.ranks == 1 and not (best.failed or holds_floor(best))
+    if not (none_holds or searches.is_done(runs)):
         missing = searches.NOT_FINISHED
     elif holds_floor(best) and not best.spec.is_trial:
         missing = (

@@ -4,13 +4,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from storebench.results.histogram import exact_percentiles
 from storebench.results.scoring.attempt import Attempt
 from storebench.rules import project
 from storebench.rules.rule import Finding, Rule, checked, failed, passed, rule, unchecked
 from storebench.units import GIB, decimals, format_seconds, format_size, plain
-from storebench.workloads.inference.kv.scoring import BACKLOG_SHARE, percentile, replays_of
+from storebench.workloads.inference.kv.scoring import BACKLOG_SHARE, replays_of
 
 LATENESS_SHARE = 0.1
+_NO_TARGET = "the records do not hold the latency target"
 
 limits_of = project.limits_in(Path(__file__).parents[1] / "limits")
 
@@ -25,13 +27,14 @@ def latency(attempt: Attempt) -> Finding | None:
     """The P99 of the time that storage adds before the first token is within the target."""
     if not (replays := replays_of(attempt.windows("serve"))):
         return None
-    waits_ms = [wait for replay in replays for wait in replay.waits_ms]
-    if (p99_ms := percentile(waits_ms, 99)) is None:
+    if not (waits := exact_percentiles(wait for replay in replays for wait in replay.waits_ms)):
         return unchecked("no request read from the storage", "Lower kv.memory_bytes.")
-    found = f"P99 of {decimals(p99_ms, 1)} ms (n={len(waits_ms):,})"
-    message = f"{found}, against {plain(replays[0].target_ms)} ms"
+    if (target_ms := replays[0].target_ms) is None:
+        return unchecked(_NO_TARGET)
+    found = f"P99 of {decimals(waits.p99_ms, 1)} ms (n={waits.count:,})"
+    message = f"{found}, against {plain(target_ms)} ms"
     return checked(
-        p99_ms <= replays[0].target_ms,
+        waits.p99_ms <= target_ms,
         message,
         "Lower kv.requests_per_s; --sb-find-max finds the limit.",
     )
@@ -42,10 +45,12 @@ def backlog(attempt: Attempt) -> Finding | None:
     """After the last arrival, the I/O ends within a tenth of the schedule's length."""
     if not (replays := replays_of(attempt.windows("serve"))):
         return None
-    worst = max(replays, key=lambda replay: replay.backlog_s)
-    allowed_s = BACKLOG_SHARE * worst.schedule_s
-    message = f"{format_seconds(worst.backlog_s)} at worst, against {format_seconds(allowed_s)}"
-    return checked(worst.kept_up, message, "Lower kv.requests_per_s.")
+    if any(replay.kept_up is None for replay in replays):
+        return unchecked("the records do not say when the I/O ended")
+    worst = max(replays, key=lambda replay: replay.backlog_s or 0.0)
+    backlog_s, allowed_s = worst.backlog_s or 0.0, BACKLOG_SHARE * (worst.schedule_s or 0.0)
+    message = f"{format_seconds(backlog_s)} at worst, against {format_seconds(allowed_s)}"
+    return checked(bool(worst.kept_up), message, "Lower kv.requests_per_s.")
 
 
 @rule("kv-schedule", reason="A late load generator measures the client, not the storage.")
@@ -54,6 +59,8 @@ def on_schedule(attempt: Attempt) -> Finding | None:
     windows = [window for window in attempt.windows("serve") if "lateness" in window.latency]
     if not windows:
         return None
+    if "target_ms" not in windows[0].values:
+        return unchecked(_NO_TARGET)
     late_ms, count = max(
         (w.latency["lateness"].p99_ms, w.latency["lateness"].count) for w in windows
     )

@@ -24,46 +24,46 @@ _COUNTS = {
 
 
 class Replay(Struct, frozen=True, kw_only=True):
-    """One window's load, and how the storage bore it."""
+    """One window's load, and how the storage bore it. None marks a counter that is absent."""
 
-    requests: float
-    schedule_s: float
-    backlog_s: float
-    target_ms: float
+    requests: float | None
+    schedule_s: float | None
+    backlog_s: float | None
+    target_ms: float | None
     waits_ms: list[float]
     """Of the requests that read from the storage."""
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[float]]) -> "Replay":
-        job = {name: max(by_rank, default=0.0) for name, by_rank in values.items()}
+        job = {name: max(by_rank) for name, by_rank in values.items() if by_rank}
         return cls(
-            requests=job.get("requests", 0.0),
-            schedule_s=job.get("schedule_s", 0.0),
-            backlog_s=job.get("backlog_s", 0.0),
-            target_ms=job.get("target_ms", 0.0),
+            requests=job.get("requests"),
+            schedule_s=job.get("schedule_s"),
+            backlog_s=job.get("backlog_s"),
+            target_ms=job.get("target_ms"),
             waits_ms=[1000 * s for name, s in job.items() if name.startswith(WAIT_PREFIX)],
         )
 
     @property
     def offered_per_s(self) -> float | None:
-        return self.requests / self.schedule_s if self.schedule_s else None
+        return self.requests / self.schedule_s if self.requests and self.schedule_s else None
 
     @property
-    def kept_up(self) -> bool:
+    def kept_up(self) -> bool | None:
+        if self.backlog_s is None or self.schedule_s is None:
+            return None
         return self.backlog_s <= BACKLOG_SHARE * self.schedule_s
 
     @property
     def holds(self) -> bool:
-        return self.kept_up and (percentile(self.waits_ms, 99) or 0.0) <= self.target_ms
+        if not self.kept_up or self.target_ms is None:
+            return False
+        waits = exact_percentiles(self.waits_ms)
+        return waits is None or waits.p99_ms <= self.target_ms
 
 
 def replays_of(windows: Iterable[JobWindow]) -> list[Replay]:
     return [Replay.of(window.values) for window in windows]
-
-
-def percentile(values: Sequence[float], percent: int) -> float | None:
-    """By nearest rank."""
-    return sorted(values)[-(-len(values) * percent // 100) - 1] if values else None
 
 
 def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
@@ -71,8 +71,9 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
     windows = measures.windows_of(phases, "serve")
     replays = replays_of(windows)
     durations_s = [window.duration_s for window in windows]
+    first = windows[0].values if windows else {}
     measured = {
-        name: Measurement(round(windows[0].total(counter)) if windows else None)
+        name: Measurement(round(sum(first[counter])) if counter in first else None)
         for name, counter in _COUNTS.items()
     }
     hits, references = measured["kv_hits"].value, measured["kv_block_references"].value
@@ -84,7 +85,9 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
     probes = replays_of(measures.windows_of(phases, "probe"))
     held = [probe.offered_per_s or 0.0 for probe in probes if probe.holds]
     return measured | {
-        "kv_hit_percent": Measurement(100 * (hits or 0) / references if references else None),
+        "kv_hit_percent": Measurement(
+            100 * hits / references if references and hits is not None else None
+        ),
         "kv_waiting_requests": Measurement(len(replays[0].waits_ms) if replays else None),
         "kv_requests_per_s": measures.rate((r.requests for r in replays), durations_s),
         "kv_offered_per_s": Measurement(replays[0].offered_per_s if replays else None),
@@ -96,16 +99,18 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
 
 def curve(attempt: Attempt) -> Curve | None:
     probes = replays_of(attempt.windows("probe"))
-    points = tuple(
-        {
-            "offered_per_s": probe.offered_per_s,
-            "p99_ms": percentile(probe.waits_ms, 99),
-            "backlog_s": probe.backlog_s,
-            "count": len(probe.waits_ms),
-            "p50_ms": percentile(probe.waits_ms, 50),
-            "p95_ms": percentile(probe.waits_ms, 95),
-        }
-        for probe in sorted(probes, key=lambda probe: probe.offered_per_s or 0.0)
-    )
+    points = tuple(map(_point, sorted(probes, key=lambda probe: probe.offered_per_s or 0.0)))
     labels = ("Requests/s", "KV wait P99, ms", "Backlog, s", "Waits timed")
     return Curve(labels, points) if points else None
+
+
+def _point(probe: Replay) -> dict[str, float | None]:
+    waits = exact_percentiles(probe.waits_ms)
+    return {
+        "offered_per_s": probe.offered_per_s,
+        "p99_ms": waits.p99_ms if waits else None,
+        "backlog_s": probe.backlog_s,
+        "count": len(probe.waits_ms),
+        "p50_ms": waits.p50_ms if waits else None,
+        "p95_ms": waits.p95_ms if waits else None,
+    }
