@@ -161,6 +161,13 @@ def test_a_counter_that_no_record_holds_is_unknown(saved_results, place, counter
     assert (result.runs[0].problems, finding_of(result, rule).outcome) == ((), "unchecked")
 
 
+def test_a_probe_with_no_backlog_on_record_leaves_the_highest_rate_unknown(saved_results):
+    (folder,) = saved_results("search").rglob("*_053619")
+    path = (*WINDOW, "values", "backlog_s")
+    with edited(folder / "summary.json", path):
+        assert build_report([folder]).results[0].metrics["kv_max_requests_per_s"] is None
+
+
 @pytest.mark.parametrize(
     ("record", "path"),
     [

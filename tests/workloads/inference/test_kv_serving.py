@@ -129,7 +129,7 @@ def test_the_search_reports_its_curve_and_serves_at_the_rate_found(product):
 
 
 def test_a_search_on_shrunken_blocks_says_so():
-    counters = {"requests": (40,), "schedule_s": (2,), "target_ms": (50,)}
+    counters = {"requests": (40,), "schedule_s": (2,), "backlog_s": (0,), "target_ms": (50,)}
     probe = JobWindow(name="probe", values=counters)
 
     def highest_rate(**parameters):

@@ -84,6 +84,7 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         measured[f"kv_{direction}_gib_per_s"] = measures.gib_per_s(windows, direction)
     probes = replays_of(measures.windows_of(phases, "probe"))
     held = [probe.offered_per_s or 0.0 for probe in probes if probe.holds]
+    is_known = probes and all(None not in (p.kept_up, p.target_ms, p.requests) for p in probes)
     return measured | {
         "kv_hit_percent": Measurement(
             100 * hits / references if references and hits is not None else None
@@ -93,7 +94,7 @@ def measure(phases: Sequence[PhaseRecord]) -> dict[str, Measurement]:
         "kv_offered_per_s": Measurement(replays[0].offered_per_s if replays else None),
         "kv_backlog_s": measures.mean(replay.backlog_s for replay in replays),
         "kv_lateness_p99_ms": measures.p99_ms(phases, "serve", "lateness"),
-        "kv_max_requests_per_s": Measurement(max(held, default=0.0) if probes else None),
+        "kv_max_requests_per_s": Measurement(max(held, default=0.0) if is_known else None),
     }
 
 
