@@ -115,7 +115,7 @@ def test_a_record_of_the_first_release_is_held_to_the_keys_it_had(saved_results,
         (
             "own-folder",
             "summary.json",
-            [("phases", 2, "rulings", 0), (*WINDOW, "values", "photos", 0)],
+            [(*WINDOW, "values", "photos", 0)],
         ),
         ("own-folder", "0_output.json", [(*WINDOW, "values", "photos")]),
         ("pipeline", "summary.json", [("phases", 0, "facts", "stages", "training", "metric.au")]),

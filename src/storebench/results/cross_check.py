@@ -4,7 +4,6 @@ Each rank's record holds its part in the summary's phases, windows and counters.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from storebench.results.documents import Metadata, RankOutput, RankPhase, Summary
 from storebench.results.inventory import ITEM, KeyPath
@@ -36,7 +35,6 @@ def lost_from_summary(
         for place, phase, own in _finished(phases, output):
             lost = _lost_windows(phase, own, output.rank)
             yield from (("phases", place, *path) for path in lost)
-    yield from _lost_rulings(phases)
 
 
 def lost_from_rank(output: RankOutput, phases: Sequence[PhaseRecord]) -> Iterator[KeyPath]:
@@ -93,11 +91,3 @@ def _lost_histograms(phase: PhaseRecord) -> Iterator[KeyPath]:
             yield "histograms", name, kind
         elif sum(phase.histograms[name][kind].values()) < count:
             yield "histograms", name, kind, ITEM
-
-
-def _lost_rulings(phases: Sequence[PhaseRecord]) -> Iterator[KeyPath]:
-    """Release 0.1.0 applied all of a user's rules after each phase, and the last rulings count."""
-    for place, (earlier, phase) in enumerate(pairwise(phases), start=1):
-        due = {ruling.rule for ruling in earlier.rulings if ruling.allows is None}
-        if phase.status == "passed" and due - {ruling.rule for ruling in phase.rulings}:
-            yield "phases", place, "rulings", ITEM
