@@ -160,7 +160,7 @@ def test_an_encoding_named_for_a_model_does_not_garble_the_runs(product):
     (path := product.results / "lab/runs.csv").parent.mkdir(parents=True)
     path.write_bytes(CLEAN.encode("cp1252"))
     options = ("--sb-model=m.yaml", "--sb-ranks=1", "--sb-system=lab", "--sb-encoding=cp1251")
-    done = product.suite("checkpointing", "-k", "write", "--sb-scale=0.5", *options)
+    done = product.suite("checkpointing", "-k", "write", "--sb-scale=0.001", *options)
     assert "not Unicode" not in done.output
     assert [row["system"] for row in rows(path.read_text("cp1252"))] == ["Zoë", "lab"]
 
