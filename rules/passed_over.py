@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from storebench.inputs.tree import PassedOver
+from storebench.inputs.tree import PassedOver, gravest_first
 from storebench.inputs.utf8 import escaped
 from storebench.results.scoring.attempt import Attempt
 from storebench.rules.rule import Finding, rule, warned
@@ -13,8 +13,8 @@ _MOST_EXAMPLES = 5
 
 
 def facts_of(passed_over: Sequence[PassedOver], folder: str) -> dict[str, object]:
-    """What a phase records. Those that may hide files come first."""
-    first = sorted(passed_over, key=lambda each: (not each.may_hide_files, each))[:_MOST_EXAMPLES]
+    """What a phase records."""
+    first = gravest_first(passed_over)[:_MOST_EXAMPLES]
     examples = "; ".join(f"{os.path.relpath(each.path, folder)} {each.cause}" for each in first)
     return {_COUNT: len(passed_over), _EXAMPLES: escaped(examples)}
 

@@ -55,24 +55,28 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _update(path: Path, ours: Sequence[RunRow], is_partial: bool) -> list[Path]:
-    old, saved = None, [path]
     if is_partial and path.is_file() and patch(path, ours):
-        return saved
-    is_there = path.exists() and path.stat().st_size
-    if is_there:
+        return [path]
+    old, needs_copy = None, False
+    if path.exists() and path.stat().st_size:
         try:
             old = read_runs(path)
         except EncodingError:
             return _left_alone(path)
         except InputError:
-            old = None
-    text, encoding = _merged(old, ours), old.encoding if old else None
-    unchanged = _in_its_own_bytes(text, path, encoding.name) if encoding else None
-    if encoding and encoding.is_guess and not unchanged:
-        return _left_alone(path)
-    if is_there and (old is None or old.has_title or (encoding and not unchanged)):
-        saved.append(keep_copy(path))
-    write_atomically(path.resolve(), unchanged or text.encode(errors="backslashreplace"))
+            pass
+        needs_copy = old is None or old.has_title
+    text = _merged(old, ours)
+    data = text.encode(errors="backslashreplace")
+    if old and old.encoding:
+        if own := _in_its_own_bytes(text, path, old.encoding.name):
+            data = own
+        elif old.encoding.is_guess:
+            return _left_alone(path)
+        else:
+            needs_copy = True
+    saved = [path, keep_copy(path)] if needs_copy else [path]
+    write_atomically(path.resolve(), data)
     return saved
 
 

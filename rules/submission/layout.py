@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from storebench.results.files import STAMP_FORMAT, SUMMARY
+from storebench.results.official import kv_cache, vector_database
 from storebench.results.run import Run
 from storebench.results.spec import DIVISIONS
 from storebench.rules.submission.departure import Departure, departures
@@ -15,7 +16,7 @@ from storebench.rules.submission.departure import Departure, departures
 PRACTICE = "practice"
 """Stands in place of a division for results that are neither CLOSED nor OPEN."""
 RESULTS_FILE = "results.json"
-UNCHECKED_WORKLOADS = ("vector_database", "kv_cache")
+UNCHECKED_WORKLOADS = (vector_database.NAME, kv_cache.NAME)
 """The folders of edition 3.0 whose rules storebench does not apply."""
 _CHECKPOINT_MODELS = ("llama3-8b", "llama3-70b", "llama3-405b", "llama3-1t")
 _TRAINING_MODELS = {"2.0": ("unet3d", "resnet50", "cosmoflow"), "3.0": ("unet3d", "retinanet")}

@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import PurePath
 from typing import NamedTuple
@@ -34,6 +34,11 @@ class PassedOver(NamedTuple):
     @property
     def may_hide_files(self) -> bool:
         return self.cause in (DANGLING, UNREADABLE)
+
+
+def gravest_first(passed_over: Iterable[PassedOver]) -> list[PassedOver]:
+    """Those that may hide files come first."""
+    return sorted(passed_over, key=lambda each: (not each.may_hide_files, each))
 
 
 class _Link(NamedTuple):

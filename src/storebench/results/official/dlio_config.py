@@ -6,6 +6,7 @@ from typing import Any
 
 from storebench._version import VERSION
 from storebench.inputs.credentials import redact
+from storebench.results.official.place import WORKLOADS
 from storebench.results.run import Run
 from storebench.results.spec import BUILT_IN, Spec
 
@@ -67,7 +68,7 @@ def is_marked_as_ours(folder: Path) -> bool:
 
 
 def _is_official(spec: Spec) -> bool:
-    return spec.origin == BUILT_IN and spec.workload in ("training", "checkpointing")
+    return spec.origin == BUILT_IN and spec.workload in WORKLOADS
 
 
 def _model_name(spec: Spec) -> str:

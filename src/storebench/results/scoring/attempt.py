@@ -104,8 +104,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     def percentile(self, block: str, name: str, percent: int) -> "Measurement":
         """The P50, P95 or P99 of that latency, for `measure`. The others and the count follow."""
-        latency = latency_of([part.phase for part in self.parts], block, name)
-        return latency.at(percent) if latency else Measurement()
+        return measured_percentile([part.phase for part in self.parts], block, name, percent)
 
 
 def percentiles_of(phases: Iterable[PhaseRecord], block: str, name: str) -> Percentiles | None:
@@ -124,11 +123,13 @@ class Latency(Struct, frozen=True):
         return Measurement(value(self.overall), tuple(map(value, self.each)), latency=self)
 
 
-def latency_of(phases: Sequence[PhaseRecord], block: str, name: str) -> Latency | None:
+def measured_percentile(
+    phases: Sequence[PhaseRecord], block: str, name: str, percent: int
+) -> "Measurement":
     if (overall := percentiles_of(phases, block, name)) is None:
-        return None
+        return Measurement()
     each = (w.latency.get(name) for phase in phases for w in phase.windows if w.name == block)
-    return Latency(overall, tuple(filter(None, each)))
+    return Latency(overall, tuple(filter(None, each))).at(percent)
 
 
 class Measurement(Struct, frozen=True):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from storebench.results.run import JobWindow, PhaseRecord
-from storebench.results.scoring.attempt import Measurement, latency_of
+from storebench.results.scoring.attempt import Measurement, measured_percentile
 from storebench.units import GIB
 
 T = TypeVar("T")
@@ -36,8 +36,7 @@ def rate(amounts: Iterable[float | None], durations_s: Iterable[float | None]) -
 
 def p99_ms(phases: Sequence[PhaseRecord], window: str, kind: str) -> Measurement:
     """Over every rank and window of the phases. The P50, the P95 and the count follow from it."""
-    latency = latency_of(phases, window, kind)
-    return latency.at(99) if latency else Measurement()
+    return measured_percentile(phases, window, kind, 99)
 
 
 def moved_gib(window: JobWindow, direction: str) -> float | None:
