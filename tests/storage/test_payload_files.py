@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from storebench import InputError, Storage, StorageError, native
-from storebench.storage import payload_files
+from storebench.storage import queues
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 
@@ -77,6 +77,10 @@ def test_a_read_that_makes_no_sense_is_refused(tmp_path, places, size):
         files.read(places, size)
 
 
+def refuse(engine, depth):
+    raise PermissionError
+
+
 def test_direct_reads_need_no_threads_unless_the_kernel_has_no_queue(
     tmp_path, compiled, monkeypatch
 ):
@@ -87,7 +91,6 @@ def test_direct_reads_need_no_threads_unless_the_kernel_has_no_queue(
         with monkeypatch.context() as patch:
             patch.setattr(files, "_by_threads", None)
             word = files.read(PLACES, 4096)
-        payload_files._idle_queues.clear()
-        new_queue = compiled.new_queue
-        monkeypatch.setattr(native.compiled, "new_queue", lambda depth: new_queue(1 << 30))
+        queues._idle.clear()
+        monkeypatch.setattr(native.compiled, "new_queue", refuse)
         assert files.read(PLACES, 4096) == word == word_of(tmp_path, PLACES)

@@ -9,6 +9,10 @@ Sums = tuple[int, int, int, bytes, int]
 """The bytes read of a file, its outer and inner CRC, its ending, and the nanoseconds to sum it."""
 
 
+class Ring(Protocol):
+    ENGINE: object
+
+
 class Compiled(Protocol):
     def load_pool(self, pool: bytes, /) -> None:
         """Set the 64 KiB from which every payload is made."""
@@ -56,18 +60,18 @@ class Compiled(Protocol):
         caller to judge: one that fails, falls short or differs ends the run.
         """
 
-    def new_queue(self, depth: int, /) -> int:
-        """A context of the kernel's AIO, which lasts as long as the process. Raises OSError."""
+    def new_queue(self, engine: object, depth: int, /) -> object:
+        """`engine` is `Ring.ENGINE`, or None for Linux's older AIO. Raises OSError."""
 
     def read_together(
-        self, queue: int, buffer: memoryview, files: bytes, places: list[Any], size: int, /
+        self, queue: object, buffer: memoryview, files: bytes, places: list[Any], size: int, /
     ) -> tuple[Timings, int, int, int, int, int]:
         """Read and verify `size` bytes at each pair of a file's number and an offset, at once.
 
         `files` has a 64-bit descriptor and a payload's secret for each. Returns the reads, the
         nanoseconds of submitting and of checking, and the XOR of the pieces' first words. Then come
         -1 or the index of a faulty piece, and its count of bytes or negative errno. After an
-        OSError the queue is gone.
+        OSError the queue is of no use.
         """
 
     def copy_mapped(

@@ -110,7 +110,7 @@ static PyMethodDef functions[] = {
     {"read_files", read_files, METH_VARARGS, NULL},
     {"read_samples", read_samples, METH_VARARGS, NULL},
     {"read_steps", read_steps, METH_VARARGS, NULL},
-    {"new_queue", new_queue, METH_O, NULL},
+    {"new_queue", new_queue, METH_VARARGS, NULL},
     {"read_together", read_together, METH_VARARGS, NULL},
     {"copy_mapped", copy_mapped, METH_VARARGS, NULL},
     {"check_mapped", check_mapped, METH_VARARGS, NULL},

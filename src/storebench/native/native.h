@@ -46,7 +46,7 @@ PyObject *list_of(const int64_t *values, size_t count);
 PyObject *read_files(PyObject *module, PyObject *arguments);
 PyObject *read_samples(PyObject *module, PyObject *arguments);
 PyObject *read_steps(PyObject *module, PyObject *arguments);
-PyObject *new_queue(PyObject *module, PyObject *depth);
+PyObject *new_queue(PyObject *module, PyObject *arguments);
 PyObject *read_together(PyObject *module, PyObject *arguments);
 PyObject *seal_run(PyObject *module, PyObject *arguments);
 PyObject *copy_mapped(PyObject *module, PyObject *arguments);

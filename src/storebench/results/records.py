@@ -97,6 +97,8 @@ class Window(Struct, frozen=True, kw_only=True):
     streams: int = 1
     mean_streams: float | None = None
     """Over the time of its transfers, since a small file has fewer. None if it is not known."""
+    io_engines: tuple[str, ...] = ()
+    """What ran the requests that a queue could take: `io_uring`, `aio` or `threads`."""
     cache: CacheEvidence | None = None
     """None when nothing was read."""
     unmetered: Unmetered | None = None

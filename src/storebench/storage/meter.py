@@ -29,6 +29,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     payload_s: float
     streams: int
     mean_streams: float | None
+    io_engines: tuple[str, ...]
     cache: CacheEvidence | None
 
 
@@ -103,6 +104,10 @@ class Meter:
             sheet = self._sole or self._find()
             sheet.streams = max(sheet.streams, streams)
             sheet.transfers_ns[streams] += elapsed_ns
+
+    def record_engine(self, name: str) -> None:
+        """Say what kept requests in flight together."""
+        (self._sole or self._find()).engines.add(name)
 
     def record_sharing(self, repeated_bytes: int) -> None:
         with self._lock:
@@ -183,6 +188,7 @@ class Meter:
             requests, timings, operations = self._leave(sheet)
             values, streams, sheet.streams = dict(sheet.values), sheet.streams, 1
             mean_streams = sheet.take_mean_streams()
+            engines, sheet.engines = sheet.engines, set()
             earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
             read_bytes = requests.get("read", Tally()).size_bytes
             evicted = self.evicted
@@ -207,6 +213,7 @@ class Meter:
             payload_s=operations.busy_s,
             streams=streams,
             mean_streams=mean_streams,
+            io_engines=tuple(sorted(engines)),
             cache=_judge(backend, seen, read_bytes, others_bytes) if read_bytes else None,
         )
 

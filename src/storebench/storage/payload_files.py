@@ -2,7 +2,6 @@
 
 import os
 import struct
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import xor
@@ -11,7 +10,7 @@ from typing import final
 
 from storebench import native
 from storebench.errors import InputError
-from storebench.storage import buffers, transfer
+from storebench.storage import buffers, queues, transfer
 from storebench.storage.faults import refused, wrong_size
 from storebench.storage.files import Reader
 from storebench.storage.meter import Meter
@@ -19,7 +18,7 @@ from storebench.storage.payload import Payload
 from storebench.storage.posix_files import direct_descriptor
 from storebench.storage.streams import run_streams
 
-MOST_PIECES = 256
+MOST_PIECES = queues.MOST_DEPTH
 WORD_BYTES = 8
 TRIAL_ROUNDS = 4
 """If none of the first of them overlaps its reads, threads take over."""
@@ -27,10 +26,6 @@ _THREAD_NS = 150_000
 """A read that is quicker than this gains nothing from a thread of its own."""
 
 Place = tuple[int, int]
-
-_idle_queues: defaultdict[int, list[int]] = defaultdict(list)
-"""By depth. They are kept, since the kernel takes tens of milliseconds to end one."""
-os.register_at_fork(after_in_child=_idle_queues.clear)
 
 
 @final
@@ -49,7 +44,7 @@ class PayloadFiles:
         descriptors = [direct_descriptor(file._source) for file in self._files]
         self._table = b""
         self._has_queues = bool(native.compiled) and None not in descriptors
-        """Whether the kernel's AIO overlaps the reads. It does that only for direct ones."""
+        """Whether a queue of the kernel's overlaps the reads."""
         self._doubts = TRIAL_ROUNDS
         if self._has_queues:
             rows = zip(descriptors, self._payloads, strict=True)
@@ -75,33 +70,22 @@ class PayloadFiles:
             edges |= offset
         buffer = buffers.take(count * size_bytes)
         try:
-            depth = 1 << (count - 1).bit_length()
-            is_direct = self._has_queues and not edges % self._alignment_bytes
-            if not (queue := is_direct and self._take(depth)):
-                return self._by_threads(buffer, places, size_bytes)
-            return self._by_kernel(queue, depth, buffer, places, size_bytes)
+            if self._has_queues and not edges % self._alignment_bytes:
+                with queues.borrowed(count, is_direct=True) as queue:
+                    if queue:
+                        return self._by_kernel(queue, buffer, places, size_bytes)
+                self._has_queues = False
+            return self._by_threads(buffer, places, size_bytes)
         finally:
             buffers.give_back(buffer)
 
-    def _take(self, depth: int) -> int | None:
-        assert native.compiled
-        try:
-            return _idle_queues[depth].pop()
-        except IndexError:
-            try:
-                return native.compiled.new_queue(depth)
-            except OSError:  # A sandbox forbids AIO, or the host's fs.aio-max-nr is used up.
-                self._has_queues = False
-                return None
-
     def _by_kernel(
-        self, queue: int, depth: int, buffer: memoryview, places: Sequence[Place], size: int
+        self, queue: queues.Queue, buffer: memoryview, places: Sequence[Place], size: int
     ) -> int:
         assert native.compiled
         reads, submit_ns, check_ns, word, bad, result = native.compiled.read_together(
-            queue, buffer, self._table, list(places), size
+            queue.handle, buffer, self._table, list(places), size
         )
-        _idle_queues[depth].append(queue)
         if bad >= 0:
             if result < 0:
                 error = OSError(-result, os.strerror(-result))
@@ -111,6 +95,7 @@ class PayloadFiles:
             return self._by_threads(buffer, places, size)  # They go on after a short read.
         if self._doubts and len(places) > 1:
             self._weigh(submit_ns, reads[-2], len(places))
+        self._meter.record_engine(queue.engine)
         self._meter.record_many("read", reads)
         self._meter.record_operation(check_ns, len(places) * size)
         return word
@@ -130,6 +115,7 @@ class PayloadFiles:
         def stream(indices: Iterator[int]) -> list[int]:
             return [self._files[places[i][0]].read_into(pieces[i], places[i][1]) for i in indices]
 
+        self._meter.record_engine(queues.THREADS)
         parts = run_streams(stream, range(len(places)), len(places) if self._is_real else 1)
         start_ns, counts = perf_counter_ns(), [count for part in parts for count in part]
         word = reduce(xor, (int.from_bytes(piece[:WORD_BYTES], "little") for piece in pieces))

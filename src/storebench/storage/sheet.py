@@ -59,6 +59,7 @@ class Sheet:
         self.streams = 1
         self.transfers_ns: Counter[int] = Counter()
         """By their number of streams."""
+        self.engines: set[str] = set()
         self.device_start_bytes = device_read_bytes()
         self.repeated_bytes: int | None = None
         """None unless the block shares pages with other ranks."""
