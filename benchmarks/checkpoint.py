@@ -20,6 +20,7 @@ from benchmarks.harness import (
     MissingPeerError,
     Options,
     Row,
+    has_file,
     interleave,
     require_module,
     run,
@@ -182,9 +183,5 @@ def phase_figures(
 @contextmanager
 def warmed_folder(spec: Spec, parent: Path) -> Iterator[Path]:
     warm_bytes = checkpoint_bytes(spec) * 5 // 4
-    with scratch(parent) as folder, warm_memory(warm_bytes, lambda: _has_data(folder)):
+    with scratch(parent) as folder, warm_memory(warm_bytes, lambda: has_file(folder, "*.pt")):
         yield folder
-
-
-def _has_data(folder: Path) -> bool:
-    return any(name.endswith(".pt") for _, _, names in os.walk(folder) for name in names)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchmarks.command import run_suite
 from benchmarks.fio import run_fio
 from benchmarks.fio_engines import beside_fio, fio_sides
-from benchmarks.harness import Options, Row, interleave, scratch, warm_memory
+from benchmarks.harness import Options, Row, has_file, interleave, scratch, warm_memory
 from storebench.results.run import Run
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.generate import THREADS
@@ -107,4 +107,4 @@ def _warm_bytes(shape: Shape) -> int:
 
 
 def _began(folder: Path) -> bool:
-    return any(folder.rglob("img_*"))
+    return has_file(folder, "img_*")

@@ -1,7 +1,9 @@
 """Interleaved rounds under equal conditions, and their medians, spreads and ratios."""
 
+import fnmatch
 import math
 import mmap
+import os
 import shutil
 import subprocess
 import threading
@@ -132,6 +134,11 @@ def warm_memory(size_bytes: int, until: Callable[[], bool]) -> Iterator[None]:
     finally:
         ended.set()
         watcher.join()
+
+
+def has_file(folder: Path, pattern: str) -> bool:
+    """At any depth. Unlike `Path.rglob`, it passes over a folder that is removed meanwhile."""
+    return any(fnmatch.filter(names, pattern) for _, _, names in os.walk(folder))
 
 
 def run(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:

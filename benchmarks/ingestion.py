@@ -10,7 +10,7 @@ from functools import partial
 from benchmarks.command import run_case
 from benchmarks.fio import FILE_BY_FILE, NEW_SYNCED_FILES, Job, run_fio
 from benchmarks.fio_engines import beside_fio, fio_sides
-from benchmarks.harness import Options, Row, interleave, scratch, warm_memory
+from benchmarks.harness import Options, Row, has_file, interleave, scratch, warm_memory
 from storebench.workloads.datasets.stream import REQUEST_BYTES
 
 GIB = 1 << 30
@@ -43,7 +43,7 @@ def _storebench(options: Options) -> dict[str, float]:
     parameters = [f"--sb-param={key}={value}" for key, value in PARAMETERS.items()]
     with (
         scratch(options.tmpfs) as folder,
-        warm_memory(WARM_BYTES, lambda: any(folder.rglob("*.raw"))),
+        warm_memory(WARM_BYTES, lambda: has_file(folder, "*.raw")),
     ):
         case = ["--sb-model=images", f"--sb-storage={folder}", f"--sb-ranks={RANKS}"]
         runs = run_case("ingestion", [*case, *parameters], options)
@@ -60,7 +60,7 @@ def _storebench(options: Options) -> dict[str, float]:
 def _fio(options: Options, engine: str) -> dict[str, float]:
     raw: Job = {"nrfiles": FILES_PER_SHARD, "filesize": FILE_BYTES, "bs": FILE_BYTES}
     shard: Job = {**NEW_SYNCED_FILES, "filesize": SHARD_BYTES, "bs": REQUEST_BYTES}
-    with scratch(options.tmpfs) as folder, warm_memory(WARM_BYTES, lambda: any(folder.glob("*/*"))):
+    with scratch(options.tmpfs) as folder, warm_memory(WARM_BYTES, lambda: has_file(folder, "*")):
         # As in storebench, each shard's raw files have a folder, so that threads do not share one.
         jobs = [{**raw, "directory": folder / str(number)} for number in range(JOBS)]
         for number in range(JOBS):

@@ -6,12 +6,11 @@ block only after writing it. fio's readers have files of their own, laid out bef
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from benchmarks.command import run_suite
 from benchmarks.fio import FILE_BY_FILE, NEW_SYNCED_FILES, Job, run_fio
 from benchmarks.fio_engines import beside_fio, fio_sides
-from benchmarks.harness import Options, Row, interleave, scratch, warm_memory
+from benchmarks.harness import Options, Row, has_file, interleave, scratch, warm_memory
 from storebench.results.run import Run
 from storebench.workloads.inference.kv.settings import KvSettings
 
@@ -47,7 +46,7 @@ def _serve(options: Options, location: object) -> Run:
 def _storebench(options: Options, planned: Run) -> dict[str, float]:
     with (
         scratch(options.tmpfs) as folder,
-        warm_memory(_moved_bytes(planned)[1] * 5 // 4, lambda: _has(folder, "*.kv")),
+        warm_memory(_moved_bytes(planned)[1] * 5 // 4, lambda: has_file(folder, "*.kv")),
     ):
         done = _serve(options, folder)
     (window,) = done.windows("serve")
@@ -73,7 +72,7 @@ def _fio(options: Options, planned: Run, engine: str) -> dict[str, float]:
     }
     with (
         scratch(options.tmpfs) as folder,
-        warm_memory(written_bytes * 5 // 4, lambda: _has(folder, "job-0-0.*")),
+        warm_memory(written_bytes * 5 // 4, lambda: has_file(folder, "job-0-0.*")),
     ):
         sizes = {"filesize": slice_bytes, "bs": min(settings.request_bytes, slice_bytes)}
         shared = {**FILE_BY_FILE, **sizes, "directory": folder, "ioengine": engine}
@@ -92,7 +91,3 @@ def _moved_bytes(done: Run) -> tuple[int, int]:
 def _figures(size_bytes: int, duration_s: float, cpu_s: float) -> dict[str, float]:
     size_gib = size_bytes / GIB
     return {f"{BOTH_WAYS}GiB/s": size_gib / duration_s, f"{BOTH_WAYS}CPU s/GiB": cpu_s / size_gib}
-
-
-def _has(folder: Path, pattern: str) -> bool:
-    return any(folder.rglob(pattern))

@@ -5,6 +5,12 @@
 /* The compiler turns the loops over words into vector code for each of these. */
 #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 
+/* Chunks are worked on side by side. They share each load from the pool, and the CPU fetches
+ * several runs of memory sooner than one. */
+#define GROUP_CHUNKS 4
+#define GROUP_BYTES (GROUP_CHUNKS * CHUNK_BYTES)
+#define CHUNK_WORDS (CHUNK_BYTES / 8)
+
 static uint8_t pool[CHUNK_BYTES] __attribute__((aligned(64)));
 
 void payload_load_pool(const uint8_t *bytes)
@@ -28,9 +34,44 @@ static uint8_t byte_of(const uint8_t *from, uint64_t key, size_t index)
     return from[index] ^ (uint8_t)(key >> index % 8 * 8);
 }
 
-static size_t rest_of_chunk(uint64_t offset, size_t limit)
+/* The size of the last piece of some data: a group of whole chunks, or else one chunk or less.
+ *
+ * Pieces are taken from last to first, since a request outgrows the CPU's cache. That leaves its
+ * start there for a write, and uses its end, which a read has left there.
+ */
+static size_t last_piece(size_t size, uint64_t offset)
 {
-    return Py_MIN(CHUNK_BYTES - offset % CHUNK_BYTES, limit);
+    size_t ragged = (offset + size) % CHUNK_BYTES;
+    if (!ragged && size >= GROUP_BYTES)
+        return GROUP_BYTES;
+    return Py_MIN(ragged ? ragged : CHUNK_BYTES, size);
+}
+
+static void keys_of_group(uint64_t *keys, Secret secret, uint64_t offset)
+{
+    for (int chunk = 0; chunk < GROUP_CHUNKS; chunk++)
+        keys[chunk] = key_at(secret, offset + chunk * CHUNK_BYTES);
+}
+
+VECTORISED static void fill_group(Word *restrict data, Secret secret, uint64_t offset)
+{
+    uint64_t keys[GROUP_CHUNKS];
+    keys_of_group(keys, secret, offset);
+#pragma GCC unroll 2
+    for (size_t word = 0; word < CHUNK_WORDS; word++)
+        for (int chunk = 0; chunk < GROUP_CHUNKS; chunk++)
+            data[chunk * CHUNK_WORDS + word] = ((const Word *)pool)[word] ^ keys[chunk];
+}
+
+VECTORISED static int group_differs(const Word *data, Secret secret, uint64_t offset)
+{
+    uint64_t keys[GROUP_CHUNKS], wrong_bits = 0;
+    keys_of_group(keys, secret, offset);
+#pragma GCC unroll 2
+    for (size_t word = 0; word < CHUNK_WORDS; word++)
+        for (int chunk = 0; chunk < GROUP_CHUNKS; chunk++)
+            wrong_bits |= data[chunk * CHUNK_WORDS + word] ^ ((const Word *)pool)[word] ^ keys[chunk];
+    return wrong_bits != 0;
 }
 
 VECTORISED static void fill_piece(uint8_t *restrict data, const uint8_t *restrict from, size_t size,
@@ -55,26 +96,30 @@ VECTORISED static int piece_differs(const uint8_t *data, const uint8_t *from, si
 
 void payload_fill(Secret secret, uint8_t *data, size_t size, uint64_t offset)
 {
-    for (size_t done = 0, piece; done < size; done += piece, offset += piece) {
-        piece = rest_of_chunk(offset, size - done);
-        fill_piece(data + done, pool + offset % CHUNK_BYTES, piece, key_at(secret, offset));
+    for (size_t start = size, piece; start;) {
+        start -= piece = last_piece(start, offset);
+        uint64_t at = offset + start;
+        if (piece == GROUP_BYTES)
+            fill_group((Word *)(data + start), secret, at);
+        else
+            fill_piece(data + start, pool + at % CHUNK_BYTES, piece, key_at(secret, at));
     }
 }
 
 size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size, uint64_t offset)
 {
     size_t first = size;
-    /* It goes on past a difference, so that null:// costs what good data would. */
-    for (size_t done = 0, piece; done < size; done += piece, offset += piece) {
-        const uint8_t *from = pool + offset % CHUNK_BYTES;
-        uint64_t key = key_at(secret, offset);
-        piece = rest_of_chunk(offset, size - done);
-        if (piece_differs(data + done, from, piece, key) && first == size) {
-            size_t index = 0;
-            while (index + 1 < piece && data[done + index] == byte_of(from, key, index))
-                index++;
-            first = done + index;
-        }
+    for (size_t start = size, piece; start;) {
+        start -= piece = last_piece(start, offset);
+        uint64_t at = offset + start;
+        if (piece == GROUP_BYTES
+                ? group_differs((const Word *)(data + start), secret, at)
+                : piece_differs(data + start, pool + at % CHUNK_BYTES, piece, key_at(secret, at)))
+            first = start;
     }
+    /* From the start of the first wrong piece, byte by byte. */
+    for (uint64_t at; first + 1 < size; first++)
+        if (at = offset + first, data[first] != byte_of(pool + at % CHUNK_BYTES, key_at(secret, at), 0))
+            break;
     return first;
 }
