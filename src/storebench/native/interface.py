@@ -33,6 +33,47 @@ class Compiled(Protocol):
     def seal_run(self, run: memoryview, span_bytes: int, crc: int, mask: int, step: int, /) -> None:
         """Put a chained seal at the end of each span. `crc` and `mask` are the first one's."""
 
+    def payload_crc(
+        self, secret: bytes, data: memoryview, framing: int, offset: int, crc: int, is_zip: bool, /
+    ) -> int:
+        """The CRC-32C, or ZIP's CRC-32, of `framing` bytes and then untouched payload."""
+
+    def jpeg_scan(self, data: memoryview, done: int, /) -> None:
+        """Turn payload into the part of a JPEG's scan that follows the first `done` bytes."""
+
+    def count_buckets(self, times_ns: list[int], per_doubling: int, /) -> list[int]:
+        """For each bucket of a histogram that holds any of the times, its number and its count."""
+
+    def move_requests(
+        self,
+        buffer: memoryview,
+        queue: object,
+        spare: int,
+        descriptor: int,
+        way: int,
+        secret: bytes,
+        offset: int,
+        end: int,
+        request_bytes: int,
+        crc: int,
+        /,
+    ) -> tuple[Timings, int, int, int, int, int, int]:
+        """Make some of a stream's requests. With a queue, `spare` points to a buffer's address.
+
+        Returns the requests, the address of the buffer that the stream now has, the next offset,
+        the nanoseconds in which the storage waited for making or checking, the bytes checked, the
+        CRC, and 0 or the fault at that offset.
+        """
+
+    def move_files(
+        self, buffer: memoryview, files: list[tuple[str, int, bytes, int]], way: int, syncs: bool, /
+    ) -> tuple[tuple[Timings, ...], Timings, int, int, int]:
+        """Open, write or read, sync and close some of `files`. See `storage.whole_files`.
+
+        Returns the calls by kind, and an operation for each file that was done. Then come 0 or the
+        fault of the next file, the kind of call that met it, and its offset.
+        """
+
     def read_files(
         self, buffer: memoryview, root: str, files: list[tuple[str, int, int, int, int]], /
     ) -> tuple[Timings, Timings, Timings, list[Sums], int]:

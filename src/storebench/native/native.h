@@ -24,9 +24,14 @@ typedef struct {
 } Secret;
 
 void payload_load_pool(const uint8_t *bytes);
+/* The key of the chunk that holds `offset`, turned so that its low byte belongs there. */
+uint64_t payload_key_at(Secret secret, uint64_t offset);
 void payload_fill(Secret secret, uint8_t *data, size_t size, uint64_t offset);
 /* The index in `data`, or `size` if all is right. */
 size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size, uint64_t offset);
+void payload_crc_set_up(const uint8_t *pool);
+/* As `crc_of`, for untouched payload. */
+uint32_t payload_crc32c(Secret secret, const uint8_t *data, size_t size, uint64_t offset, uint32_t crc);
 
 /* False if this CPU lacks the instructions. */
 int crc_set_up(void);
@@ -43,6 +48,22 @@ int copy_pages(uint8_t *into, const uint8_t *mapped, size_t size);
 int to_secret(PyObject *bytes, void *secret);
 PyObject *list_of(const int64_t *values, size_t count);
 
+/* Pairs of nanoseconds and bytes. */
+typedef struct {
+    int64_t *values;
+    size_t count, room;
+} Timings;
+
+/* Needs no GIL, and returns 0 or an errno. */
+int note_pair(Timings *timings, int64_t elapsed_ns, int64_t size);
+/* Also frees them. */
+PyObject *timings_list(Timings *timings);
+
+PyObject *count_buckets(PyObject *module, PyObject *arguments);
+PyObject *payload_crc(PyObject *module, PyObject *arguments);
+PyObject *jpeg_scan(PyObject *module, PyObject *arguments);
+PyObject *move_requests(PyObject *module, PyObject *arguments);
+PyObject *move_files(PyObject *module, PyObject *arguments);
 PyObject *read_files(PyObject *module, PyObject *arguments);
 PyObject *read_samples(PyObject *module, PyObject *arguments);
 PyObject *read_steps(PyObject *module, PyObject *arguments);
@@ -58,4 +79,10 @@ static inline int64_t now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Counts a call that has just ended. */
+static inline int note(Timings *timings, int64_t start_ns, int64_t size)
+{
+    return note_pair(timings, now_ns() - start_ns, size);
 }

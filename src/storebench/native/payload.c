@@ -16,10 +16,10 @@ static uint8_t pool[CHUNK_BYTES] __attribute__((aligned(64)));
 void payload_load_pool(const uint8_t *bytes)
 {
     memcpy(pool, bytes, CHUNK_BYTES);
+    payload_crc_set_up(pool);
 }
 
-/* The key of the chunk that holds `offset`, turned so that its low byte belongs there. */
-static uint64_t key_at(Secret secret, uint64_t offset)
+uint64_t payload_key_at(Secret secret, uint64_t offset)
 {
     uint64_t key = secret.start + offset / CHUNK_BYTES * 0x9E3779B97F4A7C15;
     key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9;
@@ -50,7 +50,7 @@ static size_t last_piece(size_t size, uint64_t offset)
 static void keys_of_group(uint64_t *keys, Secret secret, uint64_t offset)
 {
     for (int chunk = 0; chunk < GROUP_CHUNKS; chunk++)
-        keys[chunk] = key_at(secret, offset + chunk * CHUNK_BYTES);
+        keys[chunk] = payload_key_at(secret, offset + chunk * CHUNK_BYTES);
 }
 
 VECTORISED static void fill_group(Word *restrict data, Secret secret, uint64_t offset)
@@ -102,7 +102,7 @@ void payload_fill(Secret secret, uint8_t *data, size_t size, uint64_t offset)
         if (piece == GROUP_BYTES)
             fill_group((Word *)(data + start), secret, at);
         else
-            fill_piece(data + start, pool + at % CHUNK_BYTES, piece, key_at(secret, at));
+            fill_piece(data + start, pool + at % CHUNK_BYTES, piece, payload_key_at(secret, at));
     }
 }
 
@@ -114,12 +114,12 @@ size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size,
         uint64_t at = offset + start;
         if (piece == GROUP_BYTES
                 ? group_differs((const Word *)(data + start), secret, at)
-                : piece_differs(data + start, pool + at % CHUNK_BYTES, piece, key_at(secret, at)))
+                : piece_differs(data + start, pool + at % CHUNK_BYTES, piece, payload_key_at(secret, at)))
             first = start;
     }
     /* From the start of the first wrong piece, byte by byte. */
-    for (uint64_t at; first + 1 < size; first++)
-        if (at = offset + first, data[first] != byte_of(pool + at % CHUNK_BYTES, key_at(secret, at), 0))
+    for (uint64_t at = offset + first; first + 1 < size; first++, at++)
+        if (data[first] != byte_of(pool + at % CHUNK_BYTES, payload_key_at(secret, at), 0))
             break;
     return first;
 }

@@ -19,28 +19,7 @@ typedef struct {
     char *ending;
 } File;
 
-typedef struct {
-    int64_t *values;
-    size_t count, room;
-} Timings;
-
-/* These three run without the GIL, and return 0 or an errno. */
-
-static int note(Timings *timings, int64_t start_ns, int64_t size)
-{
-    int64_t elapsed_ns = now_ns() - start_ns;
-    if (timings->count == timings->room) {
-        size_t room = 2 * (timings->room + MOST_FILES);
-        int64_t *values = realloc(timings->values, room * sizeof *values);
-        if (!values)
-            return ENOMEM;
-        timings->values = values;
-        timings->room = room;
-    }
-    timings->values[timings->count++] = elapsed_ns;
-    timings->values[timings->count++] = size;
-    return 0;
-}
+/* These two run without the GIL, and return 0 or an errno. */
 
 static int read_whole(File *file, uint8_t *buffer, Timings *opens, Timings *reads, Timings *closes)
 {
@@ -125,13 +104,8 @@ static PyObject *run(File *files, Py_ssize_t count, uint8_t *buffer)
         done++;
     }
     Py_END_ALLOW_THREADS
-    PyObject *result = Py_BuildValue("NNNNi", list_of(opens.values, opens.count),
-                                     list_of(reads.values, reads.count),
-                                     list_of(closes.values, closes.count), sums_of(files, done), error);
-    free(opens.values);
-    free(reads.values);
-    free(closes.values);
-    return result;
+    return Py_BuildValue("NNNNi", timings_list(&opens), timings_list(&reads), timings_list(&closes),
+                         sums_of(files, done), error);
 }
 
 PyObject *read_files(PyObject *module, PyObject *arguments)

@@ -6,6 +6,7 @@ from storebench.errors import StorageError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 NOT_OFFERED = (errno.ENOSYS, errno.EOPNOTSUPP)
+TAKES_NO_MORE = (errno.EIO, "the storage accepts no more bytes")
 NO_INODES = (
     "the storage has run out of inodes, so it takes no more files",
     "Remove files that you do not need (`df -i` counts them), lower --sb-scale, or choose another "

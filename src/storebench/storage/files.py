@@ -1,13 +1,12 @@
 """Open files whose requests are metered, continued when short, and explained when they fail."""
 
-import errno
 from time import perf_counter_ns
 from types import TracebackType
 from typing import Self
 
 from storebench.errors import InputError
 from storebench.storage.backend import Backend, defers_requests
-from storebench.storage.faults import NoSync, refused
+from storebench.storage.faults import TAKES_NO_MORE, NoSync, refused
 from storebench.storage.meter import Meter
 
 Bytes = bytes | bytearray | memoryview
@@ -155,7 +154,7 @@ class Writer(_MeteredFile):
             try:
                 count = self._sink.write(rest, offset)
                 if not count:
-                    raise OSError(errno.EIO, "the storage accepts no more bytes")
+                    raise OSError(*TAKES_NO_MORE)
             except OSError as error:
                 raise refused("write", self.path, error) from error
             if not self._defers:

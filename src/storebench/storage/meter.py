@@ -5,6 +5,7 @@ Recording is one `list.extend`, which needs no lock. Batches are folded into tot
 
 import threading
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -72,6 +73,15 @@ class Meter:
         series.pending.extend(timings)
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
+
+    def record_run(
+        self, kinds: Iterable[str], calls: Iterable[list[int]], operations: list[int]
+    ) -> None:
+        """Count what compiled code did: `record_many` for each kind, and `record_operations`."""
+        for kind, timings in zip(kinds, calls, strict=True):
+            if timings:
+                self.record_many(kind, timings)
+        self.record_operations(operations)
 
     def record_timing(self, name: str, elapsed_ns: int) -> None:
         """Count a latency that the workload timed itself."""

@@ -165,6 +165,15 @@ class DirectSink(FileSink):
                 os.ftruncate(self._descriptor, self._end)
 
 
+def bare_file(file: object) -> tuple[int, int] | None:
+    """A source's or a sink's descriptor and alignment, unless a back end has extended it."""
+    if type(file) is FileSource or type(file) is FileSink:
+        return file._descriptor, 1
+    if type(file) is DirectSource or type(file) is DirectSink:
+        return file._descriptor, file._block_bytes
+    return None
+
+
 def _whole_blocks(size_bytes: int, block_bytes: int) -> int:
     return size_bytes + -size_bytes % block_bytes
 

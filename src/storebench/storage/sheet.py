@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from math import log2
 
+from storebench import native
 from storebench.results.histogram import BUCKETS_PER_DOUBLING
 from storebench.results.records import Tally
 from storebench.storage.cache import device_read_bytes
@@ -27,7 +28,10 @@ class Pairs:
         self.count += len(times_ns)
         self.busy_ns += sum(times_ns)
         self.size_bytes += sum(batch[1::2])
-        if self.has_histogram:
+        if self.has_histogram and native.compiled:
+            counts = iter(native.compiled.count_buckets(times_ns, BUCKETS_PER_DOUBLING))
+            self.latency.update(dict(zip(counts, counts, strict=True)))
+        elif self.has_histogram:
             self.latency.update(
                 [int(log2(ns) * BUCKETS_PER_DOUBLING) if ns > 0 else 0 for ns in times_ns]
             )

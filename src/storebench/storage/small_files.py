@@ -12,11 +12,8 @@ from storebench.storage.checksum import crc32c
 from storebench.storage.faults import refused, wrong_size
 from storebench.storage.files import path_of
 from storebench.storage.meter import Meter
-from storebench.storage.posix import PosixBackend
 from storebench.storage.storage import Storage
-
-NO_KEY = -1
-"""For a file that is read but not summed."""
+from storebench.storage.whole_files import NO_KEY, is_plain
 
 SmallFile = tuple[str, int, int, int, int]
 """Its name, its size, the outer CRC's start, and the offsets of its inner part and its ending."""
@@ -33,9 +30,7 @@ class SmallFiles:
         self._meter: Meter = storage._meter
         self._full, self._buffer = storage._full, buffer
         self._is_real, self._defers = storage.keeps_data, defers_requests(self._backend)
-        # A back end that wraps or extends this one has to see every call.
-        is_plain = type(self._backend) is PosixBackend and storage.alignment_bytes == 1
-        self._compiled = native.compiled if is_plain else None
+        self._compiled = native.compiled if is_plain(self._backend) else None
         self._root = os.path.join(storage.location, "")
 
     def read(self, files: list[SmallFile], check: Check) -> None:

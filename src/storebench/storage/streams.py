@@ -23,14 +23,25 @@ os.register_at_fork(after_in_child=_threads.cache_clear)
 
 def run_streams(stream: Callable[[Iterator[int]], T], offsets: range, streams: int) -> list[T]:
     """Give each stream a contiguous part of `offsets`. One that fails stops the others."""
+    return run_parts(lambda part, is_stopped: stream(until(is_stopped, part)), offsets, streams)
+
+
+def until(is_stopped: Callable[[], bool], offsets: range) -> Iterator[int]:
+    return takewhile(lambda _: not is_stopped(), offsets)
+
+
+def run_parts(
+    stream: Callable[[range, Callable[[], bool]], T], offsets: range, streams: int
+) -> list[T]:
+    """The same for a stream that takes its part whole, and asks whether another has failed."""
     streams = min(streams, len(offsets))
     if streams <= 1:
-        return [stream(iter(offsets))]
+        return [stream(offsets, bool)]
     failed = threading.Event()
 
     def run(part: range) -> T:
         try:
-            return stream(takewhile(lambda _: not failed.is_set(), part))
+            return stream(part, failed.is_set)
         except BaseException:
             failed.set()
             raise

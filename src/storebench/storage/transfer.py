@@ -1,7 +1,7 @@
 """Moves the payload to and from whole files, request by request."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from time import perf_counter_ns
 
@@ -9,7 +9,8 @@ from storebench.storage import buffers
 from storebench.storage.faults import corrupted, wrong_size
 from storebench.storage.files import Reader, Writer
 from storebench.storage.payload import Payload
-from storebench.storage.streams import run_streams
+from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD, RequestRuns
+from storebench.storage.streams import run_parts, run_streams, until
 
 SAMPLE_ONE_IN = 16
 
@@ -18,32 +19,27 @@ def write_payload(
     file: Writer, seed: str, size_bytes: int, streams: int, request_bytes: int
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-    offsets = range(0, size_bytes, request_bytes)
-    if streams == 1 or size_bytes <= request_bytes:
-        file.payload_ns = _write_stream(file, seed, size_bytes, request_bytes, offsets)
-        return 1
-    stream = partial(_write_stream, file, seed, size_bytes, request_bytes)
-    times_ns = run_streams(stream, offsets, streams)
+    stream = partial(_write_stream, file, Payload(seed), size_bytes)
+    times_ns = run_parts(stream, range(0, size_bytes, request_bytes), streams)
     file.payload_ns = sum(times_ns)
     return len(times_ns)
 
 
 def _write_stream(
-    file: Writer, seed: str, size_bytes: int, request_bytes: int, offsets: Iterable[int]
+    file: Writer, payload: Payload, size_bytes: int, offsets: range, is_stopped: Callable[[], bool]
 ) -> int:
-    payload = Payload(seed)
-    payload_ns = 0
-    buffer = buffers.take(min(request_bytes, size_bytes))
+    runs = RequestRuns(file, size_bytes, buffers.take(min(offsets.step, size_bytes)))
     try:
-        for offset in offsets:
-            data = buffer[: min(request_bytes, size_bytes - offset)]
+        rest = runs.move(WRITE_PAYLOAD, payload.secret, offsets, is_stopped)
+        for offset in until(is_stopped, rest):
+            data = runs.buffer[: min(offsets.step, size_bytes - offset)]
             start_ns = perf_counter_ns()
             payload.fill(data, offset)
-            payload_ns += perf_counter_ns() - start_ns
+            runs.payload_ns += perf_counter_ns() - start_ns
             file.write(data, offset)
     finally:
-        buffers.give_back(buffer)
-    return payload_ns
+        buffers.give_back(runs.buffer)
+    return runs.payload_ns
 
 
 def read_payload(
@@ -51,12 +47,8 @@ def read_payload(
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
     is_real = require_size(file, size_bytes)
-    offsets = range(0, size_bytes, request_bytes)
-    arguments = (file, seed, size_bytes, request_bytes, verify, is_real)
-    if streams == 1 or size_bytes <= request_bytes:
-        file.payload_ns, file.verified_bytes = _read_stream(*arguments, offsets)
-        return 1
-    results = run_streams(partial(_read_stream, *arguments), offsets, streams)
+    stream = partial(_read_stream, file, Payload(seed), size_bytes, verify, is_real)
+    results = run_parts(stream, range(0, size_bytes, request_bytes), streams)
     file.payload_ns, file.verified_bytes = map(sum, zip(*results, strict=True))
     return len(results)
 
@@ -81,31 +73,30 @@ def check(file: Reader, payload: Payload, data: memoryview, offset: int, is_real
 
 def _read_stream(
     file: Reader,
-    seed: str,
+    payload: Payload,
     size_bytes: int,
-    request_bytes: int,
     verify: str,
     is_real: bool,
-    offsets: Iterable[int],
+    offsets: range,
+    is_stopped: Callable[[], bool],
 ) -> tuple[int, int]:
-    payload = Payload(seed)
-    payload_ns = verified_bytes = 0
-    buffer = buffers.take(min(request_bytes, size_bytes))
+    runs = RequestRuns(file, size_bytes, buffers.take(min(offsets.step, size_bytes)))
     try:
-        for offset in offsets:
-            data = buffer[: min(request_bytes, size_bytes - offset)]
+        rest = runs.move(CHECKS[verify], payload.secret, offsets, is_stopped)
+        for offset in until(is_stopped, rest):
+            data = runs.buffer[: min(offsets.step, size_bytes - offset)]
             if (count := file.read_into(data, offset)) < len(data):
                 raise wrong_size(file.path, offset + count, size_bytes)
             if verify == "none":
                 continue
             if verify == "sample":
-                data, offset = sample(data, offset, offset // request_bytes)
+                data, offset = sample(data, offset, offset // offsets.step)
             start_ns = perf_counter_ns()
-            verified_bytes += check(file, payload, data, offset, is_real)
-            payload_ns += perf_counter_ns() - start_ns
+            runs.checked_bytes += check(file, payload, data, offset, is_real)
+            runs.payload_ns += perf_counter_ns() - start_ns
     finally:
-        buffers.give_back(buffer)
-    return payload_ns, verified_bytes
+        buffers.give_back(runs.buffer)
+    return runs.payload_ns, runs.checked_bytes
 
 
 def warm_up(streams: int, request_bytes: int) -> None:

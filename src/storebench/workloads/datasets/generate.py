@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
+from storebench import native
 from storebench.errors import StorageError
 from storebench.ranks.rank import Rank
 from storebench.storage import buffers
@@ -31,7 +32,7 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
     if resume and storage.keeps_data:
         _find_whole(rank.storage, dataset, share, is_whole)
     rank.expect(share_bytes * is_whole.count(0) // max(len(share), 1))
-    if dataset.shape.format in ("jpeg", "tar"):
+    if dataset.shape.format == "tar" or (dataset.shape.format == "jpeg" and not native.compiled):
         import_module("numpy")  # Before the clock starts.
     storage.warm_up(streams=THREADS)
     # One queue for all threads, because files differ in size.
@@ -75,10 +76,15 @@ class FileWriter:
 
     def write(self, index: int) -> None:
         layout = self._layout or layout_of(self._shape, index)
-        with self._storage.writer(self._name(index), layout.size_bytes) as file:
-            stream = FileStream(layout, self._content, index, self._buffer, file.write)
-            file.payload_ns = stream.run()
-            file.sync()
+        if layout.size_bytes <= REQUEST_BYTES:
+            stream = FileStream(layout, self._content, index, self._buffer, lambda *_: None)
+            made = self._buffer[: layout.size_bytes]
+            self._storage._write_made(self._name(index), made, stream.run(), sync=True)
+        else:
+            with self._storage.writer(self._name(index), layout.size_bytes) as file:
+                stream = FileStream(layout, self._content, index, self._buffer, file.write)
+                file.payload_ns = stream.run()
+                file.sync()
         for name, parts in _indexes(self._shape, index, layout):
             with self._storage.writer(name, layout.index_bytes) as file:
                 for data, offset in _index_requests(parts):

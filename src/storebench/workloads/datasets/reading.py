@@ -1,6 +1,7 @@
 """Reads a dataset's files through the metered storage, and verifies those that storebench made."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import get_args
 
 from storebench.errors import StorageError, unknown
@@ -8,9 +9,11 @@ from storebench.storage import buffers
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.faults import wrong_size
 from storebench.storage.files import Reader
-from storebench.storage.small_files import NO_KEY, SmallFiles
+from storebench.storage.request_runs import CHECK_NONE, NO_SECRET, SUM, RequestRuns
+from storebench.storage.small_files import SmallFiles
 from storebench.storage.storage import Storage, Verify
 from storebench.storage.transfer import SAMPLE_ONE_IN, require_size
+from storebench.storage.whole_files import NO_KEY
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import namer
@@ -119,7 +122,8 @@ class DatasetReader:
             check = SealCheck(layout, self._content, index, spans, self._one_in, self._is_real)
         with self._storage.reader(self._name(index)) as file:
             require_size(file, layout.size_bytes)
-            for data, offset in self._requests(file, start, end, layout.size_bytes):
+            skip = partial(self._read_run, file, layout, check)
+            for data, offset in self._requests(file, start, end, layout.size_bytes, skip):
                 if check:
                     try:
                         check.feed(data, offset)
@@ -147,11 +151,33 @@ class DatasetReader:
                     first = max(whole, first)
         yield last - first
 
+    def _read_run(self, file: Reader, layout: Layout, check: SealCheck | None, offset: int) -> int:
+        """Let compiled code make the requests inside a span's part. Returns the next offset."""
+        step = len(self._buffer)
+        end, crc = check.part_at(offset) if check else (layout.size_bytes * (layout.spans == 1), 0)
+        if len(offsets := range(offset, end - step, step)) < 2:
+            return offset
+        runs = RequestRuns(file, layout.size_bytes, self._buffer)
+        runs.crc = crc
+        try:
+            rest = runs.move(SUM if check else CHECK_NONE, NO_SECRET, offsets)
+        finally:
+            if runs.buffer is not self._buffer:
+                self._buffer = runs.buffer[:step]
+                self._small = SmallFiles(self._storage, self._buffer)
+        if check:
+            check.go_on(offset, runs.crc, runs.payload_ns)
+        return rest.start
+
     def _requests(
-        self, file: Reader, start: int, end: int, size_bytes: int
+        self, file: Reader, start: int, end: int, size_bytes: int, skip: Callable[[int], int] = int
     ) -> Iterator[tuple[memoryview, int]]:
-        buffer, offset = self._buffer, start - start % self._alignment_bytes
+        """`skip` may read some requests by itself, though never the last."""
+        offset = start - start % self._alignment_bytes
         while offset < end:
+            if offset >= self._header_bytes:
+                offset = skip(offset)
+            buffer = self._buffer
             wanted = min(len(buffer), end - offset)
             if offset < self._header_bytes:
                 wanted = min(wanted, self._header_read_bytes)

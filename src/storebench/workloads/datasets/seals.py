@@ -112,6 +112,21 @@ class SealCheck:
             self._begin_span(self._span + self._one_in)
         self.elapsed_ns += perf_counter_ns() - start_ns
 
+    def part_at(self, offset: int) -> tuple[int, int]:
+        """The end of the part that holds the next byte, and its CRC so far, for another to sum."""
+        if self._span >= self._stop or offset < self._bounds[0]:
+            return offset, 0
+        _, split, seal, _ = self._bounds
+        return (split, self._outer) if offset < split else (seal, self._inner)
+
+    def go_on(self, offset: int, crc: int, elapsed_ns: int) -> None:
+        """Take back the CRC that `part_at` gave for this offset."""
+        if offset < self._bounds[1]:
+            self._outer = crc
+        else:
+            self._inner = crc
+        self.elapsed_ns += elapsed_ns
+
     def _take_run(self, data: memoryview, offset: int) -> bool:
         """Verify at once the chained spans that end in this request, but for the file's last."""
         layout, start = self._layout, self._bounds[0]

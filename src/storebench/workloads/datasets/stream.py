@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from struct import Struct
 from time import perf_counter_ns
 
+from zlib_ng.zlib_ng import crc32
+
 from storebench import native
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
@@ -11,6 +13,9 @@ from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
 from storebench.workloads.datasets.seals import SPAN_STEP, first_crc, seal_mask
 
 REQUEST_BYTES = 1 << 20
+
+_WORKED_OUT_BYTES, _ZIP_WORKED_OUT_BYTES = 32 << 10, 256 << 10
+"""From these sizes, the CRC of untouched payload is worked out sooner than it is read."""
 
 _put_seal = Struct("<I").pack_into
 
@@ -58,12 +63,7 @@ class FileStream:
 
     def parts(self, size_bytes: int) -> Iterator[memoryview]:
         while size_bytes:
-            if self._used == REQUEST_BYTES:
-                self._sum()
-                self._flush()
-                self._fill()
-            start = self._used
-            self._used = min(start + size_bytes, REQUEST_BYTES)
+            start = self._advance(size_bytes)
             size_bytes -= self._used - start
             yield self._buffer[start : self._used]
 
@@ -75,9 +75,22 @@ class FileStream:
         return self._buffer[start:end]
 
     def payload(self, size_bytes: int) -> None:
-        if self.in_one_part(size_bytes) is None:
-            for _ in self.parts(size_bytes):
-                pass
+        while size_bytes:
+            start = self._advance(size_bytes)
+            size_bytes -= self._used - start
+            if self._used - start >= _WORKED_OUT_BYTES and native.compiled:
+                self._crc = self._worked_out(self._summed, start, self._crc, is_zip=False)
+                self._summed = self._used
+
+    def zipped_payload(self, size_bytes: int, crc: int) -> int:
+        while size_bytes:
+            self.payload(part_bytes := min(size_bytes, self.room_bytes or REQUEST_BYTES))
+            size_bytes, start = size_bytes - part_bytes, self._used - part_bytes
+            if part_bytes >= _ZIP_WORKED_OUT_BYTES and native.compiled:
+                crc = self._worked_out(start, start, crc, is_zip=True)
+            else:
+                crc = crc32(self._buffer[start : self._used], crc)
+        return crc
 
     def split(self) -> None:
         self._sum()
@@ -95,6 +108,23 @@ class FileStream:
         seal_run = native.compiled.seal_run if native.compiled else _seal_run
         seal_run(self._buffer[start : self._used], size_bytes, crc, self._mask(), SPAN_STEP)
         self._next_span(self._span + spans)
+
+    def _advance(self, size_bytes: int) -> int:
+        """Add as much of this as one request has room for, and return where it starts."""
+        if self._used == REQUEST_BYTES:
+            self._sum()
+            self._flush()
+            self._fill()
+        start = self._used
+        self._used = min(start + size_bytes, REQUEST_BYTES)
+        return start
+
+    def _worked_out(self, start: int, payload_start: int, crc: int, is_zip: bool) -> int:
+        assert native.compiled
+        data, framing_bytes = self._buffer[start : self._used], payload_start - start
+        return native.compiled.payload_crc(
+            self._payload.secret, data, framing_bytes, self._offset + start, crc, is_zip
+        )
 
     def _mask(self) -> int:
         return seal_mask(self._layout, self._content, self._index, self._span)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from itertools import islice
 from math import ceil
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ from storebench.workloads.lost_files import confirm_files
 _SHORTEST_SLEEP_S = 0.005
 """Think time is saved up to this, because a shorter sleep mostly measures the scheduler."""
 _MOST_TOGETHER = 16
-"""Raw files that one thread reads in a row, which costs less than one by one."""
+"""Raw files that one thread writes or reads in a row, which costs less than one by one."""
 
 
 def announce(rank: Rank, spec: Spec, blocks: list[str]) -> None:
@@ -56,8 +57,8 @@ def land(rank: Rank, spec: Spec, folder: str, seed: str = "") -> None:
 
     def write(indexes: Iterator[int]) -> None:
         raw = idle.pop()
-        for index in indexes:
-            raw.write(index, settings.fsync)
+        while run := list(islice(indexes, _MOST_TOGETHER)):
+            raw.write(run, settings.fsync)
 
     storage.warm_up(streams=settings.threads)
     _for_each(remove, rank.share(files.shards), settings.threads)

@@ -3,12 +3,14 @@
 A file is payload, then the CRC-32C of that payload, started from a key for the seed and the index.
 """
 
+from collections.abc import Sequence
 from time import perf_counter_ns
 
 from storebench.errors import StorageError
 from storebench.storage import buffers
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
+from storebench.storage.request_runs import WRITE_PAYLOAD
 from storebench.storage.small_files import SmallFile, SmallFiles
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.seals import span_key
@@ -30,21 +32,18 @@ class RawIo:
         pages[:] = bytes(len(pages))  # Fresh memory is slow to touch.
         self._small = SmallFiles(storage, self._buffer)
 
-    def write(self, index: int, sync: bool) -> None:
-        start_ns = perf_counter_ns()
-        size_bytes, buffer = self._files.size_bytes(index), self._buffer
-        # Whole chunks take one call to make.
-        chunks = buffer[: size_bytes + -size_bytes % CHUNK_BYTES]
-        Payload(f"{self._seed}/{index}").fill(chunks, 0)
-        seal = size_bytes - _SEAL_BYTES
-        crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
-        buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
-        payload_ns = perf_counter_ns() - start_ns
-        with self._storage.writer(self._files.name(index), size_bytes) as file:
-            file.payload_ns = payload_ns
-            file.write(buffer[:size_bytes], 0)
-            if sync:
-                file.sync()
+    def write(self, indexes: Sequence[int], sync: bool) -> None:
+        name, size_bytes, seed = self._files.name, self._files.size_bytes, self._seed
+        files = [
+            (name(n), size_bytes(n), Payload(f"{seed}/{n}").secret, span_key(self._key, n, 0))
+            for n in indexes
+        ]
+        place = 0
+        while place < len(files):
+            done = self._storage._move_files(files[place:], self._buffer, WRITE_PAYLOAD, sync)
+            if not done:
+                self._write_one(indexes[place], sync)
+            place += done or 1
 
     def read(self, indexes: range) -> None:
         def check(place: int, crc: int, _: int, seal: bytes) -> None:
@@ -59,6 +58,22 @@ class RawIo:
 
     def close(self) -> None:
         buffers.give_back(self._buffer)
+
+    def _write_one(self, index: int, sync: bool) -> None:
+        start_ns = perf_counter_ns()
+        size_bytes, buffer = self._files.size_bytes(index), self._buffer
+        # Whole chunks take one call to make.
+        chunks = buffer[: size_bytes + -size_bytes % CHUNK_BYTES]
+        Payload(f"{self._seed}/{index}").fill(chunks, 0)
+        seal = size_bytes - _SEAL_BYTES
+        crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
+        buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
+        payload_ns = perf_counter_ns() - start_ns
+        with self._storage.writer(self._files.name(index), size_bytes) as file:
+            file.payload_ns = payload_ns
+            file.write(buffer[:size_bytes], 0)
+            if sync:
+                file.sync()
 
     def _to_read(self, index: int) -> SmallFile:
         size_bytes = self._files.size_bytes(index)

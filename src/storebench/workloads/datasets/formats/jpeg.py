@@ -8,6 +8,7 @@ from functools import cache
 from struct import pack
 from typing import TYPE_CHECKING
 
+from storebench import native
 from storebench.errors import InputError
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout, Output
@@ -61,19 +62,26 @@ class Jpeg(Layout):
         return outer_crc.to_bytes(SEAL_BYTES, "little") + _END
 
     def write(self, out: Output) -> None:
-        import numpy as np
-
+        make_scan = native.compiled.jpeg_scan if native.compiled else _make_scan
         out.put(self._head)
         done = 0
-        while done < self._scan_bytes:
-            for part in out.parts(min(self._scan_bytes - done, _STEP_BYTES)):
-                data = np.frombuffer(part, np.uint8)
-                np.minimum(data, _ceiling()[: len(data)], out=data)
-                # Random steps in brightness would add up and leave the legal range.
-                data[-done % _BLOCK_BYTES :: _BLOCK_BYTES] = _SAME_BRIGHTNESS
-                done += len(data)
+        for part in out.parts(self._scan_bytes):
+            make_scan(part, done)
+            done += len(part)
         out.put(_COMMENT)
         out.seal()
+
+
+def _make_scan(part: memoryview, done: int) -> None:
+    """As `Compiled.jpeg_scan`."""
+    import numpy as np
+
+    data = np.frombuffer(part, np.uint8)
+    for start in range(0, len(data), _STEP_BYTES):
+        step = data[start : start + _STEP_BYTES]
+        np.minimum(step, _ceiling()[: len(step)], out=step)
+    # Random steps in brightness would add up and leave the legal range.
+    data[-done % _BLOCK_BYTES :: _BLOCK_BYTES] = _SAME_BRIGHTNESS
 
 
 @cache

@@ -24,6 +24,9 @@ class Output(Protocol):
     def payload(self, size_bytes: int) -> None:
         """Add incompressible data."""
 
+    def zipped_payload(self, size_bytes: int, crc: int) -> int:
+        """Like `payload`. Returns ZIP's CRC-32 of it, started from `crc`."""
+
     def parts(self, size_bytes: int) -> Iterator[memoryview]:
         """Like `payload`, for a caller that looks at the data or changes it."""
 

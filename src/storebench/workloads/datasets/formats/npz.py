@@ -37,8 +37,7 @@ class Npz(Layout):
 
     def write(self, out: Output) -> None:
         crc = _begin(out, b"x.npy", "|u1", self._axes)
-        for part in out.parts(prod(self._axes)):
-            crc = crc32(part, crc)
+        crc = out.zipped_payload(prod(self._axes), crc)
         directory, offset = _finish(out, b"x.npy", crc, prod(self._axes), 0)
 
         labels = bytes(8 * self.samples)
