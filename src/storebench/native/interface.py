@@ -38,6 +38,25 @@ class Compiled(Protocol):
     ) -> int:
         """The CRC-32C, or ZIP's CRC-32, of `framing` bytes and then untouched payload."""
 
+    def lay_steps(
+        self,
+        buffer: memoryview,
+        secret: bytes,
+        offset: int,
+        steps: list[tuple[bytes, int, int]],
+        place: int,
+        stop: int,
+        cursor: tuple[int, int, int, int],
+        key: int,
+        key_step: int,
+        /,
+    ) -> tuple[int, int, tuple[int, int, int, int]]:
+        """Go round a `FileStream`'s steps from `place` to `stop`, while they fit the buffer whole.
+
+        The cursor is the bytes used and summed, the CRC, and the outer CRC or -1. Returns the next
+        place, the number of spans that were sealed, and the cursor.
+        """
+
     def jpeg_scan(self, data: memoryview, done: int, /) -> None:
         """Turn payload into the part of a JPEG's scan that follows the first `done` bytes."""
 
@@ -66,7 +85,13 @@ class Compiled(Protocol):
         """
 
     def move_files(
-        self, buffer: memoryview, files: list[tuple[str, int, bytes, int]], way: int, syncs: bool, /
+        self,
+        buffer: memoryview,
+        files: list[tuple[str, int, bytes, int]],
+        way: int,
+        syncs: bool,
+        /,
+        *jpeg: bytes,
     ) -> tuple[tuple[Timings, ...], Timings, int, int, int]:
         """Open, write or read, sync and close some of `files`. See `storage.whole_files`.
 

@@ -108,6 +108,7 @@ static PyMethodDef functions[] = {
     {"crc32c", crc32c, METH_VARARGS, NULL},
     {"crc32c_narrow", crc32c_narrow, METH_VARARGS, NULL},
     {"payload_crc", payload_crc, METH_VARARGS, NULL},
+    {"lay_steps", lay_steps, METH_VARARGS, NULL},
     {"jpeg_scan", jpeg_scan, METH_VARARGS, NULL},
     {"count_buckets", count_buckets, METH_VARARGS, NULL},
     {"move_requests", move_requests, METH_VARARGS, NULL},

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define SAMPLE_ONE_IN 16
+#define GLANCE_BYTES 64
 /* After each step of its work, a stream looks whether its request has ended, to time it. */
 #define STEP_BYTES (256 << 10)
 
@@ -12,7 +13,7 @@ typedef struct {
     Move *move;
     /* What is left of the current request. */
     Request rest;
-    int is_in_flight;
+    int is_in_flight, has_framing;
     int64_t sent_ns, fault_offset;
 } Stream;
 
@@ -77,15 +78,30 @@ static int finish(Stream *stream)
     return !stream->move->fault;
 }
 
+/* Comparing with the payload is quicker than a CRC, which can then be worked out. */
+static void sum(Stream *stream, const uint8_t *data, size_t size, int64_t offset)
+{
+    Move *move = stream->move;
+    size_t start = Py_MIN(size, GLANCE_BYTES);
+    int is_payload = !stream->has_framing &&
+                     payload_first_difference(move->secret, data, start, offset) == start;
+    if (is_payload && payload_first_difference(move->secret, data, size, offset) < size)
+        is_payload = 0, stream->has_framing = 1;
+    move->crc = is_payload ? payload_crc32c(move->secret, data, size, offset, move->crc)
+                           : crc_of(data, size, move->crc);
+}
+
 /* False if the data is wrong. */
 static int work_on_step(Stream *stream, uint8_t *data, size_t size, int64_t offset)
 {
     Move *move = stream->move;
-    if (move->way == WRITE_PAYLOAD)
-        return payload_fill(move->secret, data, size, offset), 1;
+    if (move->way == WRITE_PAYLOAD) {
+        (move->queue ? payload_fill_for_device : payload_fill)(move->secret, data, size, offset);
+        return 1;
+    }
     size_t index = size;
     if (move->way == SUM)
-        move->crc = crc_of(data, size, move->crc);
+        sum(stream, data, size, offset);
     else if ((index = payload_first_difference(move->secret, data, size, offset)) < size)
         fail(stream, CORRUPTED, offset + index);
     move->checked_bytes += size;

@@ -19,8 +19,15 @@ typedef struct {
     long long key;
 } File;
 
+/* What a JPEG has before its scan, between that and its seal, and after its seal. */
+typedef struct {
+    const char *head, *lead, *tail;
+    Py_ssize_t head_bytes, lead_bytes, tail_bytes;
+} Frame;
+
 typedef struct {
     uint8_t *buffer;
+    Frame jpeg;
     int way, syncs;
     Timings timings[KINDS];
     /* The kind of call that was made last, and the offset of any fault. */
@@ -50,13 +57,21 @@ static int sync_file(Run *run, int descriptor)
     return errno;
 }
 
-static void make_sealed(Move *move, const File *file)
+static void make_sealed(Move *move, const File *file, const Frame *jpeg)
 {
     int64_t start_ns = now_ns();
-    size_t seal = file->size - SEAL_BYTES;
-    payload_fill(file->secret, move->buffer, seal, 0);
-    uint32_t crc = payload_crc32c(file->secret, move->buffer, seal, 0, file->key);
-    memcpy(move->buffer + seal, &crc, SEAL_BYTES);
+    uint8_t *data = move->buffer;
+    size_t seal = file->size - jpeg->tail_bytes - SEAL_BYTES, lead = seal - jpeg->lead_bytes;
+    payload_fill(file->secret, data, seal, 0);
+    if (jpeg->head) {
+        memcpy(data, jpeg->head, jpeg->head_bytes);
+        make_jpeg_scan(data + jpeg->head_bytes, lead - jpeg->head_bytes, 0);
+        memcpy(data + lead, jpeg->lead, jpeg->lead_bytes);
+        memcpy(data + seal + SEAL_BYTES, jpeg->tail, jpeg->tail_bytes);
+    }
+    uint32_t crc = jpeg->head ? crc_of(data, seal, file->key)
+                              : payload_crc32c(file->secret, data, seal, 0, file->key);
+    memcpy(data + seal, &crc, SEAL_BYTES);
     move->way = WRITE_AS_IS;
     move->payload_ns = now_ns() - start_ns;
 }
@@ -67,7 +82,7 @@ static int transfer(Run *run, Move *move, const File *file)
     if (!is_write(run->way) && (move->fault = require_size(run, move->descriptor, file->size)))
         return move->fault;
     if (file->key != NO_KEY)
-        make_sealed(move, file);
+        make_sealed(move, file, &run->jpeg);
     move->timings = run->timings[TRANSFER];
     move_run(move);
     run->timings[TRANSFER] = move->timings;
@@ -98,12 +113,12 @@ static int move_file(Run *run, const File *file)
     return note_pair(run->timings + OPERATION, move.payload_ns, move.checked_bytes);
 }
 
-static int parse(File *file, PyObject *given, Py_ssize_t room)
+static int parse(File *file, PyObject *given, Py_ssize_t framing, Py_ssize_t room)
 {
     PyObject *path;
     if (!PyArg_Parse(given, "(UnO&L)", &path, &file->size, to_secret, &file->secret, &file->key))
         return 0;
-    if (file->size < (file->key == NO_KEY ? 1 : SEAL_BYTES) || file->size > room)
+    if (file->size < (file->key == NO_KEY ? 1 : framing) || file->size > room)
         return PyErr_Format(PyExc_ValueError, "a file must hold its seal, and fit the buffer"), 0;
     return PyUnicode_FSConverter(path, &file->path);
 }
@@ -128,12 +143,16 @@ PyObject *move_files(PyObject *module, PyObject *arguments)
     Run run = {0};
     Py_buffer buffer;
     PyObject *given;
-    if (!PyArg_ParseTuple(arguments, "w*O!ip", &buffer, &PyList_Type, &given, &run.way, &run.syncs))
+    Frame *jpeg = &run.jpeg;
+    if (!PyArg_ParseTuple(arguments, "w*O!ip|y#y#y#", &buffer, &PyList_Type, &given, &run.way,
+                          &run.syncs, &jpeg->head, &jpeg->head_bytes, &jpeg->lead, &jpeg->lead_bytes,
+                          &jpeg->tail, &jpeg->tail_bytes))
         return NULL;
+    Py_ssize_t framing = jpeg->head_bytes + jpeg->lead_bytes + SEAL_BYTES + jpeg->tail_bytes;
     run.buffer = buffer.buf;
     File files[MOST_FILES];
     Py_ssize_t count = 0, wanted = Py_MIN(PyList_GET_SIZE(given), MOST_FILES);
-    while (count < wanted && parse(files + count, PyList_GetItem(given, count), buffer.len))
+    while (count < wanted && parse(files + count, PyList_GetItem(given, count), framing, buffer.len))
         count++;
     PyObject *result = count == wanted ? move_each(&run, files, count) : NULL;
     while (count--)

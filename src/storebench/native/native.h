@@ -27,11 +27,16 @@ void payload_load_pool(const uint8_t *bytes);
 /* The key of the chunk that holds `offset`, turned so that its low byte belongs there. */
 uint64_t payload_key_at(Secret secret, uint64_t offset);
 void payload_fill(Secret secret, uint8_t *data, size_t size, uint64_t offset);
+/* The same for a buffer that a device is to read, and so is better kept out of the CPU's cache. */
+void payload_fill_for_device(Secret secret, uint8_t *data, size_t size, uint64_t offset);
 /* The index in `data`, or `size` if all is right. */
 size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size, uint64_t offset);
 void payload_crc_set_up(const uint8_t *pool);
 /* As `crc_of`, for untouched payload. */
 uint32_t payload_crc32c(Secret secret, const uint8_t *data, size_t size, uint64_t offset, uint32_t crc);
+
+/* `done` is how much of the scan comes before `data`. */
+void make_jpeg_scan(uint8_t *data, size_t size, size_t done);
 
 /* False if this CPU lacks the instructions. */
 int crc_set_up(void);
@@ -61,6 +66,7 @@ PyObject *timings_list(Timings *timings);
 
 PyObject *count_buckets(PyObject *module, PyObject *arguments);
 PyObject *payload_crc(PyObject *module, PyObject *arguments);
+PyObject *lay_steps(PyObject *module, PyObject *arguments);
 PyObject *jpeg_scan(PyObject *module, PyObject *arguments);
 PyObject *move_requests(PyObject *module, PyObject *arguments);
 PyObject *move_files(PyObject *module, PyObject *arguments);
@@ -85,4 +91,11 @@ static inline int64_t now_ns(void)
 static inline int note(Timings *timings, int64_t start_ns, int64_t size)
 {
     return note_pair(timings, now_ns() - start_ns, size);
+}
+
+/* A TFRecord's own CRC follows its seal. `inner` is that of the record up to there. */
+static inline uint32_t record_crc(uint32_t seal, uint32_t inner)
+{
+    uint32_t crc = crc_of((const uint8_t *)&seal, SEAL_BYTES, inner);
+    return (crc >> 15 | crc << 17) + 0xA282EAD8;
 }

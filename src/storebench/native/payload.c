@@ -2,6 +2,10 @@
 
 #include "native.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* The compiler turns the loops over words into vector code for each of these. */
 #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 
@@ -104,6 +108,24 @@ void payload_fill(Secret secret, uint8_t *data, size_t size, uint64_t offset)
         else
             fill_piece(data + start, pool + at % CHUNK_BYTES, piece, payload_key_at(secret, at));
     }
+}
+
+void payload_fill_for_device(Secret secret, uint8_t *data, size_t size, uint64_t offset)
+{
+#ifdef __SSE2__
+    /* A plain store first fetches its line, perhaps from the cache of a hypervisor's core. */
+    for (size_t piece; size >= 16 && ((uintptr_t)data | offset) % 16 == 0; size -= piece) {
+        const __m128i key = _mm_set1_epi64x(payload_key_at(secret, offset));
+        const __m128i *from = (const __m128i *)(pool + offset % CHUNK_BYTES);
+        piece = Py_MIN(CHUNK_BYTES - offset % CHUNK_BYTES, size - size % 16);
+#pragma GCC unroll 4
+        for (size_t part = 0; part < piece / 16; part++)
+            _mm_stream_si128((__m128i *)data + part, _mm_xor_si128(from[part], key));
+        data += piece, offset += piece;
+    }
+    _mm_sfence();
+#endif
+    payload_fill(secret, data, size, offset);
 }
 
 size_t payload_first_difference(Secret secret, const uint8_t *data, size_t size, uint64_t offset)

@@ -10,6 +10,7 @@ from storebench.errors import StorageError
 from storebench.results.records import CacheEvidence, StorageFacts
 from storebench.storage import headway
 from storebench.storage.backend import Eviction, Sink, Source, check_name
+from storebench.storage.cache import IN_MEMORY
 from storebench.storage.cache_witness import CacheWitness
 from storebench.storage.faults import NO_INODES, NOT_OFFERED, Refusal
 from storebench.storage.locks import LOCK_NAME
@@ -36,8 +37,12 @@ class PosixBackend:
         self.alignment_bytes = block_bytes = direct_alignment_bytes(location) if direct else 1
         self._root = os.path.join(location, "")
         self._direct = os.O_DIRECT if direct else 0
-        self._source = partial(DirectSource, block_bytes=block_bytes) if direct else FileSource
-        self._sink = partial(DirectSink, block_bytes=block_bytes) if direct else FileSink
+        self._source: Callable[[int], Source] = FileSource
+        self._sink: Callable[[int, str], Sink] = FileSink
+        if direct:
+            in_memory = self._mount.filesystem in IN_MEMORY
+            self._source = partial(DirectSource, block_bytes=block_bytes, in_memory=in_memory)
+            self._sink = partial(DirectSink, block_bytes=block_bytes, in_memory=in_memory)
         self._witness = CacheWitness(location, direct)
 
     def create(self, name: str, size_bytes: int | None) -> Sink:

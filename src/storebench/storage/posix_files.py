@@ -6,6 +6,7 @@ import os
 import stat
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
 from storebench.errors import StorageError
 from storebench.storage import buffers, devices, ledger
@@ -91,10 +92,10 @@ class FileSink:
 class DirectSource(FileSource):
     """Reads that are not aligned fetch the whole blocks around them."""
 
-    __slots__ = ("_block_bytes",)
+    __slots__ = ("_block_bytes", "_in_memory")
 
-    def __init__(self, descriptor: int, block_bytes: int) -> None:
-        self._descriptor, self._block_bytes = descriptor, block_bytes
+    def __init__(self, descriptor: int, block_bytes: int, in_memory: bool = False) -> None:
+        self._descriptor, self._block_bytes, self._in_memory = descriptor, block_bytes, in_memory
 
     def read(self, into: memoryview, offset: int) -> int:
         if _is_aligned(into, offset, self._block_bytes):
@@ -117,9 +118,11 @@ class DirectSource(FileSource):
 class DirectSink(FileSink):
     """The last block is padded to be written, and the padding is cut off before the sync."""
 
-    def __init__(self, descriptor: int, path: str, block_bytes: int) -> None:
+    def __init__(
+        self, descriptor: int, path: str, block_bytes: int, in_memory: bool = False
+    ) -> None:
         super().__init__(descriptor, path)
-        self._block_bytes = block_bytes
+        self._block_bytes, self._in_memory = block_bytes, in_memory
         self._lock = threading.Lock()
         self._end = 0
         self._is_padded = False
@@ -165,12 +168,19 @@ class DirectSink(FileSink):
                 os.ftruncate(self._descriptor, self._end)
 
 
-def bare_file(file: object) -> tuple[int, int] | None:
-    """A source's or a sink's descriptor and alignment, unless a back end has extended it."""
+class BareFile(NamedTuple):
+    descriptor: int
+    block_bytes: int = 1
+    is_copied: bool = True
+    """Whether the calling thread's CPU moves the data, to or from the page cache."""
+
+
+def bare_file(file: object) -> BareFile | None:
+    """A source or a sink as compiled code can use it, unless a back end has extended it."""
     if type(file) is FileSource or type(file) is FileSink:
-        return file._descriptor, 1
+        return BareFile(file._descriptor)
     if type(file) is DirectSource or type(file) is DirectSink:
-        return file._descriptor, file._block_bytes
+        return BareFile(file._descriptor, file._block_bytes, file._in_memory)
     return None
 
 

@@ -56,19 +56,20 @@ class RequestRuns:
 
         Those are all of them on other storage, or else a ragged last one of direct I/O.
         """
-        file = self._file
-        bare = bare_file(file._source if isinstance(file, Reader) else file._sink)
-        if not (bare and native.compiled) or len(offsets) < 2:
+        if len(offsets) < 2:
             return offsets
-        descriptor, block_bytes = bare
+        file = self._file
+        if not (bare := bare_file(file._source if isinstance(file, Reader) else file._sink)):
+            return offsets
+        descriptor, block_bytes, is_copied = bare
         is_ragged = min(offsets[-1] + offsets.step, self._file_bytes) % block_bytes > 0
         whole = offsets[: len(offsets) - is_ragged]
-        if block_bytes > 1 and offsets.step in OVERLAPPED_BYTES and way != CHECK_NONE:
+        if not is_copied and offsets.step in OVERLAPPED_BYTES and way != CHECK_NONE:
             with queues.borrowed(1, is_direct=True) as queue:
                 file._meter.record_engine(queue.engine if queue else queues.THREADS)
                 if queue:
                     return offsets[self._run(queue, descriptor, way, secret, whole, is_stopped) :]
-        if ledger.is_kept():  # It has to see each system call.
+        if ledger.is_kept() or not native.compiled:  # The ledger has to see each system call.
             return offsets
         return offsets[self._run(None, descriptor, way, secret, whole, is_stopped) :]
 

@@ -7,17 +7,16 @@ from time import perf_counter_ns
 from typing import Literal, TypeVar, get_args
 
 from storebench.errors import InputError, unknown
-from storebench.storage import buffers, transfer
+from storebench.storage import transfer
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES, Backend, check_name, defers_requests
 from storebench.storage.faults import refused
 from storebench.storage.files import Bytes, Reader, Writer, path_of
 from storebench.storage.meter import Meter
-from storebench.storage.payload import Payload
 from storebench.storage.payload_files import PayloadFiles
-from storebench.storage.request_runs import CHECKS, NO_SECRET, WRITE_AS_IS, WRITE_PAYLOAD
+from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD
 from storebench.storage.s3_access import S3Access
 from storebench.storage.standard_files import ReadableFile, WritableFile
-from storebench.storage.whole_files import NO_KEY, WholeFile, is_plain, move_files
+from storebench.storage.whole_files import move_payload
 
 Verify = Literal["all", "sample", "none"]
 
@@ -120,15 +119,14 @@ class Storage:
     ) -> None:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
-        if size_bytes <= request_bytes and self._at_once(
-            name, size_bytes, seed, WRITE_PAYLOAD, sync
+        seed = _file_seed(seed, name)
+        if size_bytes <= request_bytes and move_payload(
+            self, name, size_bytes, seed, WRITE_PAYLOAD, sync
         ):
             return
         with self.writer(name, size_bytes) as file:
             start_ns = perf_counter_ns()
-            used = transfer.write_payload(
-                file, _file_seed(seed, name), size_bytes, streams, request_bytes
-            )
+            used = transfer.write_payload(file, seed, size_bytes, streams, request_bytes)
             self._meter.record_streams(used, perf_counter_ns() - start_ns)
             if sync:
                 file.sync()
@@ -147,13 +145,12 @@ class Storage:
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
-        if size_bytes <= request_bytes and self._at_once(name, size_bytes, seed, CHECKS[verify]):
+        seed, way = _file_seed(seed, name), CHECKS[verify]
+        if size_bytes <= request_bytes and move_payload(self, name, size_bytes, seed, way):
             return
         with self.reader(name) as file:
             start_ns = perf_counter_ns()
-            used = transfer.read_payload(
-                file, _file_seed(seed, name), size_bytes, streams, request_bytes, verify
-            )
+            used = transfer.read_payload(file, seed, size_bytes, streams, request_bytes, verify)
             self._meter.record_streams(used, perf_counter_ns() - start_ns)
 
     @contextmanager
@@ -201,40 +198,6 @@ class Storage:
         except OSError as error:
             raise refused("read", path_of(self._backend, full_name), error) from error
         self._meter.record_operation()
-
-    def _at_once(self, name: str, size_bytes: int, seed: str, way: int, sync: bool = False) -> bool:
-        """Move a payload of one request with one compiled call, if that can be done."""
-        if not is_plain(self._backend):
-            return False
-        start_ns, buffer = perf_counter_ns(), buffers.take(size_bytes)
-        file = (name, size_bytes, Payload(_file_seed(seed, name)).secret, NO_KEY)
-        try:
-            done = self._move_files([file], buffer, way, sync)
-        finally:
-            buffers.give_back(buffer)
-        self._meter.record_streams(1, perf_counter_ns() - start_ns)
-        return done > 0
-
-    def _write_made(self, name: str, data: memoryview, payload_ns: int, sync: bool) -> None:
-        """Like `write`, for data that took this long to make."""
-        whole = (name, len(data), NO_SECRET, NO_KEY)
-        if not self._move_files([whole], data, WRITE_AS_IS, sync, payload_ns):
-            with self.writer(name, len(data)) as file:
-                file.payload_ns = payload_ns
-                file.write(data, 0)
-                if sync:
-                    file.sync()
-
-    def _move_files(
-        self,
-        files: builtins.list[WholeFile],
-        buffer: memoryview,
-        way: int,
-        sync: bool,
-        payload_ns: int = 0,
-    ) -> int:
-        backend, meter = self._backend, self._meter
-        return move_files(backend, meter, self._prefix, files, buffer, way, sync, payload_ns)
 
     def _prune(self, folder: str) -> None:
         """Remove a folder if it is empty."""

@@ -11,17 +11,21 @@ from storebench.ranks.rank import Rank
 from storebench.storage import buffers
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
+from storebench.storage.whole_files import write_made, write_sealed
 from storebench.workloads.datasets.check import confirm_dataset
 from storebench.workloads.datasets.dataset import Dataset, Shape
+from storebench.workloads.datasets.formats.jpeg import Jpeg
 from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import empty_folders, index_names, namer
 from storebench.workloads.datasets.reading import DatasetReader
-from storebench.workloads.datasets.seals import content_id
+from storebench.workloads.datasets.seals import content_id, payload_of, span_key
 from storebench.workloads.datasets.sizes import has_one_size, layout_of, total_bytes
 from storebench.workloads.datasets.stream import REQUEST_BYTES, FileStream
 
 THREADS = 4
 """So that some threads make data while others wait for a write or a sync."""
+_MOST_TOGETHER = 16
+"""Small pictures that one thread writes in a row, which costs less than one by one."""
 
 
 def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
@@ -36,14 +40,17 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
         import_module("numpy")  # Before the clock starts.
     storage.warm_up(streams=THREADS)
     # One queue for all threads, because files differ in size.
-    queue = iter(range(len(share)))
+    most = _MOST_TOGETHER if _small_jpeg(dataset.shape) else 1
+    together = min(len(share) // (8 * THREADS), most) or 1
+    places = range(len(share))
+    queue = iter(places[::together])
 
     def write(turns: Iterator[int]) -> None:
         writer = FileWriter(rank.storage, dataset)
         # The turns end when another thread fails.
-        for _, place in zip(turns, queue, strict=False):
-            if not is_whole[place]:
-                writer.write(share[place])
+        for _, first in zip(turns, queue, strict=False):
+            run = places[first : first + together]
+            writer.write_each([share[place] for place in run if not is_whole[place]])
         writer.close()
 
     threads = min(THREADS, len(share))
@@ -72,14 +79,34 @@ class FileWriter:
         self._storage, self._shape = storage.at(dataset.folder), dataset.shape
         self._name, self._content = namer(dataset), content_id(dataset)
         self._layout = layout_of(self._shape, 0) if has_one_size(self._shape) else None
+        self._jpeg = _small_jpeg(self._shape)
         self._buffer = buffers.take(REQUEST_BYTES)
+
+    def write_each(self, indexes: list[int]) -> None:
+        if not self._jpeg:
+            for index in indexes:
+                self.write(index)
+            return
+        content, size_bytes = self._content, self._jpeg.size_bytes
+        files = [
+            (self._name(n), size_bytes, payload_of(content, n).secret, span_key(content, n, 0))
+            for n in indexes
+        ]
+        write_sealed(
+            self._storage,
+            files,
+            self._buffer,
+            True,
+            lambda at: self.write(indexes[at]),
+            self._jpeg.framing,
+        )
 
     def write(self, index: int) -> None:
         layout = self._layout or layout_of(self._shape, index)
         if layout.size_bytes <= REQUEST_BYTES:
             stream = FileStream(layout, self._content, index, self._buffer, lambda *_: None)
             made = self._buffer[: layout.size_bytes]
-            self._storage._write_made(self._name(index), made, stream.run(), sync=True)
+            write_made(self._storage, self._name(index), made, stream.run(), sync=True)
         else:
             with self._storage.writer(self._name(index), layout.size_bytes) as file:
                 stream = FileStream(layout, self._content, index, self._buffer, file.write)
@@ -93,6 +120,12 @@ class FileWriter:
 
     def close(self) -> None:
         buffers.give_back(self._buffer)
+
+
+def _small_jpeg(shape: Shape) -> Jpeg | None:
+    """The layout of every file, if they are pictures that compiled code can make."""
+    layout = layout_of(shape, 0) if has_one_size(shape) else None
+    return layout if isinstance(layout, Jpeg) and layout.size_bytes <= REQUEST_BYTES else None
 
 
 def _find_whole(storage: Storage, dataset: Dataset, share: range, is_whole: bytearray) -> None:

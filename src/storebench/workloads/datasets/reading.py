@@ -160,7 +160,8 @@ class DatasetReader:
         runs = RequestRuns(file, layout.size_bytes, self._buffer)
         runs.crc = crc
         try:
-            rest = runs.move(SUM if check else CHECK_NONE, NO_SECRET, offsets)
+            way, secret = (SUM, check.secret) if check else (CHECK_NONE, NO_SECRET)
+            rest = runs.move(way, secret, offsets)
         finally:
             if runs.buffer is not self._buffer:
                 self._buffer = runs.buffer[:step]

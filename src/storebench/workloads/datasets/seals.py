@@ -13,6 +13,7 @@ from time import perf_counter_ns
 import msgspec
 
 from storebench.storage.checksum import crc32c
+from storebench.storage.payload import Payload
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.chained import Chained
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
@@ -39,6 +40,11 @@ def content_id(dataset: Dataset) -> int:
     if dataset.seed:
         deciding.append(dataset.seed)
     return int.from_bytes(shake_128(msgspec.json.encode(deciding)).digest(8))
+
+
+def payload_of(content: int, index: int) -> Payload:
+    """What a file holds wherever its format has put nothing else."""
+    return Payload(f"{content}/{index}")
 
 
 def span_key(content: int, index: int, span: int) -> int:
@@ -111,6 +117,10 @@ class SealCheck:
                 raise BrokenSeal(self._span)
             self._begin_span(self._span + self._one_in)
         self.elapsed_ns += perf_counter_ns() - start_ns
+
+    @property
+    def secret(self) -> bytes:
+        return payload_of(self._content, self._index).secret
 
     def part_at(self, offset: int) -> tuple[int, int]:
         """The end of the part that holds the next byte, and its CRC so far, for another to sum."""

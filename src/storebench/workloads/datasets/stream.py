@@ -8,14 +8,22 @@ from zlib_ng.zlib_ng import crc32
 
 from storebench import native
 from storebench.storage.checksum import crc32c
-from storebench.storage.payload import CHUNK_BYTES, Payload
-from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
-from storebench.workloads.datasets.seals import SPAN_STEP, first_crc, seal_mask
+from storebench.storage.payload import CHUNK_BYTES
+from storebench.workloads.datasets.formats.layout import SEAL, SEAL_BYTES, SPLIT, Layout, Step
+from storebench.workloads.datasets.seals import (
+    SPAN_STEP,
+    first_crc,
+    payload_of,
+    seal_mask,
+    span_key,
+)
 
 REQUEST_BYTES = 1 << 20
 
 _WORKED_OUT_BYTES, _ZIP_WORKED_OUT_BYTES = 32 << 10, 256 << 10
 """From these sizes, the CRC of untouched payload is worked out sooner than it is read."""
+
+_NO_OUTER = -1
 
 _put_seal = Struct("<I").pack_into
 
@@ -33,10 +41,10 @@ class FileStream:
     ) -> None:
         self._layout, self._content, self._index = layout, content, index
         self._buffer, self._write = buffer[:REQUEST_BYTES], write
-        self._payload = Payload(f"{content}/{index}")
+        self._payload = payload_of(content, index)
         self._offset = self._used = self._summed = self._span = self._write_ns = 0
         self._crc = first_crc(layout, content, index, 0)
-        self._outer: int | None = None
+        self._outer = _NO_OUTER
 
     def run(self) -> int:
         """Write the whole file, and return the nanoseconds spent on making its bytes."""
@@ -98,9 +106,25 @@ class FileStream:
 
     def seal(self) -> None:
         self._sum()
-        outer, inner = (self._crc, 0) if self._outer is None else (self._outer, self._crc)
+        outer, inner = (self._crc, 0) if self._outer == _NO_OUTER else (self._outer, self._crc)
         self.put(self._layout.ending(self._span, outer ^ self._mask(), inner))
         self._next_span(self._span + 1)
+
+    def spans(self, steps: list[Step], count: int) -> None:
+        place, stop = 0, count * len(steps)
+        # The file's last ending may hold more than a seal.
+        plain_stop = stop - (self._span + count == self._layout.spans)
+        while place < stop:
+            if native.compiled and (place := self._lay(steps, place, plain_stop)) == stop:
+                return
+            framing, payload_bytes, then = steps[place % len(steps)]
+            self.put(framing)
+            self.payload(payload_bytes)
+            if then == SPLIT:
+                self.split()
+            elif then == SEAL:
+                self.seal()
+            place += 1
 
     def seal_each(self, spans: int, size_bytes: int) -> None:
         start = self._used - spans * size_bytes
@@ -119,6 +143,18 @@ class FileStream:
         self._used = min(start + size_bytes, REQUEST_BYTES)
         return start
 
+    def _lay(self, steps: list[Step], place: int, stop: int) -> int:
+        """Take the steps that fit this request, and return the next one's place."""
+        assert native.compiled
+        cursor = (self._used, self._summed, self._crc, self._outer)
+        key, secret = span_key(self._content, self._index, self._span), self._payload.secret
+        place, sealed, cursor = native.compiled.lay_steps(
+            self._buffer, secret, self._offset, steps, place, stop, cursor, key, SPAN_STEP
+        )
+        self._used, self._summed, self._crc, self._outer = cursor
+        self._span += sealed
+        return place
+
     def _worked_out(self, start: int, payload_start: int, crc: int, is_zip: bool) -> int:
         assert native.compiled
         data, framing_bytes = self._buffer[start : self._used], payload_start - start
@@ -130,7 +166,7 @@ class FileStream:
         return seal_mask(self._layout, self._content, self._index, self._span)
 
     def _next_span(self, span: int) -> None:
-        self._span, self._summed, self._outer = span, self._used, None
+        self._span, self._summed, self._outer = span, self._used, _NO_OUTER
         self._crc = first_crc(self._layout, self._content, self._index, span)
 
     def _sum(self) -> None:

@@ -10,9 +10,9 @@ from storebench.errors import StorageError
 from storebench.storage import buffers
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
-from storebench.storage.request_runs import WRITE_PAYLOAD
 from storebench.storage.small_files import SmallFile, SmallFiles
 from storebench.storage.storage import Storage
+from storebench.storage.whole_files import write_made, write_sealed
 from storebench.workloads.datasets.seals import span_key
 from storebench.workloads.ingestion.raw import RawFiles
 
@@ -38,12 +38,9 @@ class RawIo:
             (name(n), size_bytes(n), Payload(f"{seed}/{n}").secret, span_key(self._key, n, 0))
             for n in indexes
         ]
-        place = 0
-        while place < len(files):
-            done = self._storage._move_files(files[place:], self._buffer, WRITE_PAYLOAD, sync)
-            if not done:
-                self._write_one(indexes[place], sync)
-            place += done or 1
+        write_sealed(
+            self._storage, files, self._buffer, sync, lambda at: self._write_one(indexes[at], sync)
+        )
 
     def read(self, indexes: range) -> None:
         def check(place: int, crc: int, _: int, seal: bytes) -> None:
@@ -69,11 +66,7 @@ class RawIo:
         crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
         buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
         payload_ns = perf_counter_ns() - start_ns
-        with self._storage.writer(self._files.name(index), size_bytes) as file:
-            file.payload_ns = payload_ns
-            file.write(buffer[:size_bytes], 0)
-            if sync:
-                file.sync()
+        write_made(self._storage, self._files.name(index), buffer[:size_bytes], payload_ns, sync)
 
     def _to_read(self, index: int) -> SmallFile:
         size_bytes = self._files.size_bytes(index)

@@ -7,7 +7,13 @@ The seal is the last four bytes of a span's last sample.
 from struct import pack
 
 from storebench.workloads.datasets.dataset import Shape
-from storebench.workloads.datasets.formats.layout import SEAL_BYTES, SPAN_BYTES, Layout, Output
+from storebench.workloads.datasets.formats.layout import (
+    SEAL,
+    SEAL_BYTES,
+    SPAN_BYTES,
+    Layout,
+    Output,
+)
 
 _NOWHERE = (1 << 64) - 1
 _ROOT, _RECORDS, _LABELS, _DATA = 96, 256, 384, 512
@@ -40,9 +46,9 @@ class Hdf5(Layout):
         for part, end in ((root, _RECORDS), (records, _LABELS), (labels, _DATA)):
             head = (head + part).ljust(end, b"\0")
         out.put(head)
-        for samples in self.samples_in_spans():
-            out.payload(samples * self._sample_bytes - SEAL_BYTES)
-            out.seal()
+        out.spans([(b"", self.span_bytes - SEAL_BYTES, SEAL)], self.spans - 1)
+        out.payload(self.size_bytes - _DATA - (self.spans - 1) * self.span_bytes - SEAL_BYTES)
+        out.seal()
 
 
 def _superblock(file_bytes: int) -> bytes:

@@ -54,6 +54,7 @@ class Jpeg(Layout):
             )
         frame = _segment(0xC0, pack(">BHH4B", 8, height, width, 1, 1, 0x11, 0))
         self._head = _TABLES + frame + _SCAN
+        self.framing = (self._head, _COMMENT, _END)
         self._scan_bytes = -(-height // 8) * -(-width // 8) * _BLOCK_BYTES
         framing_bytes = len(self._head) + len(_COMMENT) + self.last_ending_bytes
         self.size_bytes = self._scan_bytes + framing_bytes

@@ -8,6 +8,10 @@ SEAL_BYTES = 4
 SPAN_BYTES = 64 << 10
 """Smaller samples share a span, so that Python's cost is spread over enough bytes."""
 
+GO_ON, SPLIT, SEAL = range(3)
+Step = tuple[bytes, int, int]
+"""Framing, the bytes of payload after it, and then one of those. See native/lay_steps.c too."""
+
 _INDEX_STEP = 16_384
 
 
@@ -38,6 +42,9 @@ class Output(Protocol):
 
     def seal(self) -> None:
         """Add the span's ending."""
+
+    def spans(self, steps: list[Step], count: int) -> None:
+        """Add equal spans that are not chained. Only a TFRecord's may be split."""
 
     def seal_each(self, spans: int, size_bytes: int) -> None:
         """Put a chained seal at the end of each of these equal spans, just added in one part."""

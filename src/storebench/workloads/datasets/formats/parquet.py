@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from storebench.errors import InputError
 from storebench.workloads.datasets.dataset import Shape
-from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout, Output
+from storebench.workloads.datasets.formats.layout import GO_ON, SEAL, SEAL_BYTES, Layout, Output
 from storebench.workloads.datasets.formats.parquet_columns import Column, padded_offset
 from storebench.workloads.datasets.formats.thrift import STRUCT, i32, i64, items, struct, text
 
@@ -16,7 +16,8 @@ _MAX_FOOTER_BYTES = 64 << 20
 class _RowGroup:
     def __init__(self, columns: list[Column], rows: int) -> None:
         chunks = [column.chunk(rows) for column in columns]
-        self.pages = [page for chunk in chunks for page in chunk.pages]
+        *pages, last = (page for chunk in chunks for page in chunk.pages)
+        self.steps = [*((*page, GO_ON) for page in pages), (*last, SEAL)]
         self._offsets: list[int] = []
         self.size_bytes = 0
         for chunk in chunks:
@@ -63,10 +64,7 @@ class Parquet(Layout):
     def write(self, out: Output) -> None:
         out.put(_MAGIC)
         for group in self._groups:
-            for framing, payload_bytes in group.pages:
-                out.put(framing)
-                out.payload(payload_bytes)
-            out.seal()
+            out.spans(group.steps, 1)
 
     @cached_property
     def _footer(self) -> bytes:

@@ -12,8 +12,10 @@ from storebench.errors import InputError
 from storebench.storage.checksum import crc32c
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.layout import (
+    SEAL,
     SEAL_BYTES,
     SPAN_BYTES,
+    SPLIT,
     Layout,
     Output,
     index_steps,
@@ -63,17 +65,20 @@ class TfRecord(Layout):
             yield line * len(offsets) % tuple(offsets)
 
     def write(self, out: Output) -> None:
+        last_record = [
+            (self._length, 0, SPLIT),
+            (self._example, self._image_bytes - SEAL_BYTES, SEAL),
+        ]
+        if self.span_samples == 1:
+            out.spans(last_record, self.spans)
+            return
         for samples in self.samples_in_spans():
             if records := out.in_one_part((samples - 1) * self._record_bytes):
                 self._frame_in_place(records)
             else:
                 for _ in range(samples - 1):
                     self._write_record(out)
-            out.put(self._length)
-            out.split()
-            out.put(self._example)
-            out.payload(self._image_bytes - SEAL_BYTES)
-            out.seal()
+            out.spans(last_record, 1)
 
     def _frame_in_place(self, records: memoryview) -> None:
         head, data_start = self._length + self._example, len(self._length)
