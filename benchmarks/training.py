@@ -1,4 +1,4 @@
-"""The built-in loader beside fio and PyTorch, the step loop's own cost, and the shuffle's.
+"""The built-in loader beside fio and PyTorch, and the shuffle's cost.
 
 storebench verifies what it reads. Its peers do not. Each epoch has a new order, and starts with
 the files evicted.
@@ -13,7 +13,6 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import mean
 from typing import NamedTuple
 
 from benchmarks.command import CHECKOUT, run_case, run_suite
@@ -68,15 +67,6 @@ def small_files(options: Options) -> Iterator[Row]:
 
 def small_files_on_disk(options: Options) -> Iterator[Row]:
     yield from beside_fio(_compare(options, options.disk, SMALL), SMALL.target)
-
-
-def step_loop(options: Options) -> Iterator[Row]:
-    """Two ranks on null://, with full-size samples and the h100's steps."""
-    for model, files, floor in (("unet3d", 2 * 7 * 10, 99.5), ("cosmoflow", 2 * 1000, 97.0)):
-        parameters = {"dataset.num_files_train": files, "train.epochs": 1}
-        arguments = [*_case(model, "null://", 2, parameters), "--sb-accelerator=h100"]
-        runs = [_train(arguments, options) for _ in range(options.rounds)]
-        yield Row(f"{model} AU %", [_au_percent(run) for run in runs], at_least=floor)
 
 
 def shuffle(options: Options) -> Iterator[Row]:
@@ -180,18 +170,6 @@ def _figures_of(module: str, arguments: list[object], folder: Path) -> list[floa
     output = folder / "figures.json"
     run([sys.executable, "-m", module, *map(str, arguments), str(output)], CHECKOUT, os.environ)
     return list(json.loads(output.read_text()))
-
-
-def _au_percent(done: Run) -> float:
-    """From the nominal compute time, so that oversleeping cannot raise it."""
-    (epoch,) = done.windows("epoch")
-    columns = [epoch.values[name] for name in ("nominal_compute_s", "steps", "first_step_s")]
-    return 100 * mean(
-        nominal_s * (1 - 1 / steps) / ((duration_s or 0) - first_s)
-        for nominal_s, steps, first_s, duration_s in zip(
-            *columns, epoch.rank_durations_s, strict=True
-        )
-    )
 
 
 def _shuffle_many_files(output: str) -> None:

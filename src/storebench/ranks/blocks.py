@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
+from storebench.ranks import spinning
 from storebench.ranks.contention import ContentionWatch
 from storebench.ranks.forks import last_forked_call
 from storebench.ranks.protocol import Event, LibraryUse, Timed
@@ -57,11 +58,11 @@ class Blocks:
         self._open: dict[tuple[str, int], lanes.Lane] = {}
         self._waited = _Waited()
 
-    def barrier(self) -> None:
+    def barrier(self, awake_s: float = 0.0) -> None:
         """Main threads meet each other. Any other meets those in the same block, or in none."""
         began_s = time.monotonic()
         with self._waiting():
-            self._world.barrier() if _is_main() else self._world.meet(self._topic())
+            self._world.barrier(awake_s) if _is_main() else self._world.meet(self._topic())
         self._waited.total_s += time.monotonic() - began_s
 
     @contextmanager
@@ -106,7 +107,7 @@ class Blocks:
                     self.barrier()
                     self.barrier()
                 cores.restart_thread()
-                waited_s, absorbed_s = self._waited.total_s, self._meter.absorbed_run_queue_s
+                waited_s, absorbed_s = self._waited.total_s, self._queued_s()
                 started_at = datetime.now(UTC)
                 cpu_start_s, start_s = self._cpu_s(), time.monotonic()
                 yield
@@ -130,7 +131,7 @@ class Blocks:
                 start_monotonic_s=start_s,
                 duration_s=duration_s,
                 cpu_s=cpu_s,
-                contention=cores.contention(self._meter.absorbed_run_queue_s - absorbed_s, cpu_s),
+                contention=cores.contention(self._queued_s() - absorbed_s, cpu_s),
                 barrier_s=barrier_s,
                 **asdict(self._meter.finish(self._backend, sheet)),
             )
@@ -169,7 +170,10 @@ class Blocks:
         return nullcontext()
 
     def _cpu_s(self) -> float:
-        return time.process_time() + self._meter.absorbed_cpu_s
+        return spinning.work_cpu_s() + self._meter.absorbed_cpu_s
+
+    def _queued_s(self) -> float:
+        return self._meter.absorbed_run_queue_s - spinning.spent.aside_s
 
 
 def _is_main() -> bool:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 
 from storebench.ranks.control_groups import limited_groups, throttled_s
+from storebench.ranks.cores import given_cores
 from storebench.results.records import Contention
 
 _TICK_S = 1 / os.sysconf("SC_CLK_TCK")
@@ -61,7 +62,10 @@ class ContentionWatch:
             self._last_s[threading.get_native_id()] = run_queue_s()
 
     def contention(self, elsewhere_s: float, cpu_s: float) -> Contention:
-        """The wait of the processes that worked for the rank, and the block's whole CPU time."""
+        """The wait of the processes that worked for the rank, and the block's whole CPU time.
+
+        The first is less any time in which spinning stood aside, so it can be negative.
+        """
         waits_s = [
             max(last_s - (self._first_s.get(thread) or 0), 0)
             for thread, last_s in self._last_s.copy().items()
@@ -70,7 +74,8 @@ class ContentionWatch:
         both = self._first.keys() & self._last.keys()
         counts = {name: max(self._last[name] - self._first[name], 0) for name in both}
         counts["process_s"] = max(counts["process_s"], cpu_s)
-        return Contention(run_queue_s=sum(waits_s) + elsewhere_s if waits_s else None, **counts)
+        waited_s = max(sum(waits_s) + elsewhere_s, 0.0) if waits_s else None
+        return Contention(run_queue_s=waited_s, **counts)
 
     def _threads(self) -> dict[int, float | None]:
         with suppress(OSError):
@@ -83,7 +88,7 @@ def _host_counts() -> dict[str, float]:
     counts = {"process_s": time.process_time()}
     with suppress(OSError):
         counts["throttled_s"] = sum(map(throttled_s, _groups()), 0.0)
-    names = {b"cpu%d" % core for core in os.sched_getaffinity(0)}
+    names = {b"cpu%d" % core for core in given_cores()}
     with suppress(OSError, ValueError), open("/proc/stat", "rb") as lines:
         rows = [map(int, row[1:9]) for line in lines if (row := line.split(None, 9))[0] in names]
         *_, idle, iowait, _, _, steal = ticks = list(map(sum, zip(*rows, strict=True)))

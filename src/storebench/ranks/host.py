@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 
 from storebench import native
 from storebench.ranks import control_groups
+from storebench.ranks.cores import format_list, given_cores
 from storebench.results.records import Host, HostSample
 from storebench.storage.locks.holder import boot_id
 
 
 def describe_host(ranks: tuple[int, ...] = ()) -> Host:
     """The host that this process runs on, with the limits of its control group."""
-    system, cpus = os.uname(), len(os.sched_getaffinity(0))
+    system, cores = os.uname(), given_cores()
     quota = control_groups.cpu_quota_cores()
     return Host(
         name=socket.gethostname(),
@@ -23,9 +24,9 @@ def describe_host(ranks: tuple[int, ...] = ()) -> Host:
         machine=_machine(),
         memory_bytes=_machine_memory_bytes(),
         memory_limit_bytes=binding_limit_bytes(),
-        cpu_count=min(cpus, math.ceil(quota or cpus)),
+        cpu_count=min(len(cores), math.ceil(quota or len(cores))),
         cpu_quota_cores=quota,
-        cpu_list=_field("/proc/self/status", "Cpus_allowed_list") or "",
+        cpu_list=format_list(cores),
         cpu_model=_field("/proc/cpuinfo", "model name") or system.machine,
         operating_system=f"{system.sysname} {system.release}",
         compiled_loops=native.compiled is not None,
@@ -50,7 +51,11 @@ def _machine() -> str:
 
 def peak_memory_bytes() -> int:
     # getrusage would do, but it starts from the size of the process that launched this one.
-    return int((_field("/proc/self/status", "VmHWM") or "0").split()[0]) * 1024
+    return int((status_field("VmHWM") or "0").split()[0]) * 1024
+
+
+def status_field(name: str) -> str | None:
+    return _field("/proc/self/status", name)
 
 
 class HostSampler:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from storebench.errors import InputError, unknown
-from storebench.ranks import protocol, shared_memory
+from storebench.ranks import numa, protocol, shared_memory
 from storebench.ranks.hosts import HostSlots, spread
 from storebench.ranks.installations import (
     LIBRARY_VARIABLE,
@@ -103,6 +103,7 @@ def parse_launcher(text: str, origin: str) -> tuple[str, tuple[str, ...]]:
 
 def launch_for(placement: Placement, ranks: int) -> Launch:
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    numa.is_wanted(environment)  # A wrong value is refused here, and not by every rank.
     # Launchers start in /, since a host may lack this folder. witness.sh enters it where it can.
     environment |= {"OPENBLAS_NUM_THREADS": "1", "STOREBENCH_WORKING_FOLDER": os.getcwd()}
     environment[protocol.LEASE_VARIABLE] = ""  # Set later, but forwarded by name from here.

@@ -9,16 +9,19 @@ import threading
 import traceback
 
 import msgspec
+from msgspec.structs import replace
 
 from storebench._version import VERSION
 from storebench.errors import StorebenchError
 from storebench.inputs.utf8 import escaped
-from storebench.ranks import functions, import_path, protocol, shared_memory
+from storebench.ranks import functions, import_path, numa, protocol, shared_memory
 from storebench.ranks.contention import note_ending_thread
+from storebench.ranks.cores import format_list, given_cores
 from storebench.ranks.host import describe_host, peak_memory_bytes
 from storebench.ranks.lease import PULSE, granted_lease
 from storebench.ranks.monitor import Monitor
 from storebench.ranks.rank import Activity, Rank
+from storebench.ranks.waking import limit_timer_slack
 from storebench.results.records import Host
 from storebench.storage import lanes, ledger
 from storebench.storage.backends import open_backend
@@ -37,13 +40,15 @@ def main() -> None:
     from storebench.ranks.world import World
 
     host_name = socket.gethostname()
-    world = World(host_name)
-    neighbours = tuple(rank for rank, name in enumerate(world.host_names) if name == host_name)
+    limit_timer_slack()
+    world = World(host_name, format_list(given_cores()))
+    neighbours = tuple(world.cpu_lists)
     leads_host = neighbours[0] == world.rank
+    nodes = numa.place(world.rank, world.cpu_lists)
     lanes.follow_threads(note_ending_thread)
     activity = Activity(world)
     monitor = Monitor(activity, events_fd, host_name if leads_host else None, lease)
-    host = describe_host(neighbours) if leads_host else None
+    host = replace(describe_host(neighbours), numa_nodes=nodes) if leads_host else None
     monitor.start()
     monitor.send(protocol.Hello(world.rank, world.size, VERSION, host))
     commands: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -20,6 +20,7 @@ from storebench.storage.traced import traced
 
 if TYPE_CHECKING:
     from storebench.ranks.library_watch import LibraryWatch
+    from storebench.ranks.waking import Waker
     from storebench.ranks.world import World
     from storebench.storage.backend import Backend
 
@@ -132,7 +133,7 @@ class Rank:
         if self._recorder:
             self._recorder.add(time.perf_counter_ns() - round(duration_s * 1e9), "compute")
 
-    def _sleep(self, duration_s: float, since_s: float | None) -> float:
+    def _sleep(self, duration_s: float, since_s: float | None, waker: Waker | None = None) -> float:
         now_s = time.perf_counter()
         start_s = now_s if since_s is None else since_s
         if start_s + duration_s > self._activity.thinking_until_s:  # Another thread may think too.
@@ -141,7 +142,8 @@ class Rank:
         if duration_s <= 0:
             return time.perf_counter() - start_s
         cut_s = min(self._overslept_s * REPAID_SHARE, duration_s * LARGEST_CUT)
-        time.sleep(max(start_s + duration_s - cut_s - now_s, 0))
+        sleep = waker.sleep if waker else time.sleep
+        sleep(max(start_s + duration_s - cut_s - now_s, 0))
         slept_s = time.perf_counter() - start_s
         self._overslept_s += slept_s - duration_s
         return slept_s

@@ -19,6 +19,7 @@ from pathlib import Path
 import mpi4py
 
 from storebench.ranks.shared_memory import MPICH_FILES
+from storebench.ranks.spinning import spin, yield_core
 
 mpi4py.rc.thread_level = "serialized"
 mpi4py.rc.finalize = False
@@ -33,7 +34,7 @@ NAP_SHARE = 0.02
 
 
 class World:
-    def __init__(self, host_name: str) -> None:
+    def __init__(self, host_name: str, cpu_list: str) -> None:
         self._ranks = MPI.COMM_WORLD
         self._mail = MPI.COMM_WORLD.Dup()
         self._meetings = MPI.COMM_WORLD.Dup()
@@ -46,7 +47,10 @@ class World:
         self._receipt: MPI.Request | None = None
         self.rank: int = self._ranks.Get_rank()
         self.size: int = self._ranks.Get_size()
-        self.host_names: list[str] = self._ranks.allgather(host_name)
+        places: list[tuple[str, str]] = self._ranks.allgather((host_name, cpu_list))
+        self.host_names = [name for name, _ in places]
+        self.cpu_lists = {rank: own for rank, (name, own) in enumerate(places) if name == host_name}
+        """The cores that each rank of this host was started on."""
         self.spans_hosts = len(set(self.host_names)) > 1
         self.waiting = False
         self.meeting: set[int] = set()
@@ -54,11 +58,12 @@ class World:
         self.barriers = 0
         _unlink_shared_memory()
 
-    def barrier(self) -> None:
+    def barrier(self, awake_s: float = 0.0) -> None:
+        """It takes no nap in the first `awake_s`, for a host on which naps overshoot."""
         if self.size > 1:
             with self._lock:
                 request = self._ranks.Ibarrier()
-            self._wait(request)
+            self._wait(request, awake_s)
         self.barriers += 1
 
     def meet(self, topic: str, patience_s: float = math.inf) -> None:
@@ -139,9 +144,14 @@ class World:
     def abort(self) -> None:
         self._ranks.Abort(1)
 
-    def _wait(self, request: MPI.Request) -> None:
+    def _wait(self, request: MPI.Request, awake_s: float = 0.0) -> None:
+        def is_done() -> bool:
+            with self._lock:
+                return request.Test()
+
         self.waiting = True
-        self._poll(request.Test)
+        if not (awake_s and spin(time.perf_counter() + awake_s, is_done)):
+            self._poll(request.Test)
         self.waiting = False
 
     def _take_greeting(self, wanted: bytes) -> bool:
@@ -164,7 +174,7 @@ class World:
             if began + waited_s > deadline_s:
                 break
             if waited_s < SPIN_S:
-                os.sched_yield()
+                yield_core()
             else:
                 time.sleep(min(max(waited_s * NAP_SHARE, SHORTEST_NAP_S), LONGEST_NAP_S))
 

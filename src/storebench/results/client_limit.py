@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import mode
 
 from storebench.results import spending
-from storebench.results.machines import on_same_cores
+from storebench.results.machines import on_nodes, on_same_cores
 from storebench.results.records import Host, Window
 from storebench.results.run import CoreWait, JobWindow
 
@@ -44,7 +44,7 @@ def client_limit(
 ) -> str | None:
     if any(spending.UPKEEP_S in window.values for window in windows.values()):
         return None
-    for host in (*hosts, *on_same_cores(hosts)):
+    for host in (*hosts, *on_same_cores(hosts), *on_nodes(hosts)):
         local = [windows[rank] for rank in host.ranks or () if rank in windows]
         duration_s = max((window.duration_s for window in local), default=0.0)
         if duration_s and (cores := host.usable_cores):
@@ -63,7 +63,9 @@ def client_limit(
 
 
 def cores_of(host: Host, hosts: Sequence[Host]) -> str:
-    """`host` is one of `hosts`, or stands for several of them."""
+    """`host` is one of `hosts`, or stands for several of them or for a part of one."""
+    if host in on_nodes(hosts):
+        return f"the {host.usable_cores:g} cores of NUMA {host.name}"
     if host in hosts:
         return f"{host.name}'s {host.usable_cores:g} cores"
     return f"the {host.usable_cores:g} cores that {host.name} share"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from storebench.results.client_limit import BUSY_SHARE, cores_of
-from storebench.results.machines import on_same_cores
+from storebench.results.machines import on_nodes, on_same_cores
 from storebench.results.phase_log import PhaseLog
 from storebench.results.records import Host
 
@@ -15,7 +15,7 @@ def mark_crowded(log: PhaseLog, first: int, hosts: Sequence[Host]) -> None:
 
     A window's CPU time is taken to be spread evenly over it.
     """
-    for host in (*hosts, *on_same_cores(hosts)):
+    for host in (*hosts, *on_same_cores(hosts), *on_nodes(hosts)):
         if not (host.ranks and (cores := host.usable_cores)):
             continue
         by_rank = (log.rank_phase(rank).windows[first:] for rank in host.ranks)

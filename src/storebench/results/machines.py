@@ -62,6 +62,15 @@ def on_same_cores(hosts: Sequence[Host]) -> list[Host]:
     ]
 
 
+def on_nodes(hosts: Sequence[Host]) -> list[Host]:
+    """Each NUMA node that ranks were kept on, as a host of its own."""
+    return [
+        Host(name=f"node {n.number} of {host.name}", ranks=n.ranks, cpu_count=_count(n.cpu_list))
+        for host in hosts
+        for n in host.numa_nodes
+    ]
+
+
 def limits_text(hosts: Sequence[Host]) -> str:
     """Empty if no host has a limit."""
     alike: dict[str, list[Host]] = {}

@@ -90,6 +90,7 @@ class Window(Struct, frozen=True, kw_only=True):
     payload_s: float = 0.0
     """Time spent making and checking data, summed over streams."""
     cpu_s: float = 0.0
+    """Without the spinning by which a step ends on time."""
     contention: Contention | None = None
     """None in a record of 0.1.0, like the next."""
     barrier_s: float | None = None
@@ -105,6 +106,15 @@ class Window(Struct, frozen=True, kw_only=True):
     def metered(self, kind: str) -> int:
         """The bytes of the storage's calls of one kind."""
         return self.requests[kind].size_bytes if kind in self.requests else 0
+
+
+class NumaNode(Struct, frozen=True, kw_only=True):
+    """The ranks that storebench kept on one node of a host."""
+
+    number: int
+    cpu_list: str
+    """The node's cores that they may run on."""
+    ranks: tuple[int, ...]
 
 
 class Host(Struct, frozen=True, kw_only=True):
@@ -123,6 +133,8 @@ class Host(Struct, frozen=True, kw_only=True):
     """The CPU time that a control group allows them, if one sets a limit."""
     cpu_list: str = ""
     """The numbers of the cores that they may run on, such as `0-3,8`."""
+    numa_nodes: tuple[NumaNode, ...] = ()
+    """Empty where storebench did not place the ranks."""
     cpu_model: str = ""
     operating_system: str = ""
     compiled_loops: bool | None = None

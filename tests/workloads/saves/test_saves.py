@@ -24,7 +24,7 @@ from storebench.workloads.saves.saves import Contents, Saves
 class Job:
     def __init__(self, folder, before_write=lambda: None, after_write=lambda: None, **policy):
         alone = SimpleNamespace(
-            rank=0, size=1, barrier=lambda: None, meet=lambda *_: None, spans_hosts=False
+            rank=0, size=1, barrier=lambda *_: None, meet=lambda *_: None, spans_hosts=False
         )
         self.events = []
         self.rank = Rank(Activity(alone), PosixBackend(str(folder)), "", self.events.append)

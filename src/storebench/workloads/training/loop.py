@@ -9,6 +9,7 @@ from time import perf_counter
 from msgspec.structs import asdict, replace
 
 from storebench.errors import InputError
+from storebench.ranks import spinning
 from storebench.ranks.rank import Rank
 from storebench.results.records import Window
 from storebench.results.spec import Spec
@@ -16,6 +17,7 @@ from storebench.storage.mapped import share_pages
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import namer
 from storebench.workloads.datasets.samples import group_samples, has_survey
+from storebench.workloads.training.compute import Compute
 from storebench.workloads.training.loaders import loader_named
 from storebench.workloads.training.loaders.protocol import Effort, Loader
 from storebench.workloads.training.sample_order import SamplePlan
@@ -24,9 +26,6 @@ from storebench.workloads.training.settings import TrainingSettings
 from storebench.workloads.training.shuffle import EpochPlan
 
 READING = ("open", "map", "advise", "read", "retry", "unmap", "close")
-OVERLAP_S = 300e-6
-OVERLAP_SHARE = 0.1
-"""The barrier starts this early, so that its own cost and wake-up jitter are not idle time."""
 
 
 def train(
@@ -39,13 +38,14 @@ def train(
     samples = settings.epochs * steps * settings.batch
     rank._expect_blocks("epoch", settings.epochs, least_s=steps * settings.compute_s)
     rank.expect(round(samples * _sample_bytes(dataset)) + saver.size_bytes)
+    compute = Compute(rank, settings.compute_s)
     seeds = {"seed": str(seed), "random": rank.broadcast(os.urandom(16)).hex()}
     with closing(loader_named(settings.loader)(rank, spec, dataset)) as loader:
         for epoch in range(1, settings.epochs + 1):
             plan = _plan(settings, dataset, files, steps, rank, seeds, epoch)
             if rank.storage.keeps_data:
                 _evict(rank, dataset, plan, settings.read_threads)
-            _run_epoch(rank, loader, plan, settings.compute_s, saver, epoch)
+            _run_epoch(rank, loader, plan, compute, saver, epoch)
             if settings.reads_by_sample:
                 loader.release()
                 rank.barrier()  # A page that any rank still maps cannot be evicted.
@@ -121,13 +121,13 @@ def _evict(rank: Rank, dataset: Dataset, plan: EpochPlan, threads: int) -> None:
 
 
 def _run_epoch(
-    rank: Rank, loader: Loader, plan: EpochPlan, step_s: float, saver: Saver, epoch: int
+    rank: Rank, loader: Loader, plan: EpochPlan, compute: Compute, saver: Saver, epoch: int
 ) -> None:
     saving_steps = saver.steps_in(epoch)
     samples = 0
     compute_s = wait_s = barrier_s = checkpoint_s = 0.0
     with rank.timed("epoch", derive=lambda window: _split(effort, window)):
-        began_s = perf_counter()
+        began_s, spun_s = perf_counter(), spinning.spent.cpu_s
         loader.start(plan)
         for step in range(1, plan.steps + 1):
             samples += loader.next_batch()
@@ -136,7 +136,8 @@ def _run_epoch(
                 wait_s += fed_s - began_s
                 rank.record_latency("step_wait", fed_s - began_s)
             loader.refill()
-            thought_s, idle_s = _compute(rank, step_s, fed_s)
+            must_end = step in (1, plan.steps) or step in saving_steps
+            thought_s, idle_s = compute.step(fed_s, must_end)
             rank._record_compute(thought_s)  # One span a step, though it may sleep twice.
             compute_s += thought_s
             if step == 1:  # Its barrier is the wait for the slowest rank's first batch.
@@ -159,24 +160,13 @@ def _run_epoch(
         rank.add("steps", plan.steps)
         rank.add("samples", samples)
         rank.add("compute_s", compute_s)
-        rank.add("nominal_compute_s", plan.steps * step_s)
+        rank.add("nominal_compute_s", plan.steps * compute.step_s)
+        rank.add("spin_cpu_s", spinning.spent.cpu_s - spun_s)
         rank.add("wait_s", wait_s)
         rank.add("barrier_s", barrier_s)
         rank.add("checkpoint_s", checkpoint_s)
         if saving_steps:
             rank.add("saves", len(saving_steps))
-
-
-def _compute(rank: Rank, step_s: float, fed_s: float) -> tuple[float, float]:
-    """Think and meet the other ranks. Returns the time computed, and the time idle after it."""
-    overlap_s = min(OVERLAP_S, step_s * OVERLAP_SHARE)
-    thought_s = rank._sleep(step_s - overlap_s, fed_s)
-    arrived_s = perf_counter()
-    rank.barrier()
-    waited_s = perf_counter() - arrived_s
-    if waited_s >= overlap_s:
-        return thought_s + overlap_s, waited_s - overlap_s
-    return thought_s + rank._sleep(overlap_s, arrived_s), 0.0
 
 
 def _split(effort: Effort, window: Window) -> dict[str, float]:
