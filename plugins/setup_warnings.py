@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from storebench.inputs.variables import misspelt_variables
 from storebench.plugins.options import OPTIONS
+from storebench.ranks import numa
 from storebench.results.spec import Spec
 from storebench.storage.backends import endpoints_of
 from storebench.storage.objects.location import VARIABLES
@@ -11,7 +12,7 @@ from storebench.units import count_of
 
 
 def setup_warnings(specs: Iterable[Spec]) -> list[str]:
-    known = [*(option.variable for option in OPTIONS), *VARIABLES]
+    known = [*(option.variable for option in OPTIONS), *VARIABLES, numa.VARIABLE]
     texts = dict.fromkeys([*misspelt_variables(known), *_uneven_endpoints(specs)])
     return [f"Warning: {text}" for text in texts]
 

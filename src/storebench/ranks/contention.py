@@ -88,6 +88,12 @@ def _host_counts() -> dict[str, float]:
     counts = {"process_s": time.process_time()}
     with suppress(OSError):
         counts["throttled_s"] = sum(map(throttled_s, _groups()), 0.0)
+    return counts | core_counts()
+
+
+def core_counts() -> dict[str, float]:
+    """Running totals for the ranks' cores, named as in `Contention`. Empty if they are hidden."""
+    counts = {}
     names = {b"cpu%d" % core for core in given_cores()}
     with suppress(OSError, ValueError), open("/proc/stat", "rb") as lines:
         rows = [map(int, row[1:9]) for line in lines if (row := line.split(None, 9))[0] in names]

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from storebench.errors import InputError
+from storebench.inputs.typed import parse_bool
 from storebench.ranks.cores import format_list, given_cores, keep_to, parse_list
 from storebench.ranks.host import status_field
 from storebench.results.records import NumaNode
@@ -22,9 +23,12 @@ _NODES = Path("/sys/devices/system/node")
 
 def is_wanted(environment: Mapping[str, str] = os.environ) -> bool:
     value = environment.get(VARIABLE) or "on"
-    if value.lower() not in ("on", "off"):
-        raise InputError(f"{VARIABLE} must be on or off, not {value!r}. Correct it, or unset it.")
-    return value.lower() == "on"
+    try:
+        return parse_bool(value)
+    except ValueError:
+        raise InputError(
+            f"{VARIABLE} must be on or off, not {value!r}. Correct or unset it."
+        ) from None
 
 
 def place(rank: int, cpu_lists: Mapping[int, str]) -> tuple[NumaNode, ...]:

@@ -6,13 +6,14 @@ learns how late it wakes, asks to be woken that much earlier, and spins for the 
 
 import time
 from collections import deque
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from storebench.ranks import spinning
+from storebench.ranks.contention import core_counts
 
 USUAL_SLACK_NS = 50_000
 KEPT_SLEEPS = 256
@@ -30,6 +31,10 @@ BUSY_SHARE = 0.5
 BUSY_INTERPRETER_CORES = 0.8
 ASIDE_SHARE = 0.5
 """Of the spinning. If it stands aside for more, others need the core."""
+FULL_SHARE = 0.95
+"""Of the time of the host's cores. A yield does not reach the work of other sessions or groups."""
+LOOK_S = 0.2
+"""The kernel counts that time in ticks of 10 ms, and is slow to list it on a large host."""
 SHORTEST_REST, LONGEST_REST = 1, 64
 """In reviews, without spinning after that. The rest doubles for as long as others need the core."""
 
@@ -48,14 +53,35 @@ class Usage(Struct, frozen=True):
         return cls(time.perf_counter(), spinning.work_cpu_s(), spent.cpu_s, spent.aside_s)
 
 
+class HostLoad:
+    def __init__(self, chore: Callable[[], AbstractContextManager[None]]) -> None:
+        """`chore` keeps the reading of the kernel's counts from being taken for a library's I/O."""
+        self._chore = chore
+        self._is_full = False
+        self._look()
+
+    def is_full(self) -> bool:
+        if time.perf_counter() - self._looked_s >= LOOK_S:
+            before = self._counts
+            self._look()
+            if before and self._counts:
+                busy_s, cores_s = (self._counts[k] - before[k] for k in ("busy_s", "cores_s"))
+                self._is_full = busy_s > FULL_SHARE * cores_s
+        return self._is_full
+
+    def _look(self) -> None:
+        with self._chore():
+            self._looked_s, self._counts = time.perf_counter(), core_counts()
+
+
 class Waker:
     """For the sleeps of one thread's steps."""
 
-    def __init__(self, step_s: float, cores: float) -> None:
+    def __init__(self, step_s: float, cores: float, is_host_full: Callable[[], bool]) -> None:
         """`cores` is how many the rank has to itself. With less than one, it never spins."""
         self.early_s = 0.0
         """How long before its time a sleep is to end."""
-        self._step_s, self._cores = step_s, cores
+        self._step_s, self._cores, self._is_host_full = step_s, cores, is_host_full
         self._late_s: deque[float] = deque(maxlen=KEPT_SLEEPS)
         self._sleeps = self._resting = 0
         self._rest = SHORTEST_REST
@@ -86,7 +112,8 @@ class Waker:
             self._rest = max(self._rest // 2, SHORTEST_REST)
         busy_cores = min(BUSY_SHARE * self._cores, BUSY_INTERPRETER_CORES)
         is_busy = now.work_s - before.work_s > busy_cores * (now.elapsed_s - before.elapsed_s)
-        self.early_s = 0.0 if is_busy or self._resting else margin_s(self._late_s, self._step_s)
+        early_s = 0.0 if is_busy or self._resting else margin_s(self._late_s, self._step_s)
+        self.early_s = 0.0 if early_s and self._is_host_full() else early_s
 
 
 def margin_s(late_s: Collection[float], step_s: float) -> float:

@@ -136,8 +136,7 @@ def _run_epoch(
                 wait_s += fed_s - began_s
                 rank.record_latency("step_wait", fed_s - began_s)
             loader.refill()
-            must_end = step in (1, plan.steps) or step in saving_steps
-            thought_s, idle_s = compute.step(fed_s, must_end)
+            thought_s, idle_s = compute.step(fed_s)
             rank._record_compute(thought_s)  # One span a step, though it may sleep twice.
             compute_s += thought_s
             if step == 1:  # Its barrier is the wait for the slowest rank's first batch.
