@@ -125,7 +125,7 @@ def test_the_margin_leaves_the_lateness_that_is_aimed_for():
 def test_a_step_is_credited_only_time_that_passed(host, monkeypatch, others_late_s):
     waits_s, awake = cycle(others_late_s), []
 
-    def barrier(awake_s):
+    def barrier(awake_s, is_timed):
         awake.append(awake_s)
         host.now_s += next(waits_s)
 

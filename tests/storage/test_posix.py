@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from storebench import native
 from storebench.errors import InputError, StorageError
 from storebench.storage.backends import normalise_location, open_backend
 from storebench.storage.locks import LOCK_NAME
@@ -98,6 +99,7 @@ def test_a_link_is_not_written_through(tmp_path):
 )
 def test_a_refused_write_names_path_and_cause(backend, monkeypatch, call, code, cause):
     with monkeypatch.context() as patch:
+        patch.setattr(native, "compiled", None)  # Its faults are tried on real mounts.
         patch.setattr(os, call, failing(code))
         with pytest.raises(StorageError, match=f"{backend.location}/f: {cause}\\. \\w"):
             Storage(backend).write_payload("f", 50_000, streams=3, request_bytes=4096)

@@ -58,11 +58,13 @@ class Blocks:
         self._open: dict[tuple[str, int], lanes.Lane] = {}
         self._waited = _Waited()
 
-    def barrier(self, awake_s: float = 0.0) -> None:
+    def barrier(self, awake_s: float = 0.0, is_timed: bool = True) -> None:
         """Main threads meet each other. Any other meets those in the same block, or in none."""
         began_s = time.monotonic()
         with self._waiting():
-            self._world.barrier(awake_s) if _is_main() else self._world.meet(self._topic())
+            self._world.barrier(awake_s, is_timed) if _is_main() else self._world.meet(
+                self._topic()
+            )
         self._waited.total_s += time.monotonic() - began_s
 
     @contextmanager
@@ -115,7 +117,7 @@ class Blocks:
                 barrier_s = self._waited.total_s - waited_s
                 cores.note_thread()
                 if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
-                    self.barrier()
+                    self.barrier(is_timed=len(self._open) > 1)
         except BaseException:
             self._meter.discard(sheet)
             raise

@@ -31,6 +31,8 @@ SHORTEST_NAP_S = 20e-6
 LONGEST_NAP_S = 5e-3
 NAP_SHARE = 0.02
 """A nap is this share of the wait so far, so polling adds no more than that to any wait."""
+LAZY_NAP_SHARE = 0.5
+"""The same for a wait that is not timed. Every nap ends by taking a core from a rank at work."""
 
 
 class World:
@@ -58,12 +60,12 @@ class World:
         self.barriers = 0
         _unlink_shared_memory()
 
-    def barrier(self, awake_s: float = 0.0) -> None:
+    def barrier(self, awake_s: float = 0.0, is_timed: bool = True) -> None:
         """It takes no nap in the first `awake_s`, for a host on which naps overshoot."""
         if self.size > 1:
             with self._lock:
                 request = self._ranks.Ibarrier()
-            self._wait(request, awake_s)
+            self._wait(request, awake_s, NAP_SHARE if is_timed else LAZY_NAP_SHARE)
         self.barriers += 1
 
     def meet(self, topic: str, patience_s: float = math.inf) -> None:
@@ -144,14 +146,16 @@ class World:
     def abort(self) -> None:
         self._ranks.Abort(1)
 
-    def _wait(self, request: MPI.Request, awake_s: float = 0.0) -> None:
+    def _wait(
+        self, request: MPI.Request, awake_s: float = 0.0, nap_share: float = NAP_SHARE
+    ) -> None:
         def is_done() -> bool:
             with self._lock:
                 return request.Test()
 
         self.waiting = True
         if not (awake_s and spin(time.perf_counter() + awake_s, is_done)):
-            self._poll(request.Test)
+            self._poll(request.Test, nap_share=nap_share)
         self.waiting = False
 
     def _take_greeting(self, wanted: bytes) -> bool:
@@ -164,7 +168,12 @@ class World:
         self._greetings.discard(wanted)
         return has_come
 
-    def _poll(self, is_done: Callable[[], bool], deadline_s: float = math.inf) -> None:
+    def _poll(
+        self,
+        is_done: Callable[[], bool],
+        deadline_s: float = math.inf,
+        nap_share: float = NAP_SHARE,
+    ) -> None:
         began = time.perf_counter()
         while True:
             with self._lock:
@@ -176,7 +185,7 @@ class World:
             if waited_s < SPIN_S:
                 yield_core()
             else:
-                time.sleep(min(max(waited_s * NAP_SHARE, SHORTEST_NAP_S), LONGEST_NAP_S))
+                time.sleep(min(max(waited_s * nap_share, SHORTEST_NAP_S), LONGEST_NAP_S))
 
 
 def _unlink_shared_memory() -> None:

@@ -36,6 +36,12 @@ def give_back(buffer: memoryview) -> None:
     _idle.append(buffer)
 
 
+def touch(buffer: memoryview) -> None:
+    """Fault in its pages, before the clock starts."""
+    pages = buffer[:: mmap.PAGESIZE]
+    pages[:] = bytes(len(pages))
+
+
 def _allocate(size_bytes: int) -> memoryview:
     # Powers of two, so that files of slowly growing size do not each need a new buffer.
     size_bytes = 1 << (max(size_bytes, mmap.PAGESIZE) - 1).bit_length()

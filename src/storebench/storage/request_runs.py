@@ -32,6 +32,7 @@ class _Spare:
 
     def __init__(self, size_bytes: int) -> None:
         buffer = buffers.take(size_bytes)
+        buffers.touch(buffer[:size_bytes])
         self.place = array("Q", [buffers.address_of(buffer)])
         self.lent = {self.place[0]: buffer}
         """By address, this one and those of the streams that are in compiled code."""
@@ -41,11 +42,19 @@ _spare_of = lru_cache(maxsize=2)(_Spare)
 os.register_at_fork(after_in_child=_spare_of.cache_clear)
 
 
+def warm_up_spare(request_bytes: int) -> None:
+    if native.compiled and request_bytes in OVERLAPPED_BYTES:
+        _spare_of(request_bytes)
+
+
 class RequestRuns:
     """For one thread. `buffer` may be traded for another, which is then the caller's."""
 
-    def __init__(self, file: Reader | Writer, file_bytes: int, buffer: memoryview) -> None:
-        self.buffer = buffer
+    def __init__(
+        self, file: Reader | Writer, file_bytes: int, buffer: memoryview, in_order: bool = False
+    ) -> None:
+        """FUSE sends a queued write's pieces at once, so they may not arrive `in_order`."""
+        self.buffer, self._in_order = buffer, in_order
         self.payload_ns = self.checked_bytes = self.crc = 0
         self._file, self._file_bytes = file, file_bytes
 
@@ -64,7 +73,8 @@ class RequestRuns:
         descriptor, block_bytes, is_copied = bare
         is_ragged = min(offsets[-1] + offsets.step, self._file_bytes) % block_bytes > 0
         whole = offsets[: len(offsets) - is_ragged]
-        if not is_copied and offsets.step in OVERLAPPED_BYTES and way != CHECK_NONE:
+        has_work = way != CHECK_NONE and offsets.step in OVERLAPPED_BYTES
+        if has_work and not (is_copied or self._in_order):
             with queues.borrowed(1, is_direct=True) as queue:
                 file._meter.record_engine(queue.engine if queue else queues.THREADS)
                 if queue:

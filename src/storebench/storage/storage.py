@@ -13,7 +13,7 @@ from storebench.storage.faults import refused
 from storebench.storage.files import Bytes, Reader, Writer, path_of
 from storebench.storage.meter import Meter
 from storebench.storage.payload_files import PayloadFiles
-from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD
+from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD, warm_up_spare
 from storebench.storage.s3_access import S3Access
 from storebench.storage.standard_files import ReadableFile, WritableFile
 from storebench.storage.whole_files import move_payload
@@ -126,7 +126,9 @@ class Storage:
             return
         with self.writer(name, size_bytes) as file:
             start_ns = perf_counter_ns()
-            used = transfer.write_payload(file, seed, size_bytes, streams, request_bytes)
+            used = transfer.write_payload(
+                file, seed, size_bytes, streams, request_bytes, self._in_order
+            )
             self._meter.record_streams(used, perf_counter_ns() - start_ns)
             if sync:
                 file.sync()
@@ -166,6 +168,8 @@ class Storage:
     def warm_up(self, *, streams: int = 4, request_bytes: int = DEFAULT_REQUEST_BYTES) -> None:
         """Load the code, start the threads and touch the buffers for payloads. Does no I/O."""
         self._check_transfer(0, streams, request_bytes)
+        if self.alignment_bytes > 1:
+            warm_up_spare(request_bytes)
         transfer.warm_up(streams, request_bytes)
 
     def size(self, name: str) -> int:

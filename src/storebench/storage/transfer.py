@@ -16,19 +16,24 @@ SAMPLE_ONE_IN = 16
 
 
 def write_payload(
-    file: Writer, seed: str, size_bytes: int, streams: int, request_bytes: int
+    file: Writer, seed: str, size_bytes: int, streams: int, request_bytes: int, in_order: bool
 ) -> int:
     """Returns the number of streams that the file was large enough for."""
-    stream = partial(_write_stream, file, Payload(seed), size_bytes)
+    stream = partial(_write_stream, file, Payload(seed), size_bytes, in_order)
     times_ns = run_parts(stream, range(0, size_bytes, request_bytes), streams)
     file.payload_ns = sum(times_ns)
     return len(times_ns)
 
 
 def _write_stream(
-    file: Writer, payload: Payload, size_bytes: int, offsets: range, is_stopped: Callable[[], bool]
+    file: Writer,
+    payload: Payload,
+    size_bytes: int,
+    in_order: bool,
+    offsets: range,
+    is_stopped: Callable[[], bool],
 ) -> int:
-    runs = RequestRuns(file, size_bytes, buffers.take(min(offsets.step, size_bytes)))
+    runs = RequestRuns(file, size_bytes, buffers.take(min(offsets.step, size_bytes)), in_order)
     try:
         rest = runs.move(WRITE_PAYLOAD, payload.secret, offsets, is_stopped)
         for offset in until(is_stopped, rest):
@@ -85,7 +90,9 @@ def _read_stream(
         rest = runs.move(CHECKS[verify], payload.secret, offsets, is_stopped)
         for offset in until(is_stopped, rest):
             data = runs.buffer[: min(offsets.step, size_bytes - offset)]
-            if (count := file.read_into(data, offset)) < len(data):
+            # Whole blocks spare a direct read's end the way through another buffer.
+            blocks = runs.buffer[: len(data) + -len(data) % file._backend.alignment_bytes]
+            if (count := file.read_into(blocks, offset)) < len(data):
                 raise wrong_size(file.path, offset + count, size_bytes)
             if verify == "none":
                 continue

@@ -89,7 +89,7 @@ def run_lengths(monkeypatch, durations_s, batches=1000, threads=1, cores=()):
     monkeypatch.setattr(module, "perf_counter", clock.__next__)
     monkeypatch.setattr(run_length, "perf_counter", count().__next__)
     cpu_s = accumulate(chain([0], cores, repeat(1)), initial=0)
-    monkeypatch.setattr(run_length, "process_time", cpu_s.__next__)
+    monkeypatch.setattr(run_length, "work_cpu_s", cpu_s.__next__)
     plan = EpochPlan(files=2000, samples_per_file=1, batch=2, steps=1000, rank=0, ranks=1)
     runs = Prefetch(plan, batches, threads, run_length.RunLength()).whole_parts()
     taken = [next(runs) for _ in range(len(durations_s) + 1)]
@@ -113,7 +113,7 @@ def test_a_rank_with_cpu_time_to_spare_takes_even_quick_files_one_at_a_time(monk
 @pytest.mark.parametrize(("cpu_s", "length"), [(0.1, 1), (1, 2)])
 def test_an_epoch_begins_as_busy_as_the_last_one_ended(monkeypatch, cpu_s, length):
     monkeypatch.setattr(run_length, "perf_counter", iter([0, 1, 50, 50]).__next__)
-    monkeypatch.setattr(run_length, "process_time", iter([0, cpu_s, cpu_s]).__next__)
+    monkeypatch.setattr(run_length, "work_cpu_s", iter([0, cpu_s, cpu_s]).__next__)
     lengths = run_length.RunLength()
     lengths.after(1, 1e-5)
     lengths.begin_epoch(8)

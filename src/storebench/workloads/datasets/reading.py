@@ -44,7 +44,7 @@ class DatasetReader:
         self._one_in = {"all": 1, "sample": SAMPLE_ONE_IN, "none": 0}[verify]
         self._alignment_bytes = storage.alignment_bytes
         self._buffer = buffers.take(request_bytes)[:request_bytes]
-        self._buffer[::4096] = bytes(len(self._buffer[::4096]))  # Fresh memory is slow to touch.
+        buffers.touch(self._buffer)
         self._header_read_bytes = self._aligned(HEADER_READ_BYTES)
         self._header_bytes = header_reads * self._header_read_bytes
         self._content = content_id(dataset)

@@ -18,7 +18,6 @@ from storebench.workloads.ingestion.raw import RawFiles
 
 _FORMAT = "storebench-raw-file/1"
 _SEAL_BYTES = 4
-_PAGE_BYTES = 4096
 
 
 class RawIo:
@@ -28,8 +27,7 @@ class RawIo:
         self._storage, self._files, self._seed = storage, files, seed
         self._key = crc32c(f"{_FORMAT} {seed}".encode())
         self._buffer = buffers.take(files.largest_bytes + CHUNK_BYTES + storage.alignment_bytes)
-        pages = self._buffer[: files.largest_bytes : _PAGE_BYTES]
-        pages[:] = bytes(len(pages))  # Fresh memory is slow to touch.
+        buffers.touch(self._buffer[: files.largest_bytes])
         self._small = SmallFiles(storage, self._buffer)
 
     def write(self, indexes: Sequence[int], sync: bool) -> None:

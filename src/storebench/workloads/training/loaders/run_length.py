@@ -4,7 +4,9 @@ A run saves CPU time, but its files wait for each other, so storage that stalls 
 score less than it should. Hence there are runs only while files are quick and the rank is busy.
 """
 
-from time import perf_counter, process_time
+from time import perf_counter
+
+from storebench.ranks.spinning import work_cpu_s
 
 _RUN_S = 5e-3
 """A reader takes as many files as it expects to read in this time."""
@@ -24,12 +26,12 @@ class RunLength:
     def begin_epoch(self, most: int) -> None:
         """The rank counts as busy as it last was, whatever it did between epochs."""
         self._most = min(max(most, 1), self._longest)
-        self._since_s, self._cpu_s = perf_counter(), process_time()
+        self._since_s, self._cpu_s = perf_counter(), work_cpu_s()
 
     def after(self, length: int, file_s: float) -> int:
         """For a reader that was last given `length`, and took `file_s` for each file."""
         if (now_s := perf_counter()) - self._since_s >= _LOOK_S:
-            cpu_s = process_time()
+            cpu_s = work_cpu_s()
             self._is_busy = cpu_s - self._cpu_s >= _BUSY_CORES * (now_s - self._since_s)
             self._since_s, self._cpu_s = now_s, cpu_s
         if not self._is_busy:
