@@ -61,6 +61,7 @@ COMPARISONS: dict[str, Callable[[Options], Iterator[Row]]] = {
     "train-small-disk": training.small_files_on_disk,
     "random-tmpfs": random_reads.random_reads,
     "random-disk": random_reads.random_reads_on_disk,
+    "random-direct": random_reads.random_direct,
     "formats-datagen": sample_formats.generating,
     "formats-stream": sample_formats.streaming,
     "formats-stream-disk": sample_formats.streaming_on_disk,

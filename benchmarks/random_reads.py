@@ -19,6 +19,8 @@ from storebench.units import GIB, KIB, MIB
 SAMPLE_BYTES, DATASET_BYTES = 32 * KIB, 768 * MIB
 THREADS, FILES, BATCH, EPOCHS = 4, 8, 256, 3
 ENGINES = {"pread": "psync", "mmap": "mmap"}
+DIRECT_BYTES, DIRECT_DATASET_BYTES, DEPTH = 4 * KIB, 256 * MIB, 32
+DIRECT_BATCH = 1024
 
 
 def random_reads(options: Options) -> Iterator[Row]:
@@ -27,6 +29,63 @@ def random_reads(options: Options) -> Iterator[Row]:
 
 def random_reads_on_disk(options: Options) -> Iterator[Row]:
     yield from _compare(options, options.disk)
+
+
+def random_direct(options: Options) -> Iterator[Row]:
+    """Direct reads of 4 KiB, with 32 in flight from one thread. Each side reads every block."""
+    require_program("fio")
+    parameters = {
+        "dataset.num_files_train": FILES,
+        "dataset.num_samples_per_file": DIRECT_DATASET_BYTES // (FILES * DIRECT_BYTES),
+        "dataset.record_length_bytes": DIRECT_BYTES,
+        "reader.batch_size": DIRECT_BATCH,
+        "reader.read_threads": 1,
+        "reader.queue_depth": DEPTH,
+        "train.computation_time": 0,
+        "train.epochs": EPOCHS,
+    }
+    with scratch(options.disk) as folder:
+        case = [*_case("resnet50", folder, 1, parameters), "--sb-direct"]
+        case += ["--sb-param=dataset.format=tokens", "--sb-param=reader.access=pread"]
+        run_suite("training", [*case, "-k", "datagen"], options)
+        sides = {
+            "storebench": partial(_ours_direct, case, options),
+            "fio": partial(_fio_direct, folder / "resnet50" / "train", options),
+        }
+        figures = interleave({**sides}, options.rounds)
+    ours, fio = figures["storebench"], figures["fio"]
+    yield Row("reads/s", ours["reads/s"], "fio io_uring", fio["reads/s"], at_least=0.9)
+    yield Row("CPU µs a read", ours["CPU µs"], "fio io_uring", fio["CPU µs"])
+
+
+def _ours_direct(arguments: list[str], options: Options) -> dict[str, float]:
+    epochs = _train(arguments, options).windows("epoch")
+    assert all(epoch.verified_bytes == DIRECT_DATASET_BYTES for epoch in epochs)
+    return _per_read(
+        sum(epoch.requests["read"] for epoch in epochs),
+        sum(epoch.duration_s or 0 for epoch in epochs),
+        sum(epoch.cpu_s or 0 for epoch in epochs),
+    )
+
+
+def _fio_direct(data: Path, options: Options) -> dict[str, float]:
+    shared = {
+        "rw": "randread",
+        "ioengine": "io_uring",
+        "direct": 1,
+        "bs": DIRECT_BYTES,
+        "iodepth": DEPTH,
+        "loops": EPOCHS,
+        "file_service_type": "random",
+    }
+    names = sorted(str(path.relative_to(data)) for path in data.rglob("*.bin"))
+    moved = run_fio([[{"directory": data, "filename": names}]], shared, options.disk)
+    assert moved.size_bytes == EPOCHS * DIRECT_DATASET_BYTES
+    return _per_read(moved.size_bytes // DIRECT_BYTES, moved.duration_s, moved.cpu_s)
+
+
+def _per_read(reads: int, duration_s: float, cpu_s: float) -> dict[str, float]:
+    return {"reads/s": reads / duration_s, "CPU µs": 1e6 * cpu_s / reads}
 
 
 def _compare(options: Options, parent: Path) -> Iterator[Row]:

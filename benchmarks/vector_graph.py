@@ -34,7 +34,7 @@ def beside_fio(options: Options) -> Iterator[Row]:
             }
             figures = interleave({**sides}, options.rounds)
             ours, fio = (figures[side]["reads_per_s"] for side in sides)
-            yield Row(f"reads/s, {clients} x depth {beam}", ours, "fio libaio", fio, at_least=0.5)
+            yield Row(f"reads/s, {clients} x depth {beam}", ours, "fio io_uring", fio, at_least=0.5)
 
 
 def on_a_known_delay(options: Options) -> Iterator[Row]:
@@ -62,7 +62,7 @@ def _fio(index: Path, depth: int, jobs: int, options: Options) -> dict[str, floa
     shared = {
         "filename": index,
         "rw": "randread",
-        "ioengine": "libaio",
+        "ioengine": "io_uring",
         "direct": 1,
         "bs": READ_BYTES,
         "offset": 4096,

@@ -91,6 +91,7 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     ]
     if any(window.total(RESTORED_BYTES) for window in result.attempt.windows()):
         proofs = [text.replace("byte read", "byte restored") for text in proofs]
+    proofs += [findings["io-engine"].message] if "io-engine" in findings else []
     times = wrapped("; ".join(spent.sentence(0.1) for spent in breakdown(result)), "  Time   ", 2)
     for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:], times):
         lines += spare if len(lines) + len(spare) <= CASE_LINES else []

@@ -11,6 +11,7 @@ from storebench.results.run import (
     RESTORED_BYTES,
     SHARED_AXES,
     JobWindow,
+    io_engines,
 )
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.scoring.measures import known
@@ -167,6 +168,13 @@ def client_cpu(attempt: Attempt) -> Finding | None:
     return passed("the client's CPU was not the limit")
 
 
+@rule("io-engine")
+def io_engine(attempt: Attempt) -> Finding | None:
+    """Names what kept several requests in flight: io_uring, Linux AIO or threads."""
+    engines = io_engines(attempt.windows())
+    return passed(f"requests overlapped through {' and '.join(engines)}") if engines else None
+
+
 @rule("host-limits")
 def host_limits(attempt: Attempt) -> Finding | None:
     """The hosts' CPU and memory limits are named; hosts that share a machine draw a warning."""
@@ -238,6 +246,7 @@ RULES = (
     data_verified,
     cache_state,
     client_cpu,
+    io_engine,
     host_limits,
     mount_fsync,
     mount_rename,

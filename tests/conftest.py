@@ -9,7 +9,7 @@ from certificates import certificates, strict_certificates  # noqa: F401
 from cluster import cluster  # noqa: F401
 from fuse_mounts import mounts  # noqa: F401
 from gcs_stand_in import gs_prefix  # noqa: F401
-from inner_loops import compiled, inner_loops  # noqa: F401
+from inner_loops import compiled, inner_loops, io_engine  # noqa: F401
 from product import QUICK_TRAINING, Product
 from s3_server import s3_prefix, s3_server  # noqa: F401
 from saved_results import saved_results  # noqa: F401

@@ -11,6 +11,7 @@ from storebench.reports.surroundings import surroundings_text
 from storebench.reports.sweeps.curves import is_clear, slices
 from storebench.reports.sweeps.gather import PointReading, Sweep, sweeps_of
 from storebench.results.latency_names import PERCENTS
+from storebench.results.run import io_engines
 
 SCHEMA = "storebench-report/1"
 
@@ -43,6 +44,7 @@ def _entry(result: Result) -> dict[str, Any]:
         "scale": spec.scale,
         "direct": result.is_direct,
         "counted_by": result.counted_by,
+        "io_engines": io_engines(result.attempt.windows()),
         "ranks": spec.ranks,
         "hosts": result.hosts,
         "tool": result.attempt.lead.tool,

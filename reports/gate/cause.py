@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 from storebench.reports.breakdown import NAMES
 from storebench.reports.gate.checks import Cause, CauseKind, Request
 from storebench.reports.gate.gap import SLOWER, Gap, largest
-from storebench.reports.gate.observations import Observation
+from storebench.reports.gate.observations import Observation, engines_of
 from storebench.reports.gate.profile import Spend, profiles
 from storebench.reports.gate.straggler import Straggler, find_straggler
 from storebench.results.spending import OTHER
@@ -20,6 +20,17 @@ _PLACES = NAMES | {OTHER: "work outside the storage's calls"}
 
 def find_cause(
     old: Sequence[Observation], new: Sequence[Observation], metric: str, is_gain: bool = False
+) -> Cause:
+    cause, was, now = _in_times(old, new, metric, is_gain), engines_of(old), engines_of(new)
+    if was == now:
+        return cause
+    said = f"The I/O engine is {now or 'not on record'}, and was {was or 'not on record'}."
+    engines = {"baseline_io_engine": was or None, "io_engine": now or None}
+    return Cause(cause.kind, f"{cause.message} {said}", cause.evidence | engines)
+
+
+def _in_times(
+    old: Sequence[Observation], new: Sequence[Observation], metric: str, is_gain: bool
 ) -> Cause:
     found = profiles(new, old, metric) if is_gain else profiles(old, new, metric)
     if not found:

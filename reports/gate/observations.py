@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.reports.report import Result
-from storebench.results.run import PAIR_BASELINE, PAIR_NUMBER, PhaseRecord, Run, Score
+from storebench.results.run import PAIR_BASELINE, PAIR_NUMBER, PhaseRecord, Run, Score, io_engines
 from storebench.results.scoring.attempt import MEASURED, Part
 from storebench.results.spec import Spec
 from storebench.workloads.registry import definition_of
@@ -94,6 +94,11 @@ def _observation(result: Result, parts: list[Part], scores: dict[str, Score]) ->
         run=run,
         record=phase,
     )
+
+
+def engines_of(runs: Iterable[Observation]) -> str:
+    """What kept their requests in flight together. Empty if nothing is on record."""
+    return " and ".join(io_engines(window for run in runs for window in run.record.windows))
 
 
 def measured(runs: Iterable[Observation], name: str) -> list[Score]:

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from forbidding import forbidding
 from product import QUICK_TRAINING, Product, counts, refused
 
 UNEQUAL = "--sb-hosts=alpha:2,beta:1"
@@ -20,6 +21,14 @@ def test_a_sound_host_passes_and_nothing_is_left(tmp_path):
     assert done.returncode == 0, done.output
     assert statuses(done).items() >= {"launcher": "ok", "writable": "ok", "shared": "n/a"}.items()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.extended
+def test_a_host_that_forbids_io_uring_draws_a_warning(tmp_path):
+    product = Product(tmp_path)
+    product.prefix = forbidding("io_uring_setup")
+    done = product.cli("doctor", "--storage=null://")
+    assert (done.returncode, statuses(done)["io_uring"]) == (0, "warn"), done.output
 
 
 def test_a_launcher_that_starts_nothing_fails(tmp_path):

@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from storebench import InputError, Storage, StorageError, native
-from storebench.storage import queues
+from storebench import InputError, Storage, StorageError
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 
@@ -77,20 +76,16 @@ def test_a_read_that_makes_no_sense_is_refused(tmp_path, places, size):
         files.read(places, size)
 
 
-def refuse(engine, depth):
-    raise PermissionError
-
-
-def test_direct_reads_need_no_threads_unless_the_kernel_has_no_queue(
-    tmp_path, compiled, monkeypatch
-):
-    storage = Storage(open_backend(str(tmp_path), direct=True))
+def test_each_engine_reads_the_same_and_finds_damage(tmp_path, io_engine):
+    meter, backend = Meter(), open_backend(str(tmp_path), direct=True)
+    storage = Storage(backend, meter)
     for name, size_bytes in SIZES.items():
         storage.write_payload(name, size_bytes, sync=False)
+    meter.finish(backend)
     with storage.open_payloads(SIZES) as files:
-        with monkeypatch.context() as patch:
-            patch.setattr(files, "_by_threads", None)
-            word = files.read(PLACES, 4096)
-        queues._idle.clear()
-        monkeypatch.setattr(native.compiled, "new_queue", refuse)
-        assert files.read(PLACES, 4096) == word == word_of(tmp_path, PLACES)
+        assert files.read(PLACES, 4096) == word_of(tmp_path, PLACES)
+        assert meter.finish(backend).io_engines == (io_engine,)
+        with (tmp_path / "b").open("r+b") as file:
+            os.pwrite(file.fileno(), bytes(64), 8192)
+        with pytest.raises(StorageError, match="/b is corrupted at byte offset 819"):
+            files.read(PLACES, 4096)

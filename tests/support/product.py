@@ -115,14 +115,14 @@ class Product:
         )
 
 
-def wait_for(condition, timeout=60):
+def wait_for(condition, timeout=60, every_s=0.02):
     deadline = time.monotonic() + timeout
     while True:
         with suppress(FileNotFoundError):  # A running product removes folders as they are listed.
             if found := condition():
                 return found
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(every_s)
 
 
 def refused(product, done):

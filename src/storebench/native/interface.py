@@ -50,6 +50,26 @@ class Compiled(Protocol):
         Returns the reads, the checks, and 0 or the fault of the row after those.
         """
 
+    def new_flight(
+        self, queue: object, buffer: memoryview, depth: int, block_bytes: int, /
+    ) -> object:
+        """The state of `read_queued`. Each read in flight has an equal part of the buffer."""
+
+    def read_queued(
+        self, flight: object, rows: Any, slots: Any, goal: int, /
+    ) -> tuple[Timings, Timings, int, int, int, int, int, int, int]:
+        """Like `read_samples`, but reads stay in flight. Rows are numbered as they are sent.
+
+        It returns once all before `goal` are verified, or it needs a row or an open file. With no
+        rows it waits for up to a millisecond. The values are the reads, the checks, the
+        nanoseconds spent in the queue's calls, the count of rows ever sent, the first that is not
+        verified, the room for more, whether any read outlasted its submission, and then 0 or a
+        fault with its row's number. After a fault or an OSError only `land` is of use.
+        """
+
+    def land(self, flight: object, /) -> None:
+        """Wait for the reads that are still in flight, and drop them."""
+
     def read_steps(
         self, buffer: memoryview, steps: list[Any], first: int, files: dict[int, Any], /
     ) -> tuple[Timings, int, int]:

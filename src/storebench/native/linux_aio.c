@@ -39,21 +39,32 @@ static int submit(void *context, Request **sent, int count, Request **ended)
     return refused;
 }
 
-static int aio_turn(void *context, Request **sent, int count, Request **ended, int least)
+static int collect(void *context, Request **ended, long least, long room, struct timespec *most)
 {
     struct io_event events[MOST_DEPTH];
+    long found = TEMP_FAILURE_RETRY(syscall(SYS_io_getevents, context, least, room, events, most));
+    for (long n = 0; n < found; n++)
+        (ended[n] = (Request *)(uintptr_t)events[n].data)->result = events[n].res;
+    return found < 0 ? -errno : found;
+}
+
+static int aio_turn(void *context, Request **sent, int count, Request **ended, int least)
+{
     int found = submit(context, sent, count, ended);
     if (found == MOST_DEPTH)
         return found;
     do {
-        long wanted = Py_MAX(least - found, 0), room = MOST_DEPTH - found;
-        long more = TEMP_FAILURE_RETRY(syscall(SYS_io_getevents, context, wanted, room, events, NULL));
+        int more = collect(context, ended + found, Py_MAX(least - found, 0), MOST_DEPTH - found, NULL);
         if (more < 0)
-            return -errno;
-        for (long n = 0; n < more; n++)
-            (ended[found++] = (Request *)(uintptr_t)events[n].data)->result = events[n].res;
+            return more;
+        found += more;
     } while (found < least);
     return found;
 }
 
-const Engine linux_aio = {aio_open, aio_turn, aio_close};
+static int aio_wait(void *context, Request **ended, long most_ns)
+{
+    return collect(context, ended, 1, MOST_DEPTH, &(struct timespec){0, most_ns});
+}
+
+const Engine linux_aio = {aio_open, aio_turn, aio_close, aio_wait};

@@ -1,5 +1,7 @@
 /* What the C files share. interface.py describes the functions that Python sees. */
 
+#pragma once
+
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -45,6 +47,9 @@ PyObject *list_of(const int64_t *values, size_t count);
 
 PyObject *read_files(PyObject *module, PyObject *arguments);
 PyObject *read_samples(PyObject *module, PyObject *arguments);
+PyObject *new_flight(PyObject *module, PyObject *arguments);
+PyObject *read_queued(PyObject *module, PyObject *arguments);
+PyObject *land(PyObject *module, PyObject *flight);
 PyObject *read_steps(PyObject *module, PyObject *arguments);
 PyObject *new_queue(PyObject *module, PyObject *arguments);
 PyObject *read_together(PyObject *module, PyObject *arguments);

@@ -19,6 +19,8 @@ typedef struct {
     void *(*open)(unsigned depth);
     int (*turn)(void *state, Request **sent, int count, Request **ended, int least);
     void (*close)(void *state);
+    /* Like a turn that sends nothing and waits for one, but for less than a second. */
+    int (*wait)(void *state, Request **ended, long most_ns);
 } Engine;
 
 typedef struct {

@@ -1,45 +1,10 @@
-/* Reads and verifies a run of samples. workloads/datasets/span_table.py makes the rows. */
+/* Reads and verifies a run of samples, one after another. */
 
-#include "native.h"
+#include "sample_rows.h"
 
 #include <unistd.h>
 
 #define MOST_READS 256
-
-enum { UNCHECKED, KEYED, CHAINED, BY_PYTHON };
-enum { BROKEN_SEAL = -1, SHORT = -2 };
-
-typedef struct {
-    int64_t file, start, split, seal, end, key, mask, way;
-} Row;
-
-typedef struct {
-    int64_t file, handle;
-} Slot;
-
-static uint32_t word_at(const uint8_t *data)
-{
-    uint32_t word;
-    memcpy(&word, data, sizeof word);
-    return word;
-}
-
-/* `data` is where the row starts. */
-static int is_sound(const Row *row, const uint8_t *data)
-{
-    uint32_t key = row->key;
-    if (row->way == CHAINED)
-        key = crc_of((const uint8_t *)&key, sizeof key, 0);
-    const uint8_t *split = data + (row->split - row->start), *seal = data + (row->seal - row->start);
-    uint32_t outer = crc_of(data, split - data, key), inner = crc_of(split, seal - split, 0);
-    if (word_at(seal) != (uint32_t)(outer ^ inner ^ row->mask))
-        return 0;
-    if (row->end - row->seal == SEAL_BYTES)
-        return 1;
-    /* A TFRecord's own CRC follows its seal. */
-    uint32_t crc = crc_of(seal, SEAL_BYTES, inner);
-    return word_at(seal + SEAL_BYTES) == (crc >> 15 | crc << 17) + 0xA282EAD8;
-}
 
 /* Asks for `size` bytes, of which the file has to hold only the first `least`. */
 static int read_file(int descriptor, uint8_t *into, int64_t offset, size_t size, size_t least)
@@ -49,8 +14,7 @@ static int read_file(int descriptor, uint8_t *into, int64_t offset, size_t size,
         if (got <= 0)
             return got ? errno : SHORT;
         done += got;
-        /* Direct I/O cannot go on from the ragged end of a file that was cut. */
-        if (done < least && size > least && got % 512)
+        if (done < least && is_cut(got, size, least))
             return SHORT;
     }
     return 0;
@@ -67,16 +31,16 @@ static PyObject *run(const Py_buffer *buffer, const Row *rows, size_t count, con
     Py_BEGIN_ALLOW_THREADS
     int64_t start_ns = now_ns(), end_ns = start_ns + LONGEST_RUN_NS;
     for (const Row *row = rows; done < count && start_ns < end_ns; row++, done++) {
-        const Slot *slot = slots + (uint64_t)row->file % slot_count;
+        int64_t handle = handle_of(row, slots, slot_count);
         int64_t size = row->end - row->start, skip = row->start % block;
         int64_t wide = (skip + size + block - 1) / block * block;
-        if (slot->file != row->file || row->way == BY_PYTHON || wide > buffer->len)
+        if (handle < 0 || row->way == BY_PYTHON || wide > buffer->len)
             break;
         uint8_t *data = (uint8_t *)buffer->buf + skip;
         if (is_mapped)
-            fault = copy_pages(data, (const uint8_t *)slot->handle + row->start, size) ? 0 : EFAULT;
+            fault = copy_pages(data, (const uint8_t *)handle + row->start, size) ? 0 : EFAULT;
         else
-            fault = read_file(slot->handle, buffer->buf, row->start - skip, wide, skip + size);
+            fault = read_file(handle, buffer->buf, row->start - skip, wide, skip + size);
         int64_t read_ns = now_ns();
         if (!fault && row->way != UNCHECKED && !is_sound(row, data))
             fault = BROKEN_SEAL;

@@ -78,7 +78,16 @@ static int ring_turn(void *ring, Request **sent, int count, Request **ended, int
     return found;
 }
 
-static Engine engine = {ring_open, ring_turn, ring_close};
+static int ring_wait(void *ring, Request **ended, long most_ns)
+{
+    struct io_uring_cqe *first;
+    int result = io_uring_wait_cqe_timeout(ring, &first, &(struct __kernel_timespec){0, most_ns});
+    if (result < 0 && result != -ETIME && result != -EINTR && result != -EAGAIN)
+        return result;
+    return ring_turn(ring, NULL, 0, ended, 0);
+}
+
+static Engine engine = {ring_open, ring_turn, ring_close, ring_wait};
 
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,

@@ -55,7 +55,8 @@ def client_limit(
         return f"{_waited(wait.share)} on {wait.host}"
     rank, slowest = max(windows.items(), key=lambda item: item[1].duration_s)
     available_s = slowest.duration_s * max(slowest.streams, 1)
-    if available_s and slowest.cpu_s / available_s >= BUSY_SHARE:
+    cpu_s = slowest.values.get(spending.QUEUE_CPU_S, slowest.cpu_s)
+    if available_s and cpu_s / available_s >= BUSY_SHARE:
         return f"the streams of rank {rank}, the slowest, were always on a CPU"
     if available_s and slowest.payload_s / available_s >= PAYLOAD_SHARE:
         return f"rank {rank}, the slowest, spent most of its time making or checking data"

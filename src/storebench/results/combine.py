@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from storebench.results.client_limit import client_limit, core_wait
 from storebench.results.histogram import Histogram, merge, percentiles
 from storebench.results.records import UNSEEN, CacheEvidence, Host, Unmetered, Window
-from storebench.results.run import CountedBy, JobWindow
+from storebench.results.run import CountedBy, JobWindow, io_engines
 from storebench.results.shared_pages import judge_host
 from storebench.results.spending import own_s, spent_s
 
@@ -71,6 +71,7 @@ def combine(windows: Mapping[int, Window], hosts: Sequence[Host]) -> JobWindow:
         cache=_cache(windows, hosts),
         counted_by=_counted_by(unmetered),
         unmetered=unmetered,
+        io_engines=io_engines(parts),
     )
 
 

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from storebench.results.histogram import Histogram, Percentiles
 from storebench.results.inventory import KeyPath
 from storebench.results.metrics import Metric
-from storebench.results.records import CacheEvidence, Contention, Host, StorageFacts, Unmetered
+from storebench.results.records import (
+    CacheEvidence,
+    Contention,
+    Host,
+    StorageFacts,
+    Unmetered,
+    Window,
+)
 from storebench.results.spec import Spec
 
 Status = Literal["passed", "failed"]
@@ -87,6 +94,8 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     counted_by: CountedBy | None = None
     """Whether the bytes are those of the storage's calls alone, or include `unmetered`."""
     unmetered: Unmetered | None = None
+    io_engines: tuple[str, ...] = ()
+    """What kept requests in flight together, on any rank."""
 
     def total(self, counter: str) -> float:
         """What all ranks gave to `rank.add(counter)`."""
@@ -257,6 +266,10 @@ def counted_by(windows: Iterable[JobWindow]) -> CountedBy | None:
     ways = {window.counted_by for window in windows}
     order: tuple[CountedBy, ...] = ("not measured", "process", "storage")
     return next((way for way in order if way in ways), None)
+
+
+def io_engines(windows: Iterable[JobWindow | Window]) -> tuple[str, ...]:
+    return tuple(sorted({engine for window in windows for engine in window.io_engines}))
 
 
 def timed_s(windows: Iterable[JobWindow]) -> float | None:

@@ -10,12 +10,24 @@ UPKEEP_S = "storebench_upkeep_s"
 
 On a local disk that is all CPU time, and says nothing of what limited the transfers beside it.
 """
+OVERLAP_S = "storebench_overlap_s"
+"""The counter of the reads' summed time that held up no thread, because a queue had them."""
+QUEUE_CPU_S = "storebench_queue_cpu_s"
+"""The counter of the CPU time of the threads that kept queues, without the kernel's workers."""
 
 
 def busy_s(window: Window) -> dict[str, float]:
     """Summed over threads, so it can exceed the block's duration."""
     parts = {kind: tally.busy_s for kind, tally in window.requests.items()}
     return parts | ({DATA: window.payload_s} if window.payload_s else {})
+
+
+def held_s(window: Window) -> dict[str, float]:
+    """The part of `busy_s` that the threads spent. One wait for a queue serves many reads."""
+    parts = busy_s(window)
+    if "read" in parts:
+        parts["read"] = max(parts["read"] - window.values.get(OVERLAP_S, 0), 0)
+    return parts
 
 
 def own_s(window: Window) -> float:
@@ -35,7 +47,7 @@ def spent_s(window: Window) -> dict[str, float]:
     is_loader, streams = "storage_s" in window.values, _streams(window)
     parts = {
         kind: time_s / streams if is_loader or kind in _STREAMED else time_s
-        for kind, time_s in busy_s(window).items()
+        for kind, time_s in held_s(window).items()
     }
     whole_s, named_s = own_s(window), sum(parts.values())
     fit = whole_s / named_s if named_s > whole_s else 1
@@ -53,7 +65,7 @@ def core_wait_s(window: Window) -> float | None:
 
 def threads(window: Window) -> float:
     """How many were at work at a time. A workload's own pool shows only in their times."""
-    work_s = max(sum(busy_s(window).values()), window.cpu_s + (core_wait_s(window) or 0))
+    work_s = max(sum(held_s(window).values()), window.cpu_s + (core_wait_s(window) or 0))
     return max(_streams(window), work_s / window.duration_s if window.duration_s else 0)
 
 

@@ -21,7 +21,14 @@ _DOUBTS = (
     *("null-storage", "trial", "unsynced", "cached"),
     *("other-model", "other-settings", "other-saves", "small-dataset", "subset"),
 )
-_TUNING = ("_threads", "_streams", ".prefetch_size", ".transfer_size", ".request_bytes")
+_TUNING = (
+    "_threads",
+    "_streams",
+    ".prefetch_size",
+    ".transfer_size",
+    ".request_bytes",
+    ".queue_depth",
+)
 _NAMED_PLACES = 3
 NO_COUNT = "not known, as the run was on too little data. The run below gives a count."
 

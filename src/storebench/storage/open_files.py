@@ -1,6 +1,7 @@
 """The files that a thread keeps open or mapped between its reads, within the process's limits."""
 
 import resource
+import threading
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,12 +37,14 @@ class OpenFiles:
     """File n has the slot n modulo their count, and closes the one that had it before.
 
     Under a shuffle no file is likelier to come next than another, so no other policy does better.
+    Threads may share it only if every file has a slot of its own.
     """
 
     def __init__(self, slots: int, open_file: Callable[[int], Reader]) -> None:
         self._slots, self._open = slots, open_file
         self._files: dict[int, Reader] = {}
-        self.table = array("q", (-1, 0)) * slots
+        self._lock = threading.Lock()
+        self.table = array("q", (-1, -1)) * slots
         """For compiled code, slot by slot: the file's number, and its descriptor or address."""
 
     def __contains__(self, number: int) -> bool:
@@ -50,9 +53,12 @@ class OpenFiles:
     def get(self, number: int) -> Reader:
         slot = number % self._slots
         if number not in self:
-            self._close(slot)
-            self._files[slot] = file = self._open(number)
-            self.table[2 * slot], self.table[2 * slot + 1] = number, _handle(file)
+            with self._lock:
+                if number not in self:
+                    self._close(slot)
+                    self._files[slot] = file = self._open(number)
+                    self.table[2 * slot + 1] = _handle(file)
+                    self.table[2 * slot] = number  # Last, since it makes the slot count.
         return self._files[slot]
 
     def close(self) -> None:

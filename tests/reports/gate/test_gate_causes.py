@@ -55,6 +55,20 @@ def as_in_the_first_release(run):
     return replace(run, phases=(replace(run.phases[0], windows=windows),))
 
 
+def through(engine, run):
+    return run.with_windows(lambda window: replace(window, io_engines=(engine,)))
+
+
+def test_a_change_of_engine_is_named(sides):
+    old, new = sides(everywhere(write=3.5))
+    assert "engine" not in cause_of(through("aio", old), through("aio", new)).message
+    old, new = through("io_uring", old), through("threads", new)
+    cause = cause_of(old, new)
+    assert cause.message.endswith("of the loss. The I/O engine is threads, and was io_uring.")
+    assert (cause.kind, cause.evidence["baseline_io_engine"]) == ("write", "io_uring")
+    assert [each.key for each in gate(old, new).differences] == ["io_engine"]
+
+
 SENTENCE = r"fsync takes 5[678] ms, was 30 ms, and explains (89|90|91)% of the loss\."
 FAULTS = {
     "fsync": everywhere(fsync=3.5),

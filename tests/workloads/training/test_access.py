@@ -12,6 +12,7 @@ from storebench.results.reader import read_results
 from storebench.results.records import Host
 from storebench.units import GIB, KIB
 from storebench.workloads.draft import Request
+from storebench.workloads.training.access import check_access
 from storebench.workloads.training.definition import WORKLOAD as TRAINING
 from storebench.workloads.training.settings import TrainingSettings, shape_of, steps_per_epoch
 
@@ -45,6 +46,19 @@ def test_random_access_shuffles_unless_told_not_to():
     assert "by pread, shuffled" in TRAINING.plan(specs[1], ["train"]).details["Reading"]
 
 
+def test_a_frameworks_loader_has_no_queue_depth():
+    settings = resolve("pread", {"reader.queue_depth": "2"}).settings(TrainingSettings)
+    with pytest.raises(InputError, match="needs the built-in loader"):
+        check_access(replace(settings, loader="pytorch"), "/mnt/s")
+
+
+@pytest.mark.parametrize(("prefetch", "ending"), [(2, "a rank only 4"), (32, "on each thread")])
+def test_a_plan_says_if_the_prefetch_limit_holds_the_depth_down(prefetch, ending):
+    reader = {"queue_depth": 32, "read_threads": 2, "prefetch_size": prefetch}
+    spec = resolve("pread", TOKENS | {f"reader.{key}": str(n) for key, n in reader.items()})
+    assert TRAINING.plan(spec, ["train"]).details["Reading"].endswith(ending)
+
+
 def test_a_plan_counts_the_headers_of_a_tar_shard():
     shape = {"format": "tar", "record_length_bytes": "100", "num_samples_per_file": "999"}
     spec = resolve("stream", {f"dataset.{key}": value for key, value in shape.items()}, scale=1)
@@ -59,6 +73,10 @@ def test_a_plan_counts_the_headers_of_a_tar_shard():
         ("mmap", {"dataset.data_folder": "null://"}, {}, "needs a folder"),
         ("mmap", {"reader.odirect": "true"}, {}, "--sb-direct bypasses"),
         ("pread", {"reader.header_reads": "2"}, {}, "Set reader.header_reads=0"),
+        ("mmap", {"reader.queue_depth": "2"}, {}, "Set reader.access=pread, or leave the depth"),
+        ("stream", {"reader.queue_depth": "2"}, {}, "Set reader.access=pread, or leave the depth"),
+        ("pread", {"reader.queue_depth": "257"}, {}, "256"),
+        ("pread", {"reader.queue_depth": "256", "reader.read_threads": "17"}, {}, "limit is 4096"),
         ("pread", {}, {"model": "bert"}, "share a checksum. Set dataset.format to tokens"),
         ("pread", {"dataset.format": "npz"}, {}, "interleaves"),
     ],
@@ -96,7 +114,11 @@ def real(training_results):
 
 @pytest.mark.parametrize(
     ("parameters", "verdict"),
-    [({"reader.access": "pread"}, "INVALID"), ({"dataset.format": "npy"}, "OPEN")],
+    [
+        ({"reader.access": "pread"}, "INVALID"),
+        ({"reader.queue_depth": 8}, "INVALID"),
+        ({"dataset.format": "npy"}, "OPEN"),
+    ],
 )
 def test_it_departs_from_an_official_preset(real, parameters, verdict):
     result = result_of(*at_full_size(real, parameters=parameters))

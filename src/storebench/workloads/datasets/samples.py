@@ -1,10 +1,13 @@
 """Reads a dataset's samples in any order, by pread or through mappings, and verifies each."""
 
+import copy
 import mmap
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from time import perf_counter_ns
+from typing import Self
 
 from storebench import native
 from storebench.errors import StorageError
@@ -41,6 +44,14 @@ def has_survey(dataset: Dataset) -> bool:
     return dataset.origin == "storebench" and shape.format == "arrow" and shape.samples_per_file > 1
 
 
+def _untouched(size_bytes: int) -> memoryview:
+    """It takes only as much memory as the samples fill."""
+    memory = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE)
+    with suppress(OSError):  # Not every kernel has huge pages.
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return memoryview(memory)
+
+
 class SampleReader(DatasetReader):
     """Keeps its files open until `release`. It is one of `readers`, which share the limits."""
 
@@ -65,6 +76,7 @@ class SampleReader(DatasetReader):
         slots = min(files_allowed(file_bytes if mapped else 0) // readers, shape.files)
         is_read_once = self._group == shape.samples_per_file
         self._slots = 1 if is_read_once else max(slots, 1)
+        self._keeps_all_open = not is_read_once and slots == shape.files
         self._files = OpenFiles(self._slots, self._open)
         # A back end that wraps or extends this one has to see every call, as has the ledger.
         is_plain = type(storage._backend) is PosixBackend and (mapped or not ledger.is_kept())
@@ -109,6 +121,19 @@ class SampleReader(DatasetReader):
             else:
                 sum(self.read(index, int(samples[place]), 1))
                 place += 1
+
+    def twins(self, count: int) -> list[Self]:
+        """Readers for so many further threads, which stay within this one's share of open files."""
+        twins = [copy.copy(self) for _ in range(count)]
+        for twin in twins:
+            twin._buffer, twin._spare_bytes = _untouched(len(self._buffer)), 0
+        if not self._keeps_all_open:  # One thread must not close a file that another is reading.
+            self.release()
+            slots = max(self._slots // (count + 1), 1)
+            for each in (self, *twins):
+                each._slots, each._sizes_bytes = slots, {}
+                each._files = OpenFiles(slots, each._open)
+        return twins
 
     def survey(self, indexes: Iterable[int]) -> Iterator[int]:
         """Read the framing that tells where these files' samples are. None of it is a sample."""

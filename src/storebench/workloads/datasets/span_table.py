@@ -46,3 +46,11 @@ class SpanTable:
         ways[bounds[:, 3] - bounds[:, 2] != known_bytes] = BY_PYTHON
         ways[(files + spans) % self._one_in > 0 if self._one_in else ...] = UNCHECKED
         return np.column_stack((files, bounds, keys, masks, ways))
+
+    def widest_bytes(self) -> int | None:
+        """The size of the largest span. None if the compiled loop cannot verify every one."""
+        firsts = np.arange(0, self._layout.spans, self._batch)
+        last = self._layout.spans - 1
+        spans = np.minimum(np.concatenate((firsts, firsts + 1, [last])), last)
+        rows = self.rows(-spans, spans)  # With these files, sampling leaves none of them out.
+        return None if BY_PYTHON in rows[:, -1] else int((rows[:, 4] - rows[:, 1]).max())

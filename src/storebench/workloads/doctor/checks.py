@@ -157,6 +157,16 @@ class Examination(Struct, frozen=True):
             return fault if required else Diagnosis(fault.name, "warn", fault.message)
         return Diagnosis("direct I/O", "ok", "--sb-direct works on every host")
 
+    def io_uring(self) -> Diagnosis:
+        hosts: dict[str, list[str]] = {}
+        for host, sight in self.sights.items():
+            if sight.io_uring_fault:
+                hosts.setdefault(sight.io_uring_fault, []).append(host)
+        if not hosts:
+            return Diagnosis("io_uring", "ok", "it can be used on every host")
+        said = (f"On {_named(names)}, {fault}" for fault, names in hosts.items())
+        return Diagnosis("io_uring", "warn", " ".join(said))
+
     def alignment(self, parameters: Mapping[str, object]) -> Diagnosis:
         block_bytes = math.lcm(*(sight.alignment_bytes for sight in self.sights.values()))
         for key in REQUEST_SIZES:
@@ -232,7 +242,8 @@ def inner_loops(hosts: Sequence[Host]) -> Diagnosis:
             "inner loops",
             "warn",
             f"They are not compiled on {_named(without)}, so small files and requests take more "
-            "CPU time. On x86-64, get a C compiler and Python's headers, and reinstall storebench.",
+            "CPU time. On x86-64 or aarch64, get a C compiler and Python's headers, and reinstall "
+            "storebench.",
         )
     return Diagnosis("inner loops", "ok", "they are compiled on every host")
 
@@ -263,6 +274,7 @@ def examine(
         leaders=tuple(leaders),
         direct=direct and has_files,
         thorough=thorough and has_files,
+        tries_io_uring=thorough,
         endpoints=endpoints_of(location) if thorough else (),
     )
     with marker(backend, f"{token}-{CONTROLLER}") if backend.keeps_data else nullcontext():

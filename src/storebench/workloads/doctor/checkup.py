@@ -20,7 +20,7 @@ from storebench.workloads.doctor.checks import Diagnosis, examine, host_limits, 
 from storebench.workloads.doctor.survey import passing_job
 
 NAMES = (
-    *("launcher", "version", "inner loops", "limits", "writable", "shared", "space"),
+    *("launcher", "version", "inner loops", "io_uring", "limits", "writable", "shared", "space"),
     *("fsync", "rename", "random writes", "direct I/O", "cache eviction", "clock skew"),
 )
 
@@ -65,6 +65,7 @@ def _checks(
             stack.callback(_unmake, deputy, location, deputy.call(location, _missing, location))
         stack.enter_context(backend.lock())
         found = examine(call, hosts, backend, location, direct=True, thorough=True)
+    yield found.io_uring()
     yield from (found.writable(), found.shared(), found.space(), *found.abilities())
     yield from (found.direct(required=direct), found.eviction(), found.clocks())
 

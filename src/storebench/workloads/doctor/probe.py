@@ -15,6 +15,7 @@ from storebench.storage.abilities import PROBE_FOLDER, try_abilities
 from storebench.storage.backend import Backend
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
+from storebench.storage.queues import lack_of_io_uring
 from storebench.storage.storage import Storage
 from storebench.units import MIB
 
@@ -33,6 +34,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     direct: bool = False
     thorough: bool = False
     """Whether to try the cache, and what else a mount may lack."""
+    tries_io_uring: bool = False
     endpoints: tuple[str, ...] = ()
     """Those to try from each host, whether or not a rank uses them."""
 
@@ -47,6 +49,7 @@ class Sight(Struct, kw_only=True):
     write_fault: str | None = None
     read_fault: str | None = None
     direct_fault: str | None = None
+    io_uring_fault: str | None = None
     hosts_seen: int = 0
     """How many hosts' files it finds, its own included."""
     sees_controller: bool = False
@@ -67,6 +70,7 @@ def look(rank: Rank, probe: Probe) -> Sight | None:
         return None
     backend = open_backend(probe.location, rank=rank.index)
     name = f"{probe.token}-{rank.index}"
+    sight.io_uring_fault = lack_of_io_uring() if probe.tries_io_uring else None
     with marker(backend, name) as sight.write_fault:
         rank.barrier()
         try:

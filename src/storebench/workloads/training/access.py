@@ -8,7 +8,11 @@ from storebench.units import format_size
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.layout import SPAN_BYTES
 from storebench.workloads.datasets.sizes import layout_of
+from storebench.workloads.training.loaders.prefetch import prefetch_batches
 from storebench.workloads.training.settings import TrainingSettings
+
+MOST_IN_FLIGHT = 4096
+"""In a rank, where each may need a thread."""
 
 
 def check_access(settings: TrainingSettings, storage: str) -> None:
@@ -21,6 +25,27 @@ def check_access(settings: TrainingSettings, storage: str) -> None:
         raise InputError(
             f"reader.header_reads is for files that are read from their start, which "
             f"reader.access={settings.access} does not do. Set reader.header_reads=0."
+        )
+    if settings.queue_depth > 1:
+        _check_depth(settings)
+
+
+def _check_depth(settings: TrainingSettings) -> None:
+    given = f"reader.queue_depth={settings.queue_depth}"
+    if settings.access != "pread":
+        raise InputError(
+            f"{given} keeps several samples' reads in flight, which reader.access="
+            f"{settings.access} cannot do. Set reader.access=pread, or leave the depth at 1."
+        )
+    if settings.loader != "builtin":
+        raise InputError(
+            f"{given} needs the built-in loader, since a worker of the {settings.loader} loader "
+            "reads one sample at a time. Set reader.data_loader=builtin, or leave the depth at 1."
+        )
+    if (reads := settings.read_threads * settings.queue_depth) > MOST_IN_FLIGHT:
+        raise InputError(
+            f"{given} on {settings.read_threads} threads would keep {reads} reads in flight in "
+            f"each rank, and the limit is {MOST_IN_FLIGHT}. Lower it or reader.read_threads."
         )
 
 
@@ -46,4 +71,13 @@ def describe_access(settings: TrainingSettings) -> str:
     what = "a row group" if settings.format == "parquet" else "a sample"
     order = "in stored order" if settings.sample_shuffle == "off" else "shuffled across all files"
     advice = f", with {settings.advice} advice" * (settings.access == "mmap")
-    return f"{what} at a time by {settings.access}, {order}{advice}"
+    if settings.queue_depth == 1:
+        return f"{what} at a time by {settings.access}, {order}{advice}"
+    said = f"{what} to a read by pread, {order}, {settings.queue_depth} in flight on each thread"
+    threads = settings.read_threads
+    ahead = prefetch_batches(settings.prefetch, threads) * settings.batch
+    group = min(settings.row_group_samples, settings.samples_per_file)
+    allowed = max(-(-ahead // group), threads) if settings.format == "parquet" else ahead
+    if allowed >= threads * settings.queue_depth:
+        return said
+    return f"{said}, but reader.prefetch_size allows a rank only {allowed}"

@@ -239,8 +239,8 @@ def _check(name: str, ranks: int, settings: TrainingSettings) -> None:
             f"{name}: Direct I/O cannot read {settings.request_bytes} bytes at a time. "
             "Set reader.transfer_size to a multiple of 4096."
         )
-    buffer_bytes = settings.read_threads * settings.request_bytes
-    check_buffers(buffer_bytes, "reader.transfer_size or reader.read_threads")
+    keys = "reader.queue_depth, " * (settings.queue_depth > 1)
+    check_buffers(settings.buffer_bytes, f"{keys}reader.transfer_size or reader.read_threads")
 
 
 def _probe(limit: Spec, ranks: int) -> Spec:

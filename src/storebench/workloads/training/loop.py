@@ -12,6 +12,7 @@ from storebench.errors import InputError
 from storebench.ranks.rank import Rank
 from storebench.results.records import Window
 from storebench.results.spec import Spec
+from storebench.results.spending import held_s
 from storebench.storage.mapped import share_pages
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.names import namer
@@ -183,7 +184,7 @@ def _split(effort: Effort, window: Window) -> dict[str, float]:
     """The loader's busy time, inside and outside storage requests. Unseen time has no value."""
     storage_s = effort.storage_s
     if storage_s is None:
-        storage_s = sum(t.busy_s for kind, t in window.requests.items() if kind in READING)
+        storage_s = sum(time_s for kind, time_s in held_s(window).items() if kind in READING)
     if effort.busy_s is None:
         return {"storage_s": storage_s} if storage_s else {}
     return {"storage_s": storage_s, "client_s": max(effort.busy_s - storage_s, 0.0)}

@@ -86,7 +86,7 @@ def plan_training(spec: Spec, phases: Collection[str]) -> Plan:
     if checkpoints:
         details["Checkpoints"] = _checkpoints(settings, checkpoints)
     at_once = settings.policy.most_at_once(checkpoints)
-    buffer_bytes = settings.read_threads * settings.request_bytes + settings.policy.memory_bytes
+    buffer_bytes = settings.buffer_bytes + settings.policy.memory_bytes
     return Plan(
         storage_bytes=dataset_bytes + at_once * settings.checkpoint_bytes,
         files=settings.files + at_once * (spec.ranks if settings.sharded else 1),

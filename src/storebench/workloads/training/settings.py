@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 from storebench.results.spec import Role, Spec
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
+from storebench.storage.queues import MOST_DEPTH
 from storebench.units import GIB
 from storebench.workloads.accelerators import BatchSize, StepSeconds
 from storebench.workloads.datasets.dataset import Shape
@@ -18,6 +19,8 @@ from storebench.workloads.training.loaders import LOADERS
 
 MAX_FILES = 10**10
 MAX_EPOCHS = 10_000
+_IN_FLIGHT_BYTES = 64 << 10
+"""For whole blocks around a sample, and the stack of a thread that may have to read it."""
 
 if TYPE_CHECKING:
     _Format = str
@@ -67,6 +70,9 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
         name="reader.transfer_size", default=DEFAULT_REQUEST_BYTES
     )
     access: Literal["stream", "pread", "mmap"] = field(name="reader.access", default="stream")
+    queue_depth: Annotated[int, Meta(ge=1, le=MOST_DEPTH)] = field(
+        name="reader.queue_depth", default=1
+    )
     advice: Literal["normal", "random", "sequential"] = field(
         name="reader.madvise", default="normal"
     )
@@ -119,6 +125,15 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     def reads_by_sample(self) -> bool:
         """Whether samples are fetched one by one, and not by going through their files."""
         return self.access != "stream"
+
+    @property
+    def buffer_bytes(self) -> int:
+        """Of a rank's readers. Each further read in flight takes about a sample's size."""
+        samples = self.row_group_samples if self.format == "parquet" else 1
+        read_bytes = samples * int(self.record_bytes + 3 * self.record_stdev_bytes)
+        each_bytes = min(read_bytes, self.request_bytes) + _IN_FLIGHT_BYTES
+        further_bytes = self.queue_depth * each_bytes if self.queue_depth > 1 else 0
+        return self.read_threads * (self.request_bytes + further_bytes)
 
     @property
     def policy(self) -> SavePolicy:

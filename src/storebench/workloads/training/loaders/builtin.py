@@ -1,13 +1,18 @@
 """The loader that needs no framework: threads that read and verify files, and keep nothing."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
+from storebench.errors import InputError
 from storebench.ranks.rank import Rank
 from storebench.results.spec import Spec
+from storebench.storage import queues
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.reading import DatasetReader
+from storebench.workloads.datasets.sample_queue import SampleQueue
 from storebench.workloads.datasets.samples import SampleReader
 from storebench.workloads.training.loaders.prefetch import Prefetch, fits_batch, prefetch_batches
 from storebench.workloads.training.loaders.protocol import Effort
@@ -43,6 +48,14 @@ class BuiltinLoader:
         self._readers = [
             reader_for(rank.storage, dataset, settings) for _ in range(settings.read_threads)
         ]
+        self._depth = settings.queue_depth
+        self._queues = [
+            SampleQueue(reader, self._depth)
+            for reader in self._readers
+            if self._depth > 1 and isinstance(reader, SampleReader)
+        ]
+        self._twins: dict[int, list[SampleReader]] = {}
+        """By a reader's number, those that keep its depth where no queue does."""
         self._batches = prefetch_batches(settings.prefetch, len(self._readers))
         self._meter = rank._meter
         self._run_length = RunLength()
@@ -57,8 +70,7 @@ class BuiltinLoader:
         self._lifetimes_s = []
         self._meter.record_streams(min(threads, plan.part_count))
         for number in range(threads):
-            arguments = (number, plan, self._prefetch)
-            threading.Thread(target=self._work, args=arguments, daemon=True).start()
+            self._start(partial(self._read, number, plan, self._prefetch), self._prefetch)
 
     def next_batch(self) -> int:
         assert self._prefetch
@@ -73,30 +85,65 @@ class BuiltinLoader:
         self._prefetch.drain()
         return Effort(
             busy_s=sum(self._lifetimes_s) - self._prefetch.idle_s,
-            spare_bytes=sum(reader.take_spare_bytes() for reader in self._readers),
+            spare_bytes=sum(reader.take_spare_bytes() for reader in self._all_readers()),
         )
 
     def release(self) -> None:
-        for reader in self._readers:
+        for reader in self._all_readers():
             reader.release()
 
     def close(self) -> None:
         if self._prefetch:
             self._prefetch.stop()
 
-    def _work(self, number: int, plan: EpochPlan, prefetch: Prefetch) -> None:
-        reader, start_s, failure = self._readers[number], perf_counter(), None
+    def _all_readers(self) -> list[DatasetReader]:
+        return [*self._readers, *(twin for twins in self._twins.values() for twin in twins)]
+
+    def _start(self, read: Callable[[], None], prefetch: Prefetch) -> None:
+        threading.Thread(target=self._work, args=(read, prefetch), daemon=True).start()
+
+    def _work(self, read: Callable[[], None], prefetch: Prefetch) -> None:
+        start_s, failure = perf_counter(), None
         try:
-            if isinstance(prefetch, SamplePrefetch) and isinstance(reader, SampleReader):
-                _read_samples(reader, prefetch, plan.surveyed(number, len(self._readers)))
-            elif fits_batch(plan):
-                _read_whole_files(reader, prefetch, plan.samples_per_file)
-            else:
-                _stream_files(reader, prefetch)
+            read()
         except BaseException as error:
             failure = error
         self._lifetimes_s.append(perf_counter() - start_s)
         prefetch.leave(failure)
+
+    def _read(self, number: int, plan: EpochPlan, prefetch: Prefetch) -> None:
+        reader = self._readers[number]
+        if isinstance(prefetch, SamplePrefetch) and isinstance(reader, SampleReader):
+            for _ in reader.survey(plan.surveyed(number, len(self._readers))):
+                if prefetch.is_stopped:
+                    return
+            if self._queues:
+                if self._queues[number].read(prefetch):
+                    return
+                self._start_twins(number, reader, prefetch)
+            _read_samples(reader, prefetch)
+        elif fits_batch(plan):
+            _read_whole_files(reader, prefetch, plan.samples_per_file)
+        else:
+            _stream_files(reader, prefetch)
+
+    def _start_twins(self, number: int, reader: SampleReader, prefetch: SamplePrefetch) -> None:
+        threads = len(self._readers)
+        depth = min(self._depth, -(-prefetch.depth_allowed // threads))
+        if number not in self._twins:
+            self._twins[number] = reader.twins(depth - 1)
+        twins = self._twins[number]
+        self._meter.record_engine(queues.THREADS)
+        self._meter.record_streams(min(threads * (len(twins) + 1), prefetch.depth_allowed))
+        prefetch.add_readers(len(twins))
+        try:
+            for twin in twins:
+                self._start(partial(_read_samples, twin, prefetch), prefetch)
+        except RuntimeError as error:
+            raise InputError(
+                f"This host does not allow the {threads * depth} threads that stand in for a "
+                "queue. Lower reader.queue_depth, or raise its limit on processes."
+            ) from error
 
 
 def _read_whole_files(reader: DatasetReader, prefetch: Prefetch, samples_per_file: int) -> None:
@@ -115,10 +162,7 @@ def _stream_files(reader: DatasetReader, prefetch: Prefetch) -> None:
                 return
 
 
-def _read_samples(reader: SampleReader, prefetch: SamplePrefetch, surveyed: range) -> None:
-    for _ in reader.survey(surveyed):
-        if prefetch.is_stopped:
-            return
+def _read_samples(reader: SampleReader, prefetch: SamplePrefetch) -> None:
     for draws, rows, start, stop in prefetch.runs():
         if rows is not None:
             reader.read_rows(rows, draws.groups, start, stop)
