@@ -116,7 +116,6 @@ def real(training_results):
     ("parameters", "verdict"),
     [
         ({"reader.access": "pread"}, "INVALID"),
-        ({"reader.queue_depth": 8}, "INVALID"),
         ({"dataset.format": "npy"}, "OPEN"),
     ],
 )

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from deep_reads import DeepReads
 from edited_runs import finding_of, result_of
@@ -14,8 +15,12 @@ from made_datasets import dataset_of, make
 from product import wait_for
 from storebench.errors import StorageError
 from storebench.results import spending
+from storebench.results.client_limit import client_limit
 from storebench.results.reader import read_results
 from storebench.storage import open_files, queues
+from storebench.storage.backends import open_backend
+from storebench.storage.storage import Storage
+from storebench.workloads.datasets.generate import FileWriter
 
 TOKENS = {"record_bytes": 1028, "samples_per_file": 96}
 
@@ -54,6 +59,26 @@ def test_threads_read_what_the_compiled_loop_cannot(tmp_path, inner_loops, forma
     assert seen.verified_bytes == sum(path.stat().st_size for path in paths)
 
 
+@pytest.mark.parametrize(
+    "format", ["npy", "tar", "arrow", "tfrecord", "hdf5", "indexed_binary", "tokens"]
+)
+@pytest.mark.parametrize("io_engine", [queues.LINUX_AIO], indirect=True)
+def test_ragged_samples_of_every_format_are_verified(tmp_path, io_engine, format):
+    dataset, paths = made(tmp_path, format, record_bytes=40_001, samples_per_file=8)
+    seen = DeepReads(tmp_path, dataset, 4).epoch()
+    assert (io_engine in seen.io_engines) == (format not in ("tar", "arrow"))
+    assert seen.verified_bytes == 2 * paths[0].stat().st_size
+
+
+@pytest.mark.extended
+def test_an_object_store_is_read_by_threads(s3_prefix):
+    dataset = dataset_of("tokens", 2, record_bytes=1028, samples_per_file=16)
+    for index in range(2):
+        FileWriter(Storage(open_backend(s3_prefix.url)), dataset).write(index)
+    seen = DeepReads(s3_prefix.url, dataset, 4, direct=False).epoch()
+    assert (seen.io_engines, seen.streams, seen.verified_bytes) == (("threads",), 4, 32 * 1028)
+
+
 def test_files_that_cannot_all_stay_open_are_not_shared(tmp_path, monkeypatch):
     monkeypatch.setattr(open_files, "MOST_FILES", 4)
     dataset, paths = made(tmp_path, files=12, record_bytes=1028, samples_per_file=16)
@@ -78,6 +103,12 @@ def test_reading_stops_at_the_prefetch_limit(tmp_path, io_engine):
         assert reads.meter.progress()[1] == due_bytes
 
     reads.epoch(check)
+
+
+def test_the_kernels_workers_do_not_make_a_reader_look_busy(tmp_path, io_engine):
+    seen = DeepReads(tmp_path, made(tmp_path)[0], 8).epoch()
+    limit = client_limit({0: replace(seen, duration_s=100, cpu_s=95.0 * seen.streams)}, (), None)
+    assert bool(limit) == (queues.THREADS in seen.io_engines)
 
 
 def flip(path):
@@ -137,7 +168,6 @@ def test_the_depth_is_kept_on_a_slow_mount(mounts, io_engine, direct):
     reads = DeepReads(slow(mounts, "read=0.02"), dataset, 8, direct=direct)
     seen = reads.epoch()
     tally = seen.requests["read"]
-    print(seen.io_engines, tally.busy_s / seen.duration_s, tally.busy_s / tally.count)
     assert 5 < tally.busy_s / seen.duration_s <= 8
     assert tally.busy_s / tally.count < 0.04
     assert spending.threads(seen) == pytest.approx(seen.streams, rel=0.05)
