@@ -99,7 +99,7 @@ def main() -> int:
         prog="python -m benchmarks", epilog="Exits 1 if a target is missed, and 2 if a side fails."
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(COMPARISONS))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--scale", type=float, default=0.02, help="fraction of full size")
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), metavar="FOLDER")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="FOLDER")

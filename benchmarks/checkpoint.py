@@ -1,6 +1,7 @@
 """One checkpoint written and read, beside fio with the same files, streams, requests and syncs.
 
-storebench makes unique data and verifies every byte. fio does neither.
+storebench makes unique data and verifies every byte. fio does neither, except in one more
+side on tmpfs, with `verify=crc32c`.
 The same is compared with `torch.save` and `torch.load`.
 """
 
@@ -34,10 +35,11 @@ from storebench.workloads.checkpointing.layout import checkpoint_bytes, checkpoi
 from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 GIB = 1 << 30
-TARGET_RATIO = 1.0
+TARGET_RATIO, VERIFYING_TARGET_RATIO = 0.95, 1.5
 TORCH_TARGETS = {"write GiB/s": 1.4, "read GiB/s": 2.0}
-DIRECT_CPU_TARGET_S_PER_GIB = 0.25
+DIRECT_CPU_TARGET_S_PER_GIB = 0.10
 PHASES = ("write", "read")
+CRC32C: Job = {"verify": "crc32c", "verify_state_save": 0}
 
 
 def on_tmpfs(options: Options) -> Iterator[Row]:
@@ -105,10 +107,15 @@ def _compare(options: Options, parent: Path, direct: bool) -> Iterator[Row]:
         "storebench": lambda: _storebench(options, spec, parent, direct),
         **fio_sides(partial(fio_figures, options, spec, parent, direct), options),
     }
+    if verifies := parent == options.tmpfs and not direct:
+        sides["verifying"] = partial(fio_figures, options, spec, parent, direct, "psync", CRC32C)
     figures = interleave(sides, options.rounds)
     for phase in PHASES:
-        rate, cpu = beside_fio(figures, TARGET_RATIO, f"{phase} ", within_noise=True)
+        rate, cpu = beside_fio(figures, TARGET_RATIO, f"{phase} ")
         yield from (rate, cpu)
+        if verifies:
+            peer = "fio psync verify=crc32c", figures["verifying"][rate.name]
+            yield Row(rate.name, rate.ours, *peer, at_least=VERIFYING_TARGET_RATIO)
         if direct and parent != options.tmpfs:
             yield Row(f"{cpu.name}, client", cpu.ours, at_most=DIRECT_CPU_TARGET_S_PER_GIB)
 
@@ -128,7 +135,7 @@ def _torch(options: Options, spec: Spec) -> dict[str, float]:
 
 
 def fio_figures(
-    options: Options, spec: Spec, parent: Path, direct: bool, engine: str
+    options: Options, spec: Spec, parent: Path, direct: bool, engine: str, extra: Job | None = None
 ) -> dict[str, float]:
     settings = spec.settings(CheckpointSettings)
     with warmed_folder(spec, parent) as folder:
@@ -138,9 +145,11 @@ def fio_figures(
             "bs": settings.request_bytes,
             "direct": int(direct),
             "invalidate": 0,
+            **(extra or {}),
         }
         # Making and allocating the files is part of a write, so it belongs inside the clock.
         writing = {"rw": "write", "end_fsync": 1, "create_on_open": 1, "fallocate": "none"}
+        writing["do_verify"] = 0  # Only the read verifies, as in storebench.
         write = run_fio(_stages(spec, settings.write_streams), shared | writing, options.disk)
         backend = open_backend(str(folder))
         for name in backend.list(""):

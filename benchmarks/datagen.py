@@ -21,7 +21,7 @@ from storebench.workloads.datasets.stream import REQUEST_BYTES
 from storebench.workloads.training.settings import shape_of
 
 GIB = 1 << 30
-TARGET_RATIO = 0.7
+TARGET_RATIO = 0.9
 RANKS = 2
 JOBS = RANKS * THREADS
 

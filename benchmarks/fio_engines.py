@@ -28,9 +28,7 @@ def fastest_fio(figures: Figures, rate: str) -> str:
     return max(sides, key=lambda side: median(figures[side][rate]))
 
 
-def beside_fio(
-    figures: Figures, at_least: float, lead: str = "", *, within_noise: bool = False
-) -> tuple[Row, Row]:
+def beside_fio(figures: Figures, at_least: float, lead: str = "") -> tuple[Row, Row]:
     """The rate and the CPU time, whose names begin with `lead`, of the side "storebench".
 
     The CPU time is held against psync's, since fio does not count io_uring's kernel threads.
@@ -38,7 +36,7 @@ def beside_fio(
     rate, cpu = f"{lead}GiB/s", f"{lead}CPU s/GiB"
     ours, fio = figures["storebench"], figures[peer := fastest_fio(figures, rate)]
     return (
-        Row(rate, ours[rate], peer, fio[rate], at_least=at_least, within_noise=within_noise),
+        Row(rate, ours[rate], peer, fio[rate], at_least=at_least),
         Row(cpu, ours[cpu], "fio psync", figures["fio psync"][cpu]),
     )
 

@@ -49,8 +49,6 @@ class Row(Struct, frozen=True):
     peer: Sequence[float] = ()
     at_least: float | None = None
     at_most: float | None = None
-    within_noise: bool = False
-    """`at_least` is met unless the rounds show, with 90% confidence, that the median is less."""
 
     @property
     def ratios(self) -> list[float]:
@@ -60,21 +58,11 @@ class Row(Struct, frozen=True):
 
     @property
     def is_met(self) -> bool | None:
-        figure = (_highest_likely_median if self.within_noise else median)(self.ratios or self.ours)
+        figure = median(self.ratios or self.ours)
         if self.at_least is None and self.at_most is None:
             return None
         is_too_high = self.at_most is not None and figure > self.at_most
         return not is_too_high and (self.at_least is None or figure >= self.at_least)
-
-
-def _highest_likely_median(values: Sequence[float]) -> float:
-    """By the sign test: the highest of 5 values, the third highest of 9, the fifth of 15."""
-    ordered, ways = sorted(values, reverse=True), 0
-    for above, value in enumerate(ordered):
-        ways += math.comb(len(ordered), above)
-        if (ways + math.comb(len(ordered), above + 1)) / 2 ** len(ordered) > 0.1:
-            return value
-    raise ValueError("there are no values")
 
 
 def require_program(*names: str) -> str:
@@ -168,4 +156,4 @@ def _target(row: Row) -> str:
         return ""
     bounds = {"at least": row.at_least, "at most": row.at_most}
     limit = ", ".join(f"{name} {bound:g}" for name, bound in bounds.items() if bound is not None)
-    return f"{limit}{' within noise' * row.within_noise}: {'met' if row.is_met else 'MISSED'}"
+    return f"{limit}: {'met' if row.is_met else 'MISSED'}"

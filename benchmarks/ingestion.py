@@ -14,7 +14,7 @@ from benchmarks.harness import Options, Row, has_file, interleave, scratch, warm
 from storebench.workloads.datasets.stream import REQUEST_BYTES
 
 GIB = 1 << 30
-TARGET_RATIO = 0.8
+TARGET_RATIO = 0.9
 PHASES = ("land", "pack")
 RANKS, THREADS = 2, 4
 JOBS = RANKS * THREADS

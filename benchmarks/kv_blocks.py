@@ -15,7 +15,7 @@ from storebench.results.run import Run
 from storebench.workloads.inference.kv.settings import KvSettings
 
 GIB = 1 << 30
-TARGET_RATIO = 0.8
+TARGET_RATIO = 0.95
 BOTH_WAYS = "read and written "
 RANKS = 2
 PARAMETERS = {

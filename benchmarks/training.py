@@ -46,7 +46,7 @@ LARGE = Files(
     },
     0.95,
 )
-SMALL = Files("retinanet", 8, {"dataset.num_files_train": 4800}, 0.8)
+SMALL = Files("retinanet", 8, {"dataset.num_files_train": 4800}, 0.9)
 
 
 def large_files(options: Options) -> Iterator[Row]:

@@ -62,3 +62,10 @@ def test_a_workers_counts_reach_the_window_once():
     read = reading.requests["read"]
     assert (read.count, read.size_bytes, percentiles(read.latency).count) == (2, 11, 2)
     assert (reading.operations, reading.verified_bytes, rank.absorbed_cpu_s) == (1, 7, 0.75)
+
+
+def test_a_time_falls_in_the_same_bucket_with_or_without_compiled_code(inner_loops):
+    meter = Meter()
+    meter.record_many("read", [0, 1, -5, 1, 1, 1, 1023, 1, 1024, 1, 1024, 1, 2**62, 1])
+    tally = meter.finish(NullBackend()).requests["read"]
+    assert tally.latency == {0: 3, 319: 1, 320: 2, 1984: 1}

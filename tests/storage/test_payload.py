@@ -21,7 +21,7 @@ offsets = st.builds(
     st.sampled_from([0, 1, 255, 2**26]),
     st.sampled_from([0, 1, 8, 4096, CHUNK_BYTES - 1]),
 )
-lengths = st.integers(1, 4 * CHUNK_BYTES) | st.sampled_from([CHUNK_BYTES, 3 * CHUNK_BYTES])
+lengths = st.integers(1, 10 * CHUNK_BYTES) | st.sampled_from([n * CHUNK_BYTES for n in (1, 4, 9)])
 
 
 def made(seed, offset, size_bytes):
