@@ -18,7 +18,7 @@ _COPY_NS, _COPY_NS_PER_BYTE = 20_000, 0.5
 """A read that is quicker than this came from memory, and gains nothing from a thread."""
 
 
-class Claim(NamedTuple):
+class ClaimedRun(NamedTuple):
     position: int
     rows: Integers
     samples: Integers
@@ -28,7 +28,7 @@ class Claim(NamedTuple):
 class Claims(Protocol):
     is_stopped: bool
 
-    def claim(self, most: int, may_wait: bool) -> Claim | None:
+    def claim(self, most: int, may_wait: bool) -> ClaimedRun | None:
         """None if there is no room just now, or if nothing is left."""
 
     def settle(self, position: int) -> None:
@@ -95,7 +95,7 @@ class SampleQueue:
     def _fly(self, flight: object, claims: Claims) -> None:
         assert native.compiled
         reader, meter, files = self._reader, self._reader._meter, self._reader._files
-        held: deque[tuple[int, Claim]] = deque()  # Each with the number of its first row.
+        held: deque[tuple[int, ClaimedRun]] = deque()  # Each with the number of its first row.
         claimed = sent = 0
         room, trial = self._depth, _Trial()
         while not claims.is_stopped:
@@ -127,7 +127,7 @@ class SampleQueue:
                     self._buffer = None
 
 
-def _end(first: int, claim: Claim) -> int:
+def _end(first: int, claim: ClaimedRun) -> int:
     return first + len(claim.rows)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from storebench.workloads.datasets.sample_queue import Claim
+from storebench.workloads.datasets.sample_queue import ClaimedRun
 from storebench.workloads.datasets.samples import SampleReader
 from storebench.workloads.training.loaders.prefetch import Prefetch
 from storebench.workloads.training.loaders.run_length import SampleRunLength
@@ -38,7 +38,7 @@ class SamplePrefetch(Prefetch):
             streams = self._threads * (count + 1)
             self._run_length.begin_epoch(self._ahead // (2 * streams * self._per_part))
 
-    def claim(self, most: int, may_wait: bool) -> Claim | None:
+    def claim(self, most: int, may_wait: bool) -> ClaimedRun | None:
         """Like `runs`, for a reader that holds several. None of them outlasts its batch."""
         with self._lock:
             while may_wait and self._claimed >= self._taken + self._ahead and not self.is_stopped:
@@ -57,7 +57,7 @@ class SamplePrefetch(Prefetch):
             if room > count:
                 self._has_room.notify()
         assert rows is not None
-        return Claim(position, rows[start:stop], draws.groups[start:stop])
+        return ClaimedRun(position, rows[start:stop], draws.groups[start:stop])
 
     def settle(self, position: int) -> None:
         with self._lock:
