@@ -8,8 +8,9 @@ CHECKOUT = Path(__file__).parents[2]
 
 def test_every_c_file_is_built():
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    (module,) = settings["tool"]["setuptools"]["ext-modules"]
-    assert {CHECKOUT / name for name in module["sources"]} == {*CHECKOUT.glob("src/**/*.c")}
+    modules = settings["tool"]["setuptools"]["ext-modules"]
+    built = {CHECKOUT / name for module in modules for name in module["sources"]}
+    assert built == {*CHECKOUT.glob("src/**/*.c")}
 
 
 def test_the_module_offers_what_its_interface_says(compiled):

@@ -128,6 +128,6 @@ static PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__compiled(void)
 {
     if (!crc_set_up())
-        return PyErr_Format(PyExc_ImportError, "this CPU lacks SSE 4.2 or PCLMULQDQ");
+        return PyErr_Format(PyExc_ImportError, "this CPU lacks " NEEDED_INSTRUCTIONS);
     return PyModule_Create(&definition);
 }

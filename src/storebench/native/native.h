@@ -3,11 +3,22 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <errno.h>
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
-#ifndef __x86_64__
-#error "The inner loops are for x86-64. Elsewhere storebench runs without them."
+#if defined(__x86_64__)
+#define NEEDED_INSTRUCTIONS "SSE 4.2 or PCLMULQDQ"
+#elif defined(__AARCH64EL__)
+#define NEEDED_INSTRUCTIONS "CRC32 or PMULL"
+#else
+#error "The inner loops are for x86-64 and aarch64. Elsewhere storebench runs without them."
+#endif
+
+#ifndef TEMP_FAILURE_RETRY /* musl lacks it. */
+#define TEMP_FAILURE_RETRY(call) \
+    ({ long outcome_; while ((outcome_ = (call)) == -1 && errno == EINTR) {} outcome_; })
 #endif
 
 #define CHUNK_BYTES 65536

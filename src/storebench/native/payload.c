@@ -2,8 +2,13 @@
 
 #include "native.h"
 
-/* The compiler turns the loops over words into vector code for each of these. */
+/* The compiler turns the loops over words into vector code for each of these, and glibc picks one.
+ * Otherwise they get what every CPU of the kind has: NEON on aarch64, and SSE2 on x86-64. */
+#if defined(__x86_64__) && defined(__GLIBC__) && __has_attribute(target_clones)
 #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define VECTORISED
+#endif
 
 static uint8_t pool[CHUNK_BYTES] __attribute__((aligned(64)));
 

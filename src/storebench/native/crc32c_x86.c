@@ -1,10 +1,8 @@
-/* CRC-32C. It is here, and not from a library, so that a run of reads can use it without the GIL.
- *
- * Polynomials are bit-reflected: the top bit stands for x^0. Multiplying a value by x^n, modulo
- * the CRC's polynomial, gives what it adds to the CRC n bits further on.
- */
+/* CRC-32C on x86-64, where wide carry-less multiplications can outrun the CRC instruction. */
 
 #include "native.h"
+
+#ifdef __x86_64__
 
 #include <immintrin.h>
 
@@ -12,29 +10,29 @@
 #define MIXED __attribute__((target("sse4.2,pclmul,avx2,vpclmulqdq")))
 #define WIDE __attribute__((target("sse4.2,pclmul,avx512f,vpclmulqdq")))
 
-#define POLYNOMIAL 0x82F63B78
-#define LANE_BYTES 2048
+typedef uint64_t State;
+#define with_word _mm_crc32_u64
+#define with_byte _mm_crc32_u8
+
+NARROW static inline uint64_t carryless_product(uint32_t one, uint32_t other)
+{
+    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi32_si128(one), _mm_cvtsi32_si128(other), 0);
+    return _mm_cvtsi128_si64(product);
+}
+
+#include "crc32c_lanes.h"
+
 #define ROW_BYTES 256
 /* The first half of a block is rows of four steps, and the second is four lanes. */
 #define BLOCK_BYTES (8 * LANE_BYTES)
 #define STEP_BYTES 32
 
-static uint32_t over_lanes[9], low_over_row, high_over_row, low_over_steps, high_over_steps;
+static uint32_t low_over_row, high_over_row, low_over_steps, high_over_steps;
 static int is_mixed, is_wide;
-
-/* The multiplier that moves a value on by `bits`. The product itself comes out 33 bits further. */
-static uint32_t multiplier(unsigned bits)
-{
-    uint32_t power = 0x80000000;
-    for (unsigned count = 0; count < bits - 33; count++)
-        power = power >> 1 ^ (power & 1 ? POLYNOMIAL : 0);
-    return power;
-}
 
 int crc_set_up(void)
 {
-    for (int lanes = 1; lanes <= 8; lanes++)
-        over_lanes[lanes] = multiplier(8 * lanes * LANE_BYTES);
+    set_up_lanes();
     low_over_steps = multiplier(8 * 4 * STEP_BYTES + 64);
     high_over_steps = multiplier(8 * 4 * STEP_BYTES);
     low_over_row = multiplier(8 * ROW_BYTES + 64);
@@ -42,36 +40,6 @@ int crc_set_up(void)
     is_mixed = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
     is_wide = is_mixed && __builtin_cpu_supports("avx512f");
     return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul");
-}
-
-NARROW static uint32_t in_order(const uint8_t *data, size_t size, uint64_t state)
-{
-    for (; size >= 8; data += 8, size -= 8)
-        state = _mm_crc32_u64(state, *(const Word *)data);
-    for (; size; data++, size--)
-        state = _mm_crc32_u8(state, *data);
-    return state;
-}
-
-NARROW static uint32_t moved(uint32_t state, uint32_t by)
-{
-    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi32_si128(state), _mm_cvtsi32_si128(by), 0);
-    return _mm_crc32_u64(0, _mm_cvtsi128_si64(product));
-}
-
-/* The CRC instruction takes three cycles and can start on each, so three lanes keep it busy. */
-NARROW static uint32_t in_lanes(const uint8_t *data, size_t size, uint32_t state)
-{
-    for (; size >= 3 * LANE_BYTES; data += 3 * LANE_BYTES, size -= 3 * LANE_BYTES) {
-        uint64_t first = state, second = 0, third = 0;
-        for (const uint8_t *at = data; at < data + LANE_BYTES; at += 8) {
-            first = _mm_crc32_u64(first, *(const Word *)at);
-            second = _mm_crc32_u64(second, *(const Word *)(at + LANE_BYTES));
-            third = _mm_crc32_u64(third, *(const Word *)(at + 2 * LANE_BYTES));
-        }
-        state = moved(first, over_lanes[2]) ^ moved(second, over_lanes[1]) ^ third;
-    }
-    return in_order(data, size, state);
 }
 
 /* Each row is folded onto the next, which leaves one row with the CRC of them all. */
@@ -133,17 +101,7 @@ uint32_t crc_of(const uint8_t *data, size_t size, uint32_t start)
 
 NARROW void crc_of_each(const uint8_t *data, size_t size, size_t stride, uint32_t *crcs, size_t count)
 {
-    /* Pieces that are too short to be cut into lanes serve as lanes themselves. */
-    int are_lanes = size < (is_wide ? 2 * ROW_BYTES : 3 * LANE_BYTES);
-    for (; are_lanes && count >= 3; data += 3 * stride, crcs += 3, count -= 3) {
-        uint64_t state[3] = {~crcs[0], ~crcs[1], ~crcs[2]};
-        size_t at = 0;
-        for (; at + 8 <= size; at += 8)
-            for (int lane = 0; lane < 3; lane++)
-                state[lane] = _mm_crc32_u64(state[lane], *(const Word *)(data + lane * stride + at));
-        for (int lane = 0; lane < 3; lane++)
-            crcs[lane] = ~in_order(data + lane * stride + at, size - at, state[lane]);
-    }
-    for (; count; data += stride, crcs++, count--)
-        *crcs = crc_of(data, size, *crcs);
+    side_by_side(data, size, stride, crcs, count, is_wide ? 2 * ROW_BYTES : 3 * LANE_BYTES);
 }
+
+#endif
