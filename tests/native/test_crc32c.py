@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from crc32c import crc32c
+from crc32c_rs import crc32c
 
 DATA = random.Random(1).randbytes(600_000)
 EDGES = (0, 8, 256, 512, 768, 6144, 12288, 16384, 32768, 512 << 10)

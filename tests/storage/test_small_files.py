@@ -2,7 +2,7 @@ import os
 import random
 
 import pytest
-from crc32c import crc32c
+from crc32c_rs import crc32c
 
 from storebench.errors import InputError, StorageError
 from storebench.storage import buffers

@@ -7,4 +7,4 @@ __all__ = ["crc32c"]
 if compiled:
     crc32c = compiled.crc32c
 else:
-    from crc32c import crc32c
+    from crc32c_rs import crc32c
