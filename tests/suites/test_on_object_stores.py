@@ -34,8 +34,9 @@ OPTIONS = {
     ),
     "pipeline": (
         *("--sb-ranks=1", TINY[1]),
-        *parameters("run.repeats=1", "kv.repeats=1", "kv.requests=6", "kv.requests_per_s=200"),
+        *parameters("run.repeats=1", "kv.repeats=1", "kv.requests=3", "kv.requests_per_s=200"),
         *parameters("train.computation_time=0.02", "load.repeats=1", "load.pattern=whole"),
+        *parameters("train.epochs=1", "raw.files=8"),
     ),
     "replay": ("--sb-model=nlp", "--sb-scale=0.01", "--sb-param=replay.speed=max"),
     "training": QUICK_TRAINING,

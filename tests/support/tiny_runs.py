@@ -28,8 +28,8 @@ TINY_OPTIONS = {
     "replay": ("--sb-ranks=1", "--sb-model=nlp", "--sb-scale=0.01", *parameters("replay.speed=0")),
     "pipeline": (
         "--sb-scale=0.00002",
-        *parameters("run.repeats=2", "kv.repeats=1", "kv.requests_per_s=200"),
-        *parameters("train.computation_time=0.02"),
+        *parameters("run.repeats=2", "kv.repeats=1", "kv.requests=6", "kv.requests_per_s=200"),
+        *parameters("train.computation_time=0.005", "load.repeats=1"),
     ),
 }
 
