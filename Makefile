@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # Without cached bytecode, every rank of every run would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench wheels
 
 demo: $(VENV)/.installed
 	$(BIN)/pytest suites/checkpointing
@@ -23,6 +23,13 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks
+
+# From a clone, because cibuildwheel copies its whole folder into each container.
+wheels: $(VENV)/.installed
+	$(BIN)/pip install --quiet 'cibuildwheel>=3.2'
+	rm -rf build/wheels
+	git clone --quiet . build/wheels
+	cd build/wheels && $(abspath $(BIN))/cibuildwheel --output-dir $(CURDIR)/dist $(WHEEL_FLAGS)
 
 $(VENV)/.installed: pyproject.toml $(wildcard src/storebench/native/*.[ch])
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "storebench needs Python 3.11 or later: make PYTHON=python3.11")'
