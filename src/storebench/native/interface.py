@@ -9,6 +9,10 @@ Sums = tuple[int, int, int, bytes, int]
 """The bytes read of a file, its outer and inner CRC, its ending, and the nanoseconds to sum it."""
 
 
+class Ring(Protocol):
+    ENGINE: object
+
+
 class Compiled(Protocol):
     def load_pool(self, pool: bytes, /) -> None:
         """Set the 64 KiB from which every payload is made."""
@@ -28,6 +32,72 @@ class Compiled(Protocol):
 
     def seal_run(self, run: memoryview, span_bytes: int, crc: int, mask: int, step: int, /) -> None:
         """Put a chained seal at the end of each span. `crc` and `mask` are the first one's."""
+
+    def payload_crc(
+        self, secret: bytes, data: memoryview, framing: int, offset: int, crc: int, is_zip: bool, /
+    ) -> int:
+        """The CRC-32C, or ZIP's CRC-32, of `framing` bytes and then untouched payload."""
+
+    def lay_steps(
+        self,
+        buffer: memoryview,
+        secret: bytes,
+        offset: int,
+        steps: list[tuple[bytes, int, int]],
+        place: int,
+        stop: int,
+        cursor: tuple[int, int, int, int],
+        key: int,
+        key_step: int,
+        /,
+    ) -> tuple[int, int, tuple[int, int, int, int]]:
+        """Go round a `FileStream`'s steps from `place` to `stop`, while they fit the buffer whole.
+
+        The cursor is the bytes used and summed, the CRC, and the outer CRC or -1. Returns the next
+        place, the number of spans that were sealed, and the cursor.
+        """
+
+    def jpeg_scan(self, data: memoryview, done: int, /) -> None:
+        """Turn payload into the part of a JPEG's scan that follows the first `done` bytes."""
+
+    def count_buckets(self, times_ns: list[int], per_doubling: int, /) -> list[int]:
+        """For each bucket of a histogram that holds any of the times, its number and its count."""
+
+    def move_requests(
+        self,
+        buffer: memoryview,
+        queue: object,
+        spare: int,
+        descriptor: int,
+        way: int,
+        secret: bytes,
+        offset: int,
+        end: int,
+        request_bytes: int,
+        crc: int,
+        /,
+    ) -> tuple[Timings, int, int, int, int, int, int]:
+        """Make some of a stream's requests. With a queue, `spare` points to a buffer's address.
+
+        Returns the requests, the address of the buffer that the stream now has, the next offset,
+        the nanoseconds in which the storage waited for making or checking, the bytes checked, the
+        CRC, and 0 or the fault at that offset.
+        """
+
+    def move_files(
+        self,
+        buffer: memoryview,
+        files: list[tuple[str, int, bytes, int]],
+        way: int,
+        syncs: bool,
+        /,
+        *jpeg: bytes,
+    ) -> tuple[tuple[Timings, ...], Timings, int, int, int]:
+        """Open, write or read, sync and close some of `files`. See `storage.whole_files`.
+
+        Returns the calls by kind, and an operation for each file that was done. Then come 0 or the
+        fault of the next file, the kind of call that met it, and its offset.
+        """
 
     def read_files(
         self, buffer: memoryview, root: str, files: list[tuple[str, int, int, int, int]], /
@@ -56,18 +126,18 @@ class Compiled(Protocol):
         caller to judge: one that fails, falls short or differs ends the run.
         """
 
-    def new_queue(self, depth: int, /) -> int:
-        """A context of the kernel's AIO, which lasts as long as the process. Raises OSError."""
+    def new_queue(self, engine: object, depth: int, /) -> object:
+        """`engine` is `Ring.ENGINE`, or None for Linux's older AIO. Raises OSError."""
 
     def read_together(
-        self, queue: int, buffer: memoryview, files: bytes, places: list[Any], size: int, /
+        self, queue: object, buffer: memoryview, files: bytes, places: list[Any], size: int, /
     ) -> tuple[Timings, int, int, int, int, int]:
         """Read and verify `size` bytes at each pair of a file's number and an offset, at once.
 
         `files` has a 64-bit descriptor and a payload's secret for each. Returns the reads, the
         nanoseconds of submitting and of checking, and the XOR of the pieces' first words. Then come
         -1 or the index of a faulty piece, and its count of bytes or negative errno. After an
-        OSError the queue is gone.
+        OSError the queue is of no use.
         """
 
     def copy_mapped(

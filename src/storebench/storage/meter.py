@@ -5,6 +5,7 @@ Recording is one `list.extend`, which needs no lock. Batches are folded into tot
 
 import threading
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     payload_s: float
     streams: int
     mean_streams: float | None
+    io_engines: tuple[str, ...]
     cache: CacheEvidence | None
 
 
@@ -72,6 +74,15 @@ class Meter:
         if len(series.pending) > _BATCH_VALUES:
             self._fold(series)
 
+    def record_run(
+        self, kinds: Iterable[str], calls: Iterable[list[int]], operations: list[int]
+    ) -> None:
+        """Count what compiled code did: `record_many` for each kind, and `record_operations`."""
+        for kind, timings in zip(kinds, calls, strict=True):
+            if timings:
+                self.record_many(kind, timings)
+        self.record_operations(operations)
+
     def record_timing(self, name: str, elapsed_ns: int) -> None:
         """Count a latency that the workload timed itself."""
         timings = (self._sole or self._find()).timings
@@ -103,6 +114,10 @@ class Meter:
             sheet = self._sole or self._find()
             sheet.streams = max(sheet.streams, streams)
             sheet.transfers_ns[streams] += elapsed_ns
+
+    def record_engine(self, name: str) -> None:
+        """Say what kept requests in flight together."""
+        (self._sole or self._find()).engines.add(name)
 
     def record_sharing(self, repeated_bytes: int) -> None:
         with self._lock:
@@ -183,6 +198,7 @@ class Meter:
             requests, timings, operations = self._leave(sheet)
             values, streams, sheet.streams = dict(sheet.values), sheet.streams, 1
             mean_streams = sheet.take_mean_streams()
+            engines, sheet.engines = sheet.engines, set()
             earlier, sheet.earlier_read_bytes = sheet.earlier_read_bytes, self._totals()["read"]
             read_bytes = requests.get("read", Tally()).size_bytes
             evicted = self.evicted
@@ -207,6 +223,7 @@ class Meter:
             payload_s=operations.busy_s,
             streams=streams,
             mean_streams=mean_streams,
+            io_engines=tuple(sorted(engines)),
             cache=_judge(backend, seen, read_bytes, others_bytes) if read_bytes else None,
         )
 

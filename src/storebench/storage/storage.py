@@ -13,8 +13,10 @@ from storebench.storage.faults import refused
 from storebench.storage.files import Bytes, Reader, Writer, path_of
 from storebench.storage.meter import Meter
 from storebench.storage.payload_files import PayloadFiles
+from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD
 from storebench.storage.s3_access import S3Access
 from storebench.storage.standard_files import ReadableFile, WritableFile
+from storebench.storage.whole_files import move_payload
 
 Verify = Literal["all", "sample", "none"]
 
@@ -117,11 +119,14 @@ class Storage:
     ) -> None:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
+        seed = _file_seed(seed, name)
+        if size_bytes <= request_bytes and move_payload(
+            self, name, size_bytes, seed, WRITE_PAYLOAD, sync
+        ):
+            return
         with self.writer(name, size_bytes) as file:
             start_ns = perf_counter_ns()
-            used = transfer.write_payload(
-                file, _file_seed(seed, name), size_bytes, streams, request_bytes
-            )
+            used = transfer.write_payload(file, seed, size_bytes, streams, request_bytes)
             self._meter.record_streams(used, perf_counter_ns() - start_ns)
             if sync:
                 file.sync()
@@ -140,11 +145,12 @@ class Storage:
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
+        seed, way = _file_seed(seed, name), CHECKS[verify]
+        if size_bytes <= request_bytes and move_payload(self, name, size_bytes, seed, way):
+            return
         with self.reader(name) as file:
             start_ns = perf_counter_ns()
-            used = transfer.read_payload(
-                file, _file_seed(seed, name), size_bytes, streams, request_bytes, verify
-            )
+            used = transfer.read_payload(file, seed, size_bytes, streams, request_bytes, verify)
             self._meter.record_streams(used, perf_counter_ns() - start_ns)
 
     @contextmanager

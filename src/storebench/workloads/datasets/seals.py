@@ -13,6 +13,7 @@ from time import perf_counter_ns
 import msgspec
 
 from storebench.storage.checksum import crc32c
+from storebench.storage.payload import Payload
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.chained import Chained
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
@@ -39,6 +40,11 @@ def content_id(dataset: Dataset) -> int:
     if dataset.seed:
         deciding.append(dataset.seed)
     return int.from_bytes(shake_128(msgspec.json.encode(deciding)).digest(8))
+
+
+def payload_of(content: int, index: int) -> Payload:
+    """What a file holds wherever its format has put nothing else."""
+    return Payload(f"{content}/{index}")
 
 
 def span_key(content: int, index: int, span: int) -> int:
@@ -111,6 +117,25 @@ class SealCheck:
                 raise BrokenSeal(self._span)
             self._begin_span(self._span + self._one_in)
         self.elapsed_ns += perf_counter_ns() - start_ns
+
+    @property
+    def secret(self) -> bytes:
+        return payload_of(self._content, self._index).secret
+
+    def part_at(self, offset: int) -> tuple[int, int]:
+        """The end of the part that holds the next byte, and its CRC so far, for another to sum."""
+        if self._span >= self._stop or offset < self._bounds[0]:
+            return offset, 0
+        _, split, seal, _ = self._bounds
+        return (split, self._outer) if offset < split else (seal, self._inner)
+
+    def go_on(self, offset: int, crc: int, elapsed_ns: int) -> None:
+        """Take back the CRC that `part_at` gave for this offset."""
+        if offset < self._bounds[1]:
+            self._outer = crc
+        else:
+            self._inner = crc
+        self.elapsed_ns += elapsed_ns
 
     def _take_run(self, data: memoryview, offset: int) -> bool:
         """Verify at once the chained spans that end in this request, but for the file's last."""

@@ -3,6 +3,7 @@
 A file is payload, then the CRC-32C of that payload, started from a key for the seed and the index.
 """
 
+from collections.abc import Sequence
 from time import perf_counter_ns
 
 from storebench.errors import StorageError
@@ -11,6 +12,7 @@ from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
 from storebench.storage.small_files import SmallFile, SmallFiles
 from storebench.storage.storage import Storage
+from storebench.storage.whole_files import write_made, write_sealed
 from storebench.workloads.datasets.seals import span_key
 from storebench.workloads.ingestion.raw import RawFiles
 
@@ -30,21 +32,15 @@ class RawIo:
         pages[:] = bytes(len(pages))  # Fresh memory is slow to touch.
         self._small = SmallFiles(storage, self._buffer)
 
-    def write(self, index: int, sync: bool) -> None:
-        start_ns = perf_counter_ns()
-        size_bytes, buffer = self._files.size_bytes(index), self._buffer
-        # Whole chunks take one call to make.
-        chunks = buffer[: size_bytes + -size_bytes % CHUNK_BYTES]
-        Payload(f"{self._seed}/{index}").fill(chunks, 0)
-        seal = size_bytes - _SEAL_BYTES
-        crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
-        buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
-        payload_ns = perf_counter_ns() - start_ns
-        with self._storage.writer(self._files.name(index), size_bytes) as file:
-            file.payload_ns = payload_ns
-            file.write(buffer[:size_bytes], 0)
-            if sync:
-                file.sync()
+    def write(self, indexes: Sequence[int], sync: bool) -> None:
+        name, size_bytes, seed = self._files.name, self._files.size_bytes, self._seed
+        files = [
+            (name(n), size_bytes(n), Payload(f"{seed}/{n}").secret, span_key(self._key, n, 0))
+            for n in indexes
+        ]
+        write_sealed(
+            self._storage, files, self._buffer, sync, lambda at: self._write_one(indexes[at], sync)
+        )
 
     def read(self, indexes: range) -> None:
         def check(place: int, crc: int, _: int, seal: bytes) -> None:
@@ -59,6 +55,18 @@ class RawIo:
 
     def close(self) -> None:
         buffers.give_back(self._buffer)
+
+    def _write_one(self, index: int, sync: bool) -> None:
+        start_ns = perf_counter_ns()
+        size_bytes, buffer = self._files.size_bytes(index), self._buffer
+        # Whole chunks take one call to make.
+        chunks = buffer[: size_bytes + -size_bytes % CHUNK_BYTES]
+        Payload(f"{self._seed}/{index}").fill(chunks, 0)
+        seal = size_bytes - _SEAL_BYTES
+        crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
+        buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
+        payload_ns = perf_counter_ns() - start_ns
+        write_made(self._storage, self._files.name(index), buffer[:size_bytes], payload_ns, sync)
 
     def _to_read(self, index: int) -> SmallFile:
         size_bytes = self._files.size_bytes(index)
