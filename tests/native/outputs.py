@@ -26,13 +26,16 @@ def crcs(compiled):
 
 def payloads(compiled):
     compiled.load_pool(DATA[:CHUNK_BYTES])
-    for size_bytes in (*around(10, 64, 128), 4096, CHUNK_BYTES, 3 * CHUNK_BYTES + 5):
+    for size_bytes in (*around(10, 64, 128), 4096, CHUNK_BYTES, 9 * CHUNK_BYTES + 5):
         for skip, offset in ((0, 0), (1, 8), (8, 3), (15, CHUNK_BYTES - 1), (3, 2**42 - 21)):
             # The room on both sides shows a write that goes too far.
             room = bytearray(skip + size_bytes + 64)
             data = memoryview(room)[skip : skip + size_bytes]
             compiled.fill(SECRET, data, offset)
             print("fill", size_bytes, offset, sha256(room).hexdigest())
+            for is_zip in (False, True):
+                crc = compiled.payload_crc(SECRET, data, 1, offset, 7, is_zip)
+                print("payload_crc", size_bytes, offset, crc)
             found = [compiled.first_difference(SECRET, data, offset)]
             for place in (size_bytes - 1, size_bytes // 2, size_bytes // 3, 0):
                 data[place] ^= 1 << place % 8
@@ -49,6 +52,14 @@ def seals(compiled):
             print("seal_run", span_bytes, spans, sha256(run).hexdigest())
 
 
+def scans(compiled):
+    for size_bytes in around(64, 1024):
+        for done in (0, 1, 63):
+            data = bytearray(DATA[:size_bytes])
+            compiled.jpeg_scan(data, done)
+            print("jpeg_scan", size_bytes, done, sha256(data).hexdigest())
+
+
 if __name__ == "__main__":
-    for show in (crcs, payloads, seals):
+    for show in (crcs, payloads, seals, scans):
         show(import_module(sys.argv[1]))
