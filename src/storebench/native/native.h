@@ -5,11 +5,30 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <errno.h>
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
-#ifndef __x86_64__
-#error "The inner loops are for x86-64. Elsewhere storebench runs without them."
+#if defined(__x86_64__)
+#define NEEDED_INSTRUCTIONS "SSE 4.2 or PCLMULQDQ"
+#elif defined(__AARCH64EL__)
+#define NEEDED_INSTRUCTIONS "CRC32 or PMULL"
+#else
+#error "The inner loops are for x86-64 and aarch64. Elsewhere storebench runs without them."
+#endif
+
+/* A function is compiled for each of these x86-64 extensions too, and glibc picks one. Otherwise
+ * its loops get what every CPU of the kind has: NEON on aarch64, and SSE2 on x86-64. */
+#if defined(__x86_64__) && defined(__GLIBC__) && __has_attribute(target_clones)
+#define CLONED_FOR(...) __attribute__((target_clones(__VA_ARGS__, "default")))
+#else
+#define CLONED_FOR(...)
+#endif
+
+#ifndef TEMP_FAILURE_RETRY /* musl lacks it. */
+#define TEMP_FAILURE_RETRY(call) \
+    ({ long outcome_; while ((outcome_ = (call)) == -1 && errno == EINTR) {} outcome_; })
 #endif
 
 #define CHUNK_BYTES 65536

@@ -7,7 +7,7 @@
 #endif
 
 /* The compiler turns the loops over words into vector code for each of these. */
-#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#define VECTORISED CLONED_FOR("avx512f", "avx2")
 
 /* Chunks are worked on side by side. They share each load from the pool, and the CPU fetches
  * several runs of memory sooner than one. */
