@@ -72,6 +72,7 @@ def _of_host(host: Host, run: Run, neighbours: int) -> dict[str, str]:
         "cpu.model": host.cpu_model,
         "cpu.cores": host.cpu_count,
         "cpu.quota_cores": host.cpu_quota_cores and plain(host.cpu_quota_cores),
+        "cpu.numa_nodes": len(host.numa_nodes),
         "memory.limit": host.memory_limit_bytes and format_size(host.memory_limit_bytes),
         "machine.hosts": neighbours > 1 and neighbours,
         "mount.type": not host.surroundings and run.storage and run.storage.filesystem,

@@ -11,6 +11,7 @@ from storebench.ranks.cores import format_list, own_cores, parse_list
 from storebench.ranks.launchers import Placement, launch_for
 from storebench.results.combine import combine
 from storebench.results.records import Host, NumaNode, Window
+from storebench.workloads.vector.engines.computing import on_every_core
 
 WORKLOAD = """
     import json, os, subprocess
@@ -156,3 +157,16 @@ def test_real_ranks_keep_their_threads_and_children_on_their_nodes(product, tmp_
     assert host["numa_nodes"] == [
         {"number": n, "cpu_list": str(core), "ranks": [n]} for n, core in enumerate(pair)
     ]
+
+
+def test_a_vector_engines_shared_work_gets_every_core_back(monkeypatch):
+    if len(given := os.sched_getaffinity(0)) < 2:
+        pytest.skip("this needs two cores")
+    monkeypatch.setattr(cores, "_given", frozenset(given))
+    os.sched_setaffinity(0, own := {min(given)})
+    try:
+        with on_every_core():
+            assert os.sched_getaffinity(0) == given
+        assert os.sched_getaffinity(0) == own
+    finally:
+        os.sched_setaffinity(0, given)

@@ -6,7 +6,7 @@
 #define LARGEST_COEFFICIENT 0xFD
 #define SAME_BRIGHTNESS 0xFE
 
-__attribute__((target_clones("avx2", "default"))) static void limit(uint8_t *data, size_t size, size_t done)
+CLONED_FOR("avx2") static void limit(uint8_t *data, size_t size, size_t done)
 {
     uint8_t least[BLOCK_BYTES] = {0};
     least[-done % BLOCK_BYTES] = SAME_BRIGHTNESS;
