@@ -27,7 +27,7 @@ class Host:
     def __init__(self):
         self.now_s = self.work_cores = self.aside_share = 0.0
         self.is_quiet = False
-        self.spent = spinning.Spent()
+        self.spent = spinning.Spun()
         self._random = random.Random(1)
 
     def perf_counter(self):

@@ -183,7 +183,7 @@ def test_a_run_within_the_rules_is_closed(real, case):
     assert result.verdict == "CLOSED"
 
 
-TESTED_ELSEWHERE = {"scored", "same-job", "passed-over", "host-limits"}
+TESTED_ELSEWHERE = {"scored", "same-job", "passed-over", "host-limits", "io-engine"}
 
 
 def test_every_rule_is_seen_both_to_pass_and_not_to(real):

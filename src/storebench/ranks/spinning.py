@@ -17,7 +17,7 @@ yield_core: Callable[[], int] = ctypes.CDLL(None).sched_yield
 """Before Python 3.12.7, `os.sched_yield` keeps the interpreter's lock while another thread runs."""
 
 
-class Spent(Struct):
+class Spun(Struct):
     """What this process's spinning has taken. It is no cost of I/O, so timed blocks deduct it."""
 
     cpu_s: float = 0.0
@@ -25,7 +25,7 @@ class Spent(Struct):
     """The time in which it stood aside for other threads."""
 
 
-spent = Spent()
+spent = Spun()
 
 
 def work_cpu_s() -> float:
