@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from benchmarks.checkpoint import one_checkpoint
 from benchmarks.harness import Options, Row, scratch
+from storebench.results.run import Run
 
-FIRST_IO_TARGET_S = 1.5
-MEMORY_TARGET_MIB = 150
+FIRST_IO_TARGET_S = 1.0
+MEMORY_TARGET_MIB = 55
 
 
 def first_io(options: Options) -> Iterator[Row]:
@@ -22,7 +23,13 @@ def first_io(options: Options) -> Iterator[Row]:
 
 
 def memory(options: Options) -> Iterator[Row]:
-    for phase in one_checkpoint(options, "null://", 1).phases:
+    yield from _peaks("full-size llama3-8b", one_checkpoint(options, "null://", 1))
+    with scratch(options.disk) as folder:
+        yield from _peaks("direct", one_checkpoint(options, folder, options.scale, "--sb-direct"))
+
+
+def _peaks(case: str, done: Run) -> Iterator[Row]:
+    for phase in done.phases:
         assert phase.peak_memory_bytes
-        name = f"full-size llama3-8b {phase.name}, MiB per rank"
+        name = f"{case} {phase.name}, MiB per rank"
         yield Row(name, [phase.peak_memory_bytes / (1 << 20)], at_most=MEMORY_TARGET_MIB)

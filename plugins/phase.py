@@ -117,7 +117,7 @@ class ActivePhase:
     def another_job(self, listener: Callable[[protocol.Event], None]) -> Job:
         """Start this case's ranks once more. The caller must end the job."""
         ranks, log_path = self.spec.ranks, self.writer.log_path("stderr")
-        launch = launch_for(self.choices.placement, ranks)
+        launch = launch_for(self.choices.placement, ranks, self.case.workload.numa(self.spec))
         return Job(launch, ranks, self.choices.timeout_s, log_path, listener)
 
     def start_writers(self) -> None:

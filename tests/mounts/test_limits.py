@@ -129,3 +129,16 @@ def test_storage_with_no_byte_free_can_be_cleaned(mounts):
     assert checkpoint(mounts, point, "-k", "read").returncode == 0
     assert mounts.product.cli("clean", point).returncode == 0
     assert [path.name for path in seen.iterdir()] == ["mine"]
+
+
+def test_direct_writes_reach_an_append_only_mount_in_order(mounts):
+    point = mounts.limited("append-only")
+    done = checkpoint(mounts, point, "--sb-direct", "--sb-param=checkpoint.request_bytes=262144")
+    assert done.returncode == 0, done.output
+    engines = {
+        phase["name"]: {name for window in phase["windows"] for name in window["io_engines"]}
+        for summary in mounts.product.records("summary.json")
+        for phase in summary["phases"]
+    }
+    assert not engines["write"]
+    assert engines["read"]

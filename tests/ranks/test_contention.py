@@ -60,3 +60,12 @@ def test_a_long_idle_block_does_not_hide_a_starved_one():
 
     assert "starved" in starvation([window("load", 100, 0), window("serve", 1, 0.5)])
     assert starvation([window("serve", 100, 0), window("serve", 1, 0.5)]) is None
+
+
+def test_a_spinning_threads_standing_aside_comes_off_its_own_wait_alone():
+    if run_queue_s() is None:
+        pytest.skip("this kernel does not count waits in its run queues")
+    watch = ContentionWatch((), contextlib.nullcontext)
+    with watch.watching():
+        watch.note_thread(aside_s=1000)
+    assert watch.contention(elsewhere_s=0.25, cpu_s=0).run_queue_s >= 0.25

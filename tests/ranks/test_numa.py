@@ -4,6 +4,7 @@ import subprocess
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from storebench.errors import InputError
 from storebench.ranks import cores, numa
@@ -11,7 +12,8 @@ from storebench.ranks.cores import format_list, own_cores, parse_list
 from storebench.ranks.launchers import Placement, launch_for
 from storebench.results.combine import combine
 from storebench.results.records import Host, NumaNode, Window
-from storebench.workloads.vector.engines.computing import on_every_core
+from storebench.workloads.draft import Request
+from storebench.workloads.vector.definition import WORKLOAD as VECTOR
 
 WORKLOAD = """
     import json, os, subprocess
@@ -159,14 +161,9 @@ def test_real_ranks_keep_their_threads_and_children_on_their_nodes(product, tmp_
     ]
 
 
-def test_a_vector_engines_shared_work_gets_every_core_back(monkeypatch):
-    if len(given := os.sched_getaffinity(0)) < 2:
-        pytest.skip("this needs two cores")
-    monkeypatch.setattr(cores, "_given", frozenset(given))
-    os.sched_setaffinity(0, own := {min(given)})
-    try:
-        with on_every_core():
-            assert os.sched_getaffinity(0) == given
-        assert os.sched_getaffinity(0) == own
-    finally:
-        os.sched_setaffinity(0, given)
+@pytest.mark.parametrize(("engine", "is_placed"), [("graph", True), ("pgvector", False)])
+def test_a_workload_can_keep_its_ranks_unplaced(engine, is_placed):
+    spec = VECTOR.resolve(Request())
+    spec = replace(spec, parameters={**spec.parameters, "vector.engine": engine})
+    launch = launch_for(Placement(), 2, VECTOR.numa(spec))
+    assert numa.is_wanted(launch.environment) is is_placed

@@ -132,6 +132,7 @@ def test_direct_padding_never_overwrites_data(tmp_path, offset, size_bytes):
 
 
 def test_short_writes_and_reads_are_continued(backend, monkeypatch):
+    monkeypatch.setattr(native, "compiled", None)
     pwrite, preadv, pread = os.pwrite, os.preadv, os.pread
     monkeypatch.setattr(os, "pwrite", lambda fd, data, at: pwrite(fd, data[:1000], at))
     monkeypatch.setattr(os, "preadv", lambda fd, into, at: preadv(fd, [into[0][:777]], at))

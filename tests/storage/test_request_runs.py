@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from storebench import Storage, StorageError
-from storebench.storage import buffers, request_runs, transfer
+from storebench.storage import buffers, transfer
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 from storebench.storage.payload import Payload
 from storebench.storage.request_runs import CHECK_ALL, RequestRuns
+from storebench.storage.spare import spare_of
 
 REQUEST = 512 << 10
 SIZE = 9 * REQUEST + 5000
@@ -60,10 +61,27 @@ def test_streams_of_many_files_share_the_spare_buffer(tmp_path, io_engine):
         list(pool.map(both_ways, "abcdef"))
     assert counted().verified_bytes == 6 * SIZE
     assert all((tmp_path / name).read_bytes() == expected(name) for name in "abcdef")
-    spare = request_runs._spare_of(REQUEST)
-    idle = [*map(buffers.address_of, buffers._idle), *spare.lent]
-    assert list(spare.lent) == list(spare.place)
-    assert len(idle) == len(set(idle))
+    assert_each_buffer_has_one_owner()
+    assert list(spare_of(REQUEST)._held) == list(spare_of(REQUEST)._slot)
+
+
+def assert_each_buffer_has_one_owner():
+    addresses = [*map(buffers.address_of, buffers._idle), *spare_of(REQUEST)._held]
+    assert len(addresses) == len(set(addresses))
+
+
+@pytest.mark.parametrize("requests", [2, 3])
+def test_a_signal_that_raises_gives_no_buffer_two_owners(tmp_path, compiled, monkeypatch, requests):
+    def interrupted(*arguments, move=compiled.move_requests):
+        move(*arguments)
+        raise KeyboardInterrupt
+
+    storage, _ = storage_on(tmp_path, True)
+    monkeypatch.setattr(compiled, "move_requests", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        storage.write_payload("f", requests * REQUEST, sync=False, **LIMITS)
+    assert_each_buffer_has_one_owner()
+    spare_of.cache_clear()
 
 
 @pytest.mark.parametrize("direct", [False, True])
@@ -135,3 +153,14 @@ def test_a_mount_that_takes_only_ordered_writes_gets_no_queued_ones(tmp_path):
     storage.write_payload("f", SIZE, sync=False, **LIMITS)
     assert counted().io_engines == ()
     assert (tmp_path / "f").read_bytes() == expected("f")
+
+
+@pytest.mark.extended
+def test_short_writes_are_continued_and_each_is_counted(mounts, io_engine):
+    point = f"/proc/{mounts._holder.pid}/root{mounts.limited('short')}"
+    storage, counted = storage_on(point, True)
+    storage.write_payload("f", 256 << 10, request_bytes=128 << 10, sync=False)
+    storage.read_payload("f", 256 << 10, request_bytes=128 << 10, streams=1)
+    seen = counted()
+    assert (seen.requests["write"].count, seen.requests["write"].size_bytes) == (32, 256 << 10)
+    assert (seen.verified_bytes, seen.io_engines) == (256 << 10, (io_engine,))

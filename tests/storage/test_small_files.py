@@ -8,9 +8,8 @@ from storebench.errors import InputError, StorageError
 from storebench.storage import buffers
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
-from storebench.storage.small_files import SmallFiles
+from storebench.storage.small_files import NO_KEY, SmallFiles
 from storebench.storage.storage import Storage
-from storebench.storage.whole_files import NO_KEY
 
 pytestmark = pytest.mark.usefixtures("inner_loops")
 

@@ -61,6 +61,13 @@ def test_nothing_of_anothers_is_overwritten_or_removed(storage, tmp_path):
     assert storage.read("link") == b"precious"
 
 
+def test_a_folder_that_cannot_be_made_is_named(storage, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/gone").symlink_to("nowhere")
+    with pytest.raises(StorageError, match="gone/f: part of the path is not a folder"):
+        storage.write_payload("gone/f", SIZE)
+
+
 TRIAL = """
 import json, sys
 from storebench import Storage, StorageError

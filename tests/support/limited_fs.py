@@ -3,7 +3,8 @@
 `rename=ENOSYS` refuses a call with that error. `write=HANG` takes the call and never answers it,
 as a gateway does whose server has gone; then not even SIGKILL ends the caller. `append-only` takes
 only a new file's writes, in order, as Mountpoint for S3 does. A limit such as `write=HANG:.pt`
-holds only for names that end so. `read=0.01` delays a call by that many seconds.
+holds only for names that end so. `read=0.01` delays a call by that many seconds. `short` takes at
+most 8 KiB of a write, which a direct one then returns.
 """
 
 import errno
@@ -21,6 +22,7 @@ STATFS = ("f_bsize", "f_frsize", "f_blocks", "f_bfree", "f_bavail", "f_files", "
 class Limited(Operations):
     def __init__(self, folder, limits):
         self.folder, self.is_append_only = folder, "append-only" in limits
+        self.most_bytes = 8192 if "short" in limits else sys.maxsize
         self.refused = dict(limit.split("=") for limit in limits if "=" in limit)
 
     def __call__(self, call, path, *arguments):
@@ -60,7 +62,7 @@ class Limited(Operations):
     def write(self, path, data, offset, handle):
         if self.is_append_only and offset != os.fstat(handle).st_size:
             raise FuseOSError(errno.EINVAL)
-        return os.pwrite(handle, data, offset)
+        return os.pwrite(handle, data[: self.most_bytes], offset)
 
     def truncate(self, path, size, handle=None):
         os.truncate(path, size)

@@ -81,7 +81,7 @@ class Compiled(Protocol):
 
         Returns the requests, the address of the buffer that the stream now has, the next offset,
         the nanoseconds in which the storage waited for making or checking, the bytes checked, the
-        CRC, and 0 or the fault at that offset.
+        CRC, and 0 or the fault at that offset. The address is 0 if the queue itself has failed.
         """
 
     def move_files(

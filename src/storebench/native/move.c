@@ -40,7 +40,7 @@ static void turn(Stream *stream, int sends, int waits)
     Request *sent = &stream->rest, *ended[MOST_DEPTH];
     int found = queue_turn(stream->move->queue, &sent, sends, ended, waits);
     if (found < 0)
-        sent->result = found;
+        sent->result = found, stream->move->has_queue_failed = 1;
     if (found)
         count_ended(stream);
 }
@@ -205,8 +205,9 @@ PyObject *move_requests(PyObject *module, PyObject *arguments)
         Py_BEGIN_ALLOW_THREADS
         move_run(&move);
         Py_END_ALLOW_THREADS
-        result = Py_BuildValue("NkLLLIi", timings_list(&move.timings), (unsigned long)move.buffer,
-                               move.offset, move.payload_ns, move.checked_bytes, move.crc, move.fault);
+        unsigned long held = move.has_queue_failed ? 0 : (uintptr_t)move.buffer;
+        result = Py_BuildValue("NkLLLIi", timings_list(&move.timings), held, move.offset,
+                               move.payload_ns, move.checked_bytes, move.crc, move.fault);
     }
     PyBuffer_Release(&buffer);
     return result;

@@ -23,7 +23,7 @@ typedef struct {
     /* What came of it. `payload_ns` leaves out the time in which a request was in flight. */
     Timings timings;
     long long payload_ns, checked_bytes;
-    int fault;
+    int fault, has_queue_failed;
 } Move;
 
 /* Goes on to the end or a fault, or for LONGEST_RUN_NS. It needs no GIL. */

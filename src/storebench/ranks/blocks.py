@@ -62,9 +62,10 @@ class Blocks:
         """Main threads meet each other. Any other meets those in the same block, or in none."""
         began_s = time.monotonic()
         with self._waiting():
-            self._world.barrier(awake_s, is_timed) if _is_main() else self._world.meet(
-                self._topic()
-            )
+            if _is_main():
+                self._world.barrier(awake_s, is_timed)
+            else:
+                self._world.meet(self._topic())
         self._waited.total_s += time.monotonic() - began_s
 
     @contextmanager
@@ -109,15 +110,16 @@ class Blocks:
                     self.barrier()
                     self.barrier()
                 cores.restart_thread()
-                waited_s, absorbed_s = self._waited.total_s, self._queued_s()
+                waited_s, absorbed_s = self._waited.total_s, self._meter.absorbed_run_queue_s
+                aside_s = spinning.spent.aside_s
                 started_at = datetime.now(UTC)
                 cpu_start_s, start_s = self._cpu_s(), time.monotonic()
                 yield
                 duration_s, cpu_s = time.monotonic() - start_s, self._cpu_s() - cpu_start_s
                 barrier_s = self._waited.total_s - waited_s
-                cores.note_thread()
+                cores.note_thread(spinning.spent.aside_s - aside_s)
                 if is_main:  # So that the bookkeeping takes no CPU from slower ranks.
-                    self.barrier(is_timed=len(self._open) > 1)
+                    self.barrier(is_timed=len(self._open) > 1)  # Another block may be timing.
         except BaseException:
             self._meter.discard(sheet)
             raise
@@ -133,7 +135,7 @@ class Blocks:
                 start_monotonic_s=start_s,
                 duration_s=duration_s,
                 cpu_s=cpu_s,
-                contention=cores.contention(self._queued_s() - absorbed_s, cpu_s),
+                contention=cores.contention(self._meter.absorbed_run_queue_s - absorbed_s, cpu_s),
                 barrier_s=barrier_s,
                 **asdict(self._meter.finish(self._backend, sheet)),
             )
@@ -173,9 +175,6 @@ class Blocks:
 
     def _cpu_s(self) -> float:
         return spinning.work_cpu_s() + self._meter.absorbed_cpu_s
-
-    def _queued_s(self) -> float:
-        return self._meter.absorbed_run_queue_s - spinning.spent.aside_s
 
 
 def _is_main() -> bool:

@@ -57,15 +57,14 @@ class ContentionWatch:
         with self._chore():
             self._first_s[threading.get_native_id()] = run_queue_s()
 
-    def note_thread(self) -> None:
+    def note_thread(self, aside_s: float = 0.0) -> None:
+        """While it spun, the thread stood aside for this long, which was no wait of the work's."""
         with self._chore():
-            self._last_s[threading.get_native_id()] = run_queue_s()
+            waited_s = run_queue_s()
+            self._last_s[threading.get_native_id()] = waited_s and waited_s - aside_s
 
     def contention(self, elsewhere_s: float, cpu_s: float) -> Contention:
-        """The wait of the processes that worked for the rank, and the block's whole CPU time.
-
-        The first is less any time in which spinning stood aside, so it can be negative.
-        """
+        """The wait of the processes that worked for the rank, and the block's whole CPU time."""
         waits_s = [
             max(last_s - (self._first_s.get(thread) or 0), 0)
             for thread, last_s in self._last_s.copy().items()
@@ -74,8 +73,7 @@ class ContentionWatch:
         both = self._first.keys() & self._last.keys()
         counts = {name: max(self._last[name] - self._first[name], 0) for name in both}
         counts["process_s"] = max(counts["process_s"], cpu_s)
-        waited_s = max(sum(waits_s) + elsewhere_s, 0.0) if waits_s else None
-        return Contention(run_queue_s=waited_s, **counts)
+        return Contention(run_queue_s=sum(waits_s) + elsewhere_s if waits_s else None, **counts)
 
     def _threads(self) -> dict[int, float | None]:
         with suppress(OSError):

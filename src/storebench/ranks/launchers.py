@@ -101,9 +101,11 @@ def parse_launcher(text: str, origin: str) -> tuple[str, tuple[str, ...]]:
     return words[0].lower(), words[1:]
 
 
-def launch_for(placement: Placement, ranks: int) -> Launch:
+def launch_for(placement: Placement, ranks: int, on_numa_nodes: bool = True) -> Launch:
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     numa.is_wanted(environment)  # A wrong value is refused here, and not by every rank.
+    if not on_numa_nodes:
+        environment[numa.VARIABLE] = "off"
     # Launchers start in /, since a host may lack this folder. witness.sh enters it where it can.
     environment |= {"OPENBLAS_NUM_THREADS": "1", "STOREBENCH_WORKING_FOLDER": os.getcwd()}
     environment[protocol.LEASE_VARIABLE] = ""  # Set later, but forwarded by name from here.

@@ -88,7 +88,7 @@ class Window(Struct, frozen=True, kw_only=True):
     """Counters that the workload kept itself."""
     verified_bytes: int = 0
     payload_s: float = 0.0
-    """Time spent making and checking data, summed over streams."""
+    """Time in which making and checking data held up a stream, summed over streams."""
     cpu_s: float = 0.0
     """Without the spinning by which a step ends on time."""
     contention: Contention | None = None

@@ -39,8 +39,10 @@ class PosixBackend:
         self._direct = os.O_DIRECT if direct else 0
         self._source: Callable[[int], Source] = FileSource
         self._sink: Callable[[int, str], Sink] = FileSink
+        self.bypasses_cpu = direct and self._mount.filesystem not in IN_MEMORY
+        """Whether something other than the calling thread moves the data."""
         if direct:
-            in_memory = self._mount.filesystem in IN_MEMORY
+            in_memory = not self.bypasses_cpu
             self._source = partial(DirectSource, block_bytes=block_bytes, in_memory=in_memory)
             self._sink = partial(DirectSink, block_bytes=block_bytes, in_memory=in_memory)
         self._witness = CacheWitness(location, direct)
@@ -50,13 +52,15 @@ class PosixBackend:
         try:
             return self._sink(self._create(path), path)
         except OSError as error:
-            if error.errno == errno.ENOSPC and _lacks_inodes(path):
-                raise Refusal(errno.ENOSPC, *NO_INODES) from error
-            raise
+            raise with_cause(path, error) from None
 
     def open(self, name: str) -> Source:
-        self._witness.files.append(path := self._root + check_name(name))
+        self.note_read(path := self._root + check_name(name))
         return self._source(self._open(path, os.O_RDONLY))
+
+    def note_read(self, path: str) -> None:
+        """The cache's evidence covers the mounts of the files that were read."""
+        self._witness.files.append(path)
 
     def size(self, name: str) -> int:
         return size_of(os.stat(self._path(name)))
@@ -142,13 +146,8 @@ class PosixBackend:
     def _create(self, path: str) -> int:
         try:
             return self._open(path, _CREATE)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
         except OSError as error:
-            # A gateway to an object store may delete a file that it would not overwrite.
-            if error.errno not in (errno.EPERM, *NOT_OFFERED) or not os.path.isfile(path):
-                raise
-            os.unlink(path)
+            make_way(path, error)
         return self._open(path, _CREATE)
 
     def _open(self, path: str, flags: int) -> int:
@@ -167,6 +166,22 @@ class PosixBackend:
                 "direct I/O. Leave out --sb-direct, or choose another --sb-storage. "
                 "Add `-o sb_direct=false` if the workload uses it by default."
             ) from error
+
+
+def make_way(path: str, error: OSError) -> None:
+    """After a file could not be created, make a second try worth while, or raise the error."""
+    if isinstance(error, FileNotFoundError):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    elif error.errno in (errno.EPERM, *NOT_OFFERED) and os.path.isfile(path):
+        os.unlink(path)  # A gateway to an object store may delete what it would not overwrite.
+    else:
+        raise error
+
+
+def with_cause(path: str, error: OSError) -> OSError:
+    """The error of a file that could not be created, or one that says that inodes are lacking."""
+    is_lacking = error.errno == errno.ENOSPC and _lacks_inodes(path)
+    return Refusal(errno.ENOSPC, *NO_INODES) if is_lacking else error
 
 
 def _is_file(entry: os.DirEntry[str]) -> bool:

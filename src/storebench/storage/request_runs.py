@@ -5,46 +5,33 @@ so there a stream sends its request through a queue, and meanwhile works on a se
 """
 
 import os
-from array import array
 from collections.abc import Callable
-from functools import lru_cache
 
 from storebench import native
 from storebench.errors import StorageError
-from storebench.storage import buffers, ledger, queues
+from storebench.storage import ledger, queues
+from storebench.storage.backend import Backend
 from storebench.storage.faults import TAKES_NO_MORE, corrupted, refused, wrong_size
 from storebench.storage.files import Reader, Writer
 from storebench.storage.posix_files import bare_file
+from storebench.storage.spare import OVERLAPPED_BYTES, spare_of
+from storebench.storage.streams import never
 
 WRITE_PAYLOAD, WRITE_AS_IS, CHECK_ALL, CHECK_SAMPLE, CHECK_NONE, SUM = range(6)
 """What is done with each request's data. native/move.h has the same two lists."""
 CORRUPTED, STOPPED_SHORT = -1, -2
 
 CHECKS = {"all": CHECK_ALL, "sample": CHECK_SAMPLE, "none": CHECK_NONE}
+WRITES = (WRITE_PAYLOAD, WRITE_AS_IS)
 NO_SECRET = bytes(16)
 
-OVERLAPPED_BYTES = range(128 << 10, (16 << 20) + 1)
-"""A smaller request has too little work to hide, and a larger one would take too much memory."""
 
-
-class _Spare:
-    """One buffer for all of a rank's streams, since each needs it only briefly."""
-
-    def __init__(self, size_bytes: int) -> None:
-        buffer = buffers.take(size_bytes)
-        buffers.touch(buffer[:size_bytes])
-        self.place = array("Q", [buffers.address_of(buffer)])
-        self.lent = {self.place[0]: buffer}
-        """By address, this one and those of the streams that are in compiled code."""
-
-
-_spare_of = lru_cache(maxsize=2)(_Spare)
-os.register_at_fork(after_in_child=_spare_of.cache_clear)
-
-
-def warm_up_spare(request_bytes: int) -> None:
-    if native.compiled and request_bytes in OVERLAPPED_BYTES:
-        _spare_of(request_bytes)
+def warm_up_overlap(backend: Backend, request_bytes: int) -> None:
+    """Make the spare buffer and a queue before the clock starts, if streams will use them."""
+    if getattr(backend, "bypasses_cpu", False) and request_bytes in OVERLAPPED_BYTES:
+        with queues.borrowed(1, is_direct=True) as queue:
+            if queue:
+                spare_of(request_bytes)
 
 
 class RequestRuns:
@@ -59,7 +46,7 @@ class RequestRuns:
         self._file, self._file_bytes = file, file_bytes
 
     def move(
-        self, way: int, secret: bytes, offsets: range, is_stopped: Callable[[], bool] = bool
+        self, way: int, secret: bytes, offsets: range, is_stopped: Callable[[], bool] = never
     ) -> range:
         """Make requests from the first of `offsets`, and return those that are left to the caller.
 
@@ -96,19 +83,28 @@ class RequestRuns:
         assert native.compiled
         offset, step = offsets.start, offsets.step
         end = min(offsets[-1] + step, self._file_bytes)
-        spare = _spare_of(step) if queue else None
-        trade = (queue.handle, spare.place.buffer_info()[0]) if queue and spare else (None, 0)
+        spare, handle = (spare_of(step), queue.handle) if queue else (None, None)
         while offset < end and not is_stopped():
-            if spare:
-                spare.lent[buffers.address_of(self.buffer)] = self.buffer
-            timings, address, offset, payload_ns, checked_bytes, self.crc, fault = (
-                native.compiled.move_requests(
-                    self.buffer, *trade, descriptor, way, secret, offset, end, step, self.crc
+            slot, address = spare.enter(self.buffer) if spare else 0, 0
+            try:  # A signal's handler may raise, and then nobody knows which buffer is the spare.
+                timings, address, offset, payload_ns, checked_bytes, self.crc, fault = (
+                    native.compiled.move_requests(
+                        self.buffer,
+                        handle,
+                        slot,
+                        descriptor,
+                        way,
+                        secret,
+                        offset,
+                        end,
+                        step,
+                        self.crc,
+                    )
                 )
-            )
-            if spare:
-                self.buffer = spare.lent.pop(address)
-            self._file._meter.record_many("write" if way == WRITE_PAYLOAD else "read", timings)
+            finally:
+                if spare:
+                    self.buffer = spare.leave(address)
+            self._file._meter.record_many("write" if way in WRITES else "read", timings)
             self.payload_ns += payload_ns
             self.checked_bytes += checked_bytes
             if fault:

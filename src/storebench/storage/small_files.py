@@ -13,7 +13,10 @@ from storebench.storage.faults import refused, wrong_size
 from storebench.storage.files import path_of
 from storebench.storage.meter import Meter
 from storebench.storage.storage import Storage
-from storebench.storage.whole_files import NO_KEY, is_plain
+from storebench.storage.whole_files import is_plain
+
+NO_KEY = -1
+"""For a file that is read but not summed."""
 
 SmallFile = tuple[str, int, int, int, int]
 """Its name, its size, the outer CRC's start, and the offsets of its inner part and its ending."""

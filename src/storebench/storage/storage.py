@@ -13,10 +13,10 @@ from storebench.storage.faults import refused
 from storebench.storage.files import Bytes, Reader, Writer, path_of
 from storebench.storage.meter import Meter
 from storebench.storage.payload_files import PayloadFiles
-from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD, warm_up_spare
+from storebench.storage.request_runs import CHECKS, WRITE_PAYLOAD, warm_up_overlap
 from storebench.storage.s3_access import S3Access
 from storebench.storage.standard_files import ReadableFile, WritableFile
-from storebench.storage.whole_files import move_payload
+from storebench.storage.whole_files import WholeFiles, whole_files
 
 Verify = Literal["all", "sample", "none"]
 
@@ -96,11 +96,7 @@ class Storage:
 
     def write(self, name: str, data: Bytes, *, sync: bool = True) -> None:
         """Make a file of `data`, with any folders above it, replacing one of that name."""
-        view = memoryview(data).cast("B")
-        with self.writer(name, len(view)) as file:
-            file.write(view, 0)
-            if sync:
-                file.sync()
+        self._write(name, memoryview(data).cast("B"), sync)
 
     def read(self, name: str, offset: int = 0, size_bytes: int | None = None) -> bytes:
         """A whole file or a part of it, which is cut short by the file's end."""
@@ -120,9 +116,8 @@ class Storage:
         """Make a file of incompressible data that depends only on `seed` and `name`."""
         self._check_transfer(size_bytes, streams, request_bytes)
         seed = _file_seed(seed, name)
-        if size_bytes <= request_bytes and move_payload(
-            self, name, size_bytes, seed, WRITE_PAYLOAD, sync
-        ):
+        if 0 < size_bytes <= request_bytes and (whole := self._whole_files()):
+            whole.move_payload(name, size_bytes, seed, WRITE_PAYLOAD, sync)
             return
         with self.writer(name, size_bytes) as file:
             start_ns = perf_counter_ns()
@@ -147,8 +142,9 @@ class Storage:
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
-        seed, way = _file_seed(seed, name), CHECKS[verify]
-        if size_bytes <= request_bytes and move_payload(self, name, size_bytes, seed, way):
+        seed = _file_seed(seed, name)
+        if 0 < size_bytes <= request_bytes and (whole := self._whole_files()):
+            whole.move_payload(name, size_bytes, seed, CHECKS[verify], sync=False)
             return
         with self.reader(name) as file:
             start_ns = perf_counter_ns()
@@ -168,8 +164,7 @@ class Storage:
     def warm_up(self, *, streams: int = 4, request_bytes: int = DEFAULT_REQUEST_BYTES) -> None:
         """Load the code, start the threads and touch the buffers for payloads. Does no I/O."""
         self._check_transfer(0, streams, request_bytes)
-        if self.alignment_bytes > 1:
-            warm_up_spare(request_bytes)
+        warm_up_overlap(self._backend, request_bytes)
         transfer.warm_up(streams, request_bytes)
 
     def size(self, name: str) -> int:
@@ -202,6 +197,16 @@ class Storage:
         except OSError as error:
             raise refused("read", path_of(self._backend, full_name), error) from error
         self._meter.record_operation()
+
+    def _whole_files(self) -> WholeFiles | None:
+        return whole_files(self._backend, self._meter, self._prefix)
+
+    def _write(self, name: str, data: memoryview, sync: bool, payload_ns: int = 0) -> None:
+        with self.writer(name, len(data)) as file:
+            file.payload_ns = payload_ns
+            file.write(data, 0)
+            if sync:
+                file.sync()
 
     def _prune(self, folder: str) -> None:
         """Remove a folder if it is empty."""

@@ -26,6 +26,10 @@ def run_streams(stream: Callable[[Iterator[int]], T], offsets: range, streams: i
     return run_parts(lambda part, is_stopped: stream(until(is_stopped, part)), offsets, streams)
 
 
+def never() -> bool:
+    return False
+
+
 def until(is_stopped: Callable[[], bool], offsets: range) -> Iterator[int]:
     return takewhile(lambda _: not is_stopped(), offsets)
 
@@ -36,7 +40,7 @@ def run_parts(
     """The same for a stream that takes its part whole, and asks whether another has failed."""
     streams = min(streams, len(offsets))
     if streams <= 1:
-        return [stream(offsets, bool)]
+        return [stream(offsets, never)]
     failed = threading.Event()
 
     def run(part: range) -> T:

@@ -1,32 +1,24 @@
 """Opens, moves and closes files that fit one request in compiled code, with one call for a run."""
 
-import errno
-from collections.abc import Callable
+import os
 from time import perf_counter_ns
-from typing import TYPE_CHECKING
 
 from storebench import native
 from storebench.storage import buffers, ledger
 from storebench.storage.backend import Backend, check_name
-from storebench.storage.faults import NOT_OFFERED
+from storebench.storage.faults import refused
+from storebench.storage.meter import Meter
 from storebench.storage.payload import Payload
-from storebench.storage.posix import PosixBackend
-from storebench.storage.request_runs import NO_SECRET, WRITE_AS_IS, WRITE_PAYLOAD, explain
-
-if TYPE_CHECKING:
-    from storebench.storage.storage import Storage
-
-NO_KEY = -1
-"""For a file that has no seal, or is read but not summed."""
+from storebench.storage.posix import PosixBackend, make_way, with_cause
+from storebench.storage.request_runs import NO_SECRET, WRITE_AS_IS, WRITE_PAYLOAD, WRITES, explain
 
 WholeFile = tuple[str, int, bytes, int]
 """Its name, its size, its payload's secret, and the start of a CRC that is to end it."""
 
+_NO_SEAL = -1
 _WRITE_CALLS = ("open", "write", "fsync", "unsynced", "close")
 """native/move_files.c has the same list."""
 _READ_CALLS = ("open", "read", *_WRITE_CALLS[2:])
-_LEFT_TO_THE_BACKEND = (errno.ENOENT, errno.ENOSPC, errno.EPERM, *NOT_OFFERED)
-"""Faults of creating a file that it knows how to mend or to explain."""
 
 
 def is_plain(backend: Backend) -> bool:
@@ -34,86 +26,89 @@ def is_plain(backend: Backend) -> bool:
     return type(backend) is PosixBackend and backend.alignment_bytes == 1
 
 
-def move_files(
-    storage: "Storage",
-    files: list[WholeFile],
-    buffer: memoryview,
-    way: int,
-    sync: bool = False,
-    payload_ns: int = 0,
-    jpeg: tuple[bytes, ...] = (),
-) -> int:
-    """Returns how many of the first files were moved. With none, the caller has to move one.
-
-    `payload_ns` is the time in which the caller made the data. With `jpeg`, sealed files are
-    pictures with that framing.
-    """
-    backend = storage._backend
-    if not (native.compiled and is_plain(backend) and files[0][1]) or ledger.is_kept():
-        return 0
+def whole_files(backend: Backend, meter: Meter, prefix: str) -> "WholeFiles | None":
+    """None where Python has to make the calls, as it has for the ledger to see them."""
+    if not (native.compiled and is_plain(backend)) or ledger.is_kept():
+        return None
     assert isinstance(backend, PosixBackend)
-    root, writes = backend._root + storage._prefix, way <= WRITE_AS_IS
-    placed = [(root + check_name(name), size, secret, key) for name, size, secret, key in files]
-    calls, operations, fault, kind, offset = native.compiled.move_files(
-        buffer, placed, way, sync, *jpeg
-    )
-    done, kinds = len(operations) // 2, _WRITE_CALLS if writes else _READ_CALLS
-    if done:
-        operations[0] += payload_ns
-    if not writes:
-        backend._witness.files.append(placed[0][0])
-    storage._meter.record_run(kinds, calls, operations)
-    if fault and not (writes and kinds[kind] == "open" and fault in _LEFT_TO_THE_BACKEND):
-        action = {"fsync": "sync", "close": "write" if writes else "close"}.get(
-            kinds[kind], kinds[1]
-        )
-        path, size_bytes, _, _ = placed[done]
-        raise explain(action, path, fault, offset, size_bytes)
-    return done
+    return WholeFiles(backend, meter, prefix)
 
 
-def move_payload(
-    storage: "Storage", name: str, size_bytes: int, seed: str, way: int, sync: bool = False
-) -> bool:
-    """Whether one file of payload could be moved in this way."""
-    if not is_plain(storage._backend):
-        return False
-    start_ns, buffer = perf_counter_ns(), buffers.take(size_bytes)
+class WholeFiles:
+    """No file may be empty."""
+
+    def __init__(self, backend: PosixBackend, meter: Meter, prefix: str) -> None:
+        self._backend, self._meter, self._root = backend, meter, backend._root + prefix
+
+    def move_payload(self, name: str, size_bytes: int, seed: str, way: int, sync: bool) -> None:
+        buffer = buffers.take(size_bytes)
+        try:
+            moving_ns = self._move(
+                [(name, size_bytes, Payload(seed).secret, _NO_SEAL)], buffer, way, sync
+            )
+        finally:
+            buffers.give_back(buffer)
+        self._meter.record_streams(1, moving_ns)
+
+    def write_made(self, name: str, data: memoryview, sync: bool, payload_ns: int) -> None:
+        """For data that took this long to make."""
+        self._move([(name, len(data), NO_SECRET, _NO_SEAL)], data, WRITE_AS_IS, sync, payload_ns)
+
+    def write_sealed(
+        self, files: list[WholeFile], buffer: memoryview, sync: bool, jpeg: tuple[bytes, ...] = ()
+    ) -> None:
+        """Each is payload and then its seal, or with `jpeg` a picture that has that framing."""
+        self._move(files, buffer, WRITE_PAYLOAD, sync, jpeg=jpeg)
+
+    def _move(
+        self,
+        files: list[WholeFile],
+        buffer: memoryview,
+        way: int,
+        sync: bool,
+        payload_ns: int = 0,
+        jpeg: tuple[bytes, ...] = (),
+    ) -> int:
+        """Returns the nanoseconds of the reads or writes, and of making or checking their data."""
+        assert native.compiled
+        left = [
+            (self._root + check_name(name), size, secret, key) for name, size, secret, key in files
+        ]
+        kinds = _WRITE_CALLS if way in WRITES else _READ_CALLS
+        if way not in WRITES:
+            self._backend.note_read(left[0][0])
+        moving_ns = mending_ns = 0
+        while left:
+            calls, operations, fault, kind, offset = native.compiled.move_files(
+                buffer, left, way, sync, *jpeg
+            )
+            if operations:
+                calls[0][0] += mending_ns
+                operations[0] += payload_ns
+                moving_ns += sum(calls[1][::2]) + sum(operations[::2])
+                left, mending_ns = left[len(operations) // 2 :], 0
+            self._meter.record_run(kinds, calls, operations)
+            if fault and way in WRITES and kinds[kind] == "open":
+                mending_ns = _mend(left[0][0], fault, is_second=mending_ns > 0)
+            elif fault:
+                raise explain(_action(way, kinds[kind]), left[0][0], fault, offset, left[0][1])
+        return moving_ns
+
+
+def _mend(path: str, fault: int, is_second: bool) -> int:
+    """Do what the back end does when it cannot create a file. Returns how long that took."""
+    start_ns, error = perf_counter_ns(), OSError(fault, os.strerror(fault))
     try:
-        done = move_files(
-            storage, [(name, size_bytes, Payload(seed).secret, NO_KEY)], buffer, way, sync
-        )
-    finally:
-        buffers.give_back(buffer)
-    storage._meter.record_streams(1, perf_counter_ns() - start_ns)
-    return done > 0
+        if is_second:
+            raise error
+        make_way(path, error)
+    except OSError as lasting:
+        raise refused("write", path, with_cause(path, lasting)) from lasting
+    return perf_counter_ns() - start_ns
 
 
-def write_made(
-    storage: "Storage", name: str, data: memoryview, payload_ns: int, sync: bool
-) -> None:
-    """Like `Storage.write`, for data that took this long to make."""
-    whole = (name, len(data), NO_SECRET, NO_KEY)
-    if not move_files(storage, [whole], data, WRITE_AS_IS, sync, payload_ns):
-        with storage.writer(name, len(data)) as file:
-            file.payload_ns = payload_ns
-            file.write(data, 0)
-            if sync:
-                file.sync()
-
-
-def write_sealed(
-    storage: "Storage",
-    files: list[WholeFile],
-    buffer: memoryview,
-    sync: bool,
-    write_one: Callable[[int], None],
-    jpeg: tuple[bytes, ...] = (),
-) -> None:
-    """`write_one` takes the place in `files` of each that compiled code leaves to the caller."""
-    place = 0
-    while place < len(files):
-        done = move_files(storage, files[place:], buffer, WRITE_PAYLOAD, sync, jpeg=jpeg)
-        if not done:
-            write_one(place)
-        place += done or 1
+def _action(way: int, kind: str) -> str:
+    """As `Reader` and `Writer` name it."""
+    if way in WRITES:
+        return "sync" if kind == "fsync" else "write"
+    return "close" if kind == "close" else "read"

@@ -65,6 +65,7 @@ class Workload:
         official: Official | None = None,
         own_folder: bool = True,
         node_local: Callable[[Spec], bool] = lambda spec: False,
+        numa: Callable[[Spec], bool] = lambda spec: True,
     ) -> None:
         self.name, self.version, self.origin = folder_name(name), version, origin
         self.settings = settings if isinstance(settings, tuple) else (settings,) if settings else ()
@@ -75,7 +76,7 @@ class Workload:
         self.phases: dict[str, Phase] = declarations.by_name(phases or {}, Phase, "phases=")
         self.official = official or Official()
         self.edition, self.ranks = edition, ranks
-        self.own_folder, self.node_local = own_folder, node_local
+        self.own_folder, self.node_local, self.numa = own_folder, node_local, numa
         self.fit, self.plan, self.join, self.measure, self.search = fit, plan, join, measure, search
         self.align = align
         self._roles = declarations.by_name(roles or {}, Role, "roles=")

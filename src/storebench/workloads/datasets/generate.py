@@ -11,7 +11,6 @@ from storebench.ranks.rank import Rank
 from storebench.storage import buffers
 from storebench.storage.storage import Storage
 from storebench.storage.streams import run_streams
-from storebench.storage.whole_files import write_made, write_sealed
 from storebench.workloads.datasets.check import confirm_dataset
 from storebench.workloads.datasets.dataset import Dataset, Shape
 from storebench.workloads.datasets.formats.jpeg import Jpeg
@@ -83,7 +82,7 @@ class FileWriter:
         self._buffer = buffers.take(REQUEST_BYTES)
 
     def write_each(self, indexes: list[int]) -> None:
-        if not self._jpeg:
+        if not (indexes and self._jpeg and (whole := self._storage._whole_files())):
             for index in indexes:
                 self.write(index)
             return
@@ -92,21 +91,14 @@ class FileWriter:
             (self._name(n), size_bytes, payload_of(content, n).secret, span_key(content, n, 0))
             for n in indexes
         ]
-        write_sealed(
-            self._storage,
-            files,
-            self._buffer,
-            True,
-            lambda at: self.write(indexes[at]),
-            self._jpeg.framing,
-        )
+        whole.write_sealed(files, self._buffer, True, self._jpeg.framing)
 
     def write(self, index: int) -> None:
         layout = self._layout or layout_of(self._shape, index)
-        if layout.size_bytes <= REQUEST_BYTES:
+        if layout.size_bytes <= REQUEST_BYTES and (whole := self._storage._whole_files()):
             stream = FileStream(layout, self._content, index, self._buffer, lambda *_: None)
             made = self._buffer[: layout.size_bytes]
-            write_made(self._storage, self._name(index), made, stream.run(), sync=True)
+            whole.write_made(self._name(index), made, True, stream.run())
         else:
             with self._storage.writer(self._name(index), layout.size_bytes) as file:
                 stream = FileStream(layout, self._content, index, self._buffer, file.write)

@@ -9,11 +9,10 @@ from storebench.storage import buffers
 from storebench.storage.backend import DEFAULT_REQUEST_BYTES
 from storebench.storage.faults import wrong_size
 from storebench.storage.files import Reader
-from storebench.storage.request_runs import CHECK_NONE, NO_SECRET, SUM, RequestRuns
-from storebench.storage.small_files import SmallFiles
+from storebench.storage.request_runs import CHECK_NONE, NO_SECRET, SUM, RequestRuns, warm_up_overlap
+from storebench.storage.small_files import NO_KEY, SmallFiles
 from storebench.storage.storage import Storage, Verify
 from storebench.storage.transfer import SAMPLE_ONE_IN, require_size
-from storebench.storage.whole_files import NO_KEY
 from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import namer
@@ -45,6 +44,8 @@ class DatasetReader:
         self._alignment_bytes = storage.alignment_bytes
         self._buffer = buffers.take(request_bytes)[:request_bytes]
         buffers.touch(self._buffer)
+        if dataset.shape.record_bytes > 2 * request_bytes:
+            warm_up_overlap(storage._backend, request_bytes)
         self._header_read_bytes = self._aligned(HEADER_READ_BYTES)
         self._header_bytes = header_reads * self._header_read_bytes
         self._content = content_id(dataset)
@@ -154,7 +155,9 @@ class DatasetReader:
     def _read_run(self, file: Reader, layout: Layout, check: SealCheck | None, offset: int) -> int:
         """Let compiled code make the requests inside a span's part. Returns the next offset."""
         step = len(self._buffer)
-        end, crc = check.part_at(offset) if check else (layout.size_bytes * (layout.spans == 1), 0)
+        if not check and layout.spans > 1:  # The caller counts each span's samples.
+            return offset
+        end, crc = check.part_at(offset) if check else (layout.size_bytes, 0)
         if len(offsets := range(offset, end - step, step)) < 2:
             return offset
         runs = RequestRuns(file, layout.size_bytes, self._buffer)
@@ -171,12 +174,17 @@ class DatasetReader:
         return rest.start
 
     def _requests(
-        self, file: Reader, start: int, end: int, size_bytes: int, skip: Callable[[int], int] = int
+        self,
+        file: Reader,
+        start: int,
+        end: int,
+        size_bytes: int,
+        skip: Callable[[int], int] | None = None,
     ) -> Iterator[tuple[memoryview, int]]:
         """`skip` may read some requests by itself, though never the last."""
         offset = start - start % self._alignment_bytes
         while offset < end:
-            if offset >= self._header_bytes:
+            if skip and offset >= self._header_bytes:
                 offset = skip(offset)
             buffer = self._buffer
             wanted = min(len(buffer), end - offset)

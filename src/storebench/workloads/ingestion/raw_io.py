@@ -12,7 +12,6 @@ from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
 from storebench.storage.small_files import SmallFile, SmallFiles
 from storebench.storage.storage import Storage
-from storebench.storage.whole_files import write_made, write_sealed
 from storebench.workloads.datasets.seals import span_key
 from storebench.workloads.ingestion.raw import RawFiles
 
@@ -31,14 +30,16 @@ class RawIo:
         self._small = SmallFiles(storage, self._buffer)
 
     def write(self, indexes: Sequence[int], sync: bool) -> None:
+        if not (whole := self._storage._whole_files()):
+            for index in indexes:
+                self._write_one(index, sync)
+            return
         name, size_bytes, seed = self._files.name, self._files.size_bytes, self._seed
         files = [
             (name(n), size_bytes(n), Payload(f"{seed}/{n}").secret, span_key(self._key, n, 0))
             for n in indexes
         ]
-        write_sealed(
-            self._storage, files, self._buffer, sync, lambda at: self._write_one(indexes[at], sync)
-        )
+        whole.write_sealed(files, self._buffer, sync)
 
     def read(self, indexes: range) -> None:
         def check(place: int, crc: int, _: int, seal: bytes) -> None:
@@ -64,7 +65,7 @@ class RawIo:
         crc = crc32c(buffer[:seal], span_key(self._key, index, 0))
         buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
         payload_ns = perf_counter_ns() - start_ns
-        write_made(self._storage, self._files.name(index), buffer[:size_bytes], payload_ns, sync)
+        self._storage._write(self._files.name(index), buffer[:size_bytes], sync, payload_ns)
 
     def _to_read(self, index: int) -> SmallFile:
         size_bytes = self._files.size_bytes(index)

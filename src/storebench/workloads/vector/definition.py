@@ -4,7 +4,7 @@ from pathlib import Path
 
 from storebench import Phase, Role, Search, define_workload
 from storebench.workloads.vector import scoring
-from storebench.workloads.vector.engines.choice import needs
+from storebench.workloads.vector.engines.choice import is_emulated, needs
 from storebench.workloads.vector.fit import fit
 from storebench.workloads.vector.plan import plan
 from storebench.workloads.vector.presets import PRESETS
@@ -33,6 +33,7 @@ WORKLOAD = define_workload(
     },
     metrics=Path(__file__).with_name("benchmark.yaml"),
     rules=RULES,
+    numa=is_emulated,  # A real index is built by one rank, and one server may answer all.
     fit=fit,
     plan=plan,
     measure=scoring.measure,

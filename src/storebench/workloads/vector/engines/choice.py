@@ -54,6 +54,10 @@ def needs(spec: Spec) -> Mapping[str, str]:
     return ENGINES[spec.settings(VectorSettings).engine].needs
 
 
+def is_emulated(spec: Spec) -> bool:
+    return spec.settings(VectorSettings).engine == GRAPH
+
+
 def on_ranks(settings: VectorSettings) -> OnRanks:
     name = GRAPH if settings.engine == GRAPH else "real"
     return cast(OnRanks, import_module(f"{__package__}.{name}"))

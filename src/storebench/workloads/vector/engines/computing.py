@@ -1,13 +1,12 @@
-"""Gives a long computation, such as indexing, its cores, and keeps it from seeming a stall."""
+"""Keeps a long computation, such as indexing, from being taken for a stall."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
 
-from storebench import Rank, describe_host
+from storebench import Rank
 from storebench.workloads.vector.load import beside
 
 INTERVAL_S = 1.0
@@ -32,18 +31,6 @@ def computing(rank: Rank) -> Iterator[None]:
     with beside([watch], done):
         yield
         done.set()
-
-
-@contextmanager
-def on_every_core() -> Iterator[None]:
-    """For work that serves the whole job, in a rank that may be kept to one NUMA node."""
-    own, spans = os.sched_getaffinity(0), describe_host().cpu_list.split(",")
-    bounds = ([int(end) for end in span.split("-")] for span in spans)
-    os.sched_setaffinity(0, [core for ends in bounds for core in range(ends[0], ends[-1] + 1)])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, own)
 
 
 def _work() -> tuple[float, int]:

@@ -13,7 +13,7 @@ import numpy as np
 from storebench import Folder, Rank, Storage
 from storebench.workloads.vector.blocks import SEARCH, UPDATE, IndexSession, run_blocks
 from storebench.workloads.vector.engines.choice import library_of
-from storebench.workloads.vector.engines.computing import computing, on_every_core
+from storebench.workloads.vector.engines.computing import computing
 from storebench.workloads.vector.engines.protocol import Index, Lookup
 from storebench.workloads.vector.load import Client
 from storebench.workloads.vector.settings import VectorSettings
@@ -33,7 +33,7 @@ def build(rank: Rank, settings: VectorSettings, folder: Folder) -> int:
         with rank.timed("build"):
             return 0
     storage, source = rank.storage.at(folder.name), source_of(settings)
-    with on_every_core(), computing(rank):
+    with computing(rank):
         # First, so that a faulty file of vectors is found before hours of indexing.
         queries, saved = source.judged(), io.BytesIO()
         np.savez(saved, queries=queries, ids=nearest(source.stored(), queries, settings.distance))
@@ -53,8 +53,7 @@ def search(
     if rank.index:
         rank.barrier()
     with ExitStack() as stack:
-        # A server answers every rank, and may have to recover from a kill.
-        with on_every_core(), computing(rank):
+        with computing(rank):  # A server may have to recover from a kill.
             index = stack.enter_context(library_of(settings).opened(storage.at(_INDEX), settings))
         session = _RealIndex(rank, settings, index, judged)
         if not rank.index:
