@@ -133,7 +133,8 @@ def test_storage_with_no_byte_free_can_be_cleaned(mounts):
 
 def test_direct_writes_reach_an_append_only_mount_in_order(mounts):
     point = mounts.limited("append-only")
-    done = checkpoint(mounts, point, "--sb-direct", "--sb-param=checkpoint.request_bytes=262144")
+    streams = [f"--sb-param=checkpoint.{p}" for p in ("request_bytes=131072", "read_streams=1")]
+    done = checkpoint(mounts, point, "--sb-direct", *streams)
     assert done.returncode == 0, done.output
     engines = {
         phase["name"]: {name for window in phase["windows"] for name in window["io_engines"]}
