@@ -170,9 +170,9 @@ def client_cpu(attempt: Attempt) -> Finding | None:
 
 @rule("io-engine")
 def io_engine(attempt: Attempt) -> Finding | None:
-    """Names what kept several requests in flight: io_uring, Linux AIO or threads."""
+    """Names the I/O engine that ran: io_uring, Linux AIO or threads."""
     engines = io_engines(attempt.windows())
-    return passed(f"requests overlapped through {' and '.join(engines)}") if engines else None
+    return passed(f"I/O engine: {' and '.join(engines)}") if engines else None
 
 
 @rule("host-limits")

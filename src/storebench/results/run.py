@@ -95,7 +95,7 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     """Whether the bytes are those of the storage's calls alone, or include `unmetered`."""
     unmetered: Unmetered | None = None
     io_engines: tuple[str, ...] = ()
-    """What kept requests in flight together, on any rank."""
+    """The I/O engines that ran, on any rank."""
 
     def total(self, counter: str) -> float:
         """What all ranks gave to `rank.add(counter)`."""

@@ -116,7 +116,7 @@ class Meter:
             sheet.transfers_ns[streams] += elapsed_ns
 
     def record_engine(self, name: str) -> None:
-        """Say what kept requests in flight together."""
+        """Say which I/O engine ran."""
         (self._sole or self._find()).engines.add(name)
 
     def record_sharing(self, repeated_bytes: int) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from storebench import native
 
 IO_URING, LINUX_AIO, THREADS = "io_uring", "aio", "threads"
-"""What kept requests in flight together, as a record names it."""
+"""The I/O engines, as a record names them. That one ran does not show that requests overlapped."""
 
 MOST_DEPTH = 256
 _SWITCH = Path("/proc/sys/kernel/io_uring_disabled")
