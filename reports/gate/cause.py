@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 from storebench.reports.breakdown import NAMES
 from storebench.reports.gate.checks import Cause, CauseKind, Request
 from storebench.reports.gate.gap import SLOWER, Gap, largest
-from storebench.reports.gate.observations import Observation, engines_of
+from storebench.reports.gate.observations import Observation, engine_change
 from storebench.reports.gate.profile import Spend, profiles
 from storebench.reports.gate.straggler import Straggler, find_straggler
 from storebench.results.spending import OTHER
@@ -21,11 +21,12 @@ _PLACES = NAMES | {OTHER: "work outside the storage's calls"}
 def find_cause(
     old: Sequence[Observation], new: Sequence[Observation], metric: str, is_gain: bool = False
 ) -> Cause:
-    cause, was, now = _in_times(old, new, metric, is_gain), engines_of(old), engines_of(new)
-    if was == now:
+    cause = _in_times(old, new, metric, is_gain)
+    if not (change := engine_change(old, new)):
         return cause
-    said = f"The I/O engine is {now or 'not on record'}, and was {was or 'not on record'}."
-    engines = {"baseline_io_engine": was or None, "io_engine": now or None}
+    was, now = change
+    said = f"The I/O engine is {now}, and was {was}."
+    engines = {"baseline_io_engine": was, "io_engine": now}
     return Cause(cause.kind, f"{cause.message} {said}", cause.evidence | engines)
 
 

@@ -96,8 +96,13 @@ def _observation(result: Result, parts: list[Part], scores: dict[str, Score]) ->
     )
 
 
-def engines_of(runs: Iterable[Observation]) -> str:
-    """What kept their requests in flight together. Empty if nothing is on record."""
+def engine_change(old: Iterable[Observation], new: Iterable[Observation]) -> tuple[str, str] | None:
+    """The I/O engines of both sides, if both are on record and they differ."""
+    was, now = _engines(old), _engines(new)
+    return (was, now) if was and now and was != now else None
+
+
+def _engines(runs: Iterable[Observation]) -> str:
     return " and ".join(io_engines(window for run in runs for window in run.record.windows))
 
 

@@ -10,7 +10,7 @@ from storebench.reports.gate.baseline import about, is_gated, matching
 from storebench.reports.gate.cause import find_cause
 from storebench.reports.gate.checks import Cause, Check, Comparison, Difference
 from storebench.reports.gate.decision import decide
-from storebench.reports.gate.observations import Observation, engines_of, measured
+from storebench.reports.gate.observations import Observation, engine_change, measured
 from storebench.reports.gate.policy import Policy
 from storebench.results.client_limit import starvation
 
@@ -145,7 +145,7 @@ def _beside(
     old: Sequence[Observation], new: Sequence[Observation], checks: Sequence[Check]
 ) -> Comparison:
     apart = differences(old[-1].run, new[-1].run)
-    if (was := engines_of(old)) and (now := engines_of(new)) and was != now:
-        apart["io_engine"] = was, now
+    if change := engine_change(old, new):
+        apart["io_engine"] = change
     listed = (Difference(case="", key=key, baseline=a, value=b) for key, (a, b) in apart.items())
     return Comparison(tuple(checks), tuple(listed))

@@ -62,6 +62,9 @@ def through(engine, run):
 def test_a_change_of_engine_is_named(sides):
     old, new = sides(everywhere(write=3.5))
     assert "engine" not in cause_of(through("aio", old), through("aio", new)).message
+    unknown = old.with_windows(lambda window: replace(window, io_engines=()))
+    assert "engine" not in cause_of(unknown, through("aio", new)).message
+    assert not gate(unknown, through("aio", new)).differences
     old, new = through("io_uring", old), through("threads", new)
     cause = cause_of(old, new)
     assert cause.message.endswith("of the loss. The I/O engine is threads, and was io_uring.")
