@@ -126,6 +126,16 @@ def test_a_broken_rule_decides_the_verdict(real, rule, options, edit, outcome, v
     assert not any("crashed" in finding.message for finding in result.findings)
 
 
+@pytest.mark.parametrize(("depth", "said"), [(4, None), (32, "only 8 reads in flight, not 64")])
+def test_a_depth_that_the_prefetch_limit_holds_down_draws_a_warning(real, depth, said):
+    reader = {"queue_depth": depth, "read_threads": 2, "batch_size": 2, "prefetch_size": 4}
+    given = {f"reader.{key}": value for key, value in reader.items()}
+    result = result_of(*(with_spec(run, parameters=run.spec.parameters | given) for run in real))
+    found = [finding for finding in result.evidence if finding.rule == "queue-depth"]
+    assert [finding.outcome for finding in found] == ["warn"] * bool(said)
+    assert all(said in each.message and "reader.prefetch_size" in each.advice for each in found)
+
+
 def test_every_rule_is_seen_both_met_and_not_met(real):
     results = [result_of(*at_full_size(real, edition=e, hosts=2, direct=True)) for e in EDITIONS]
     datagen, run, *_ = at_full_size(real, **OLD)

@@ -8,7 +8,7 @@ from storebench.units import format_size
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.layout import SPAN_BYTES
 from storebench.workloads.datasets.sizes import layout_of
-from storebench.workloads.training.loaders.prefetch import prefetch_batches
+from storebench.workloads.training.loaders.prefetch import prefetch_batches, reads_allowed
 from storebench.workloads.training.settings import TrainingSettings
 
 MOST_IN_FLIGHT = 4096
@@ -74,10 +74,14 @@ def describe_access(settings: TrainingSettings) -> str:
     if settings.queue_depth == 1:
         return f"{what} at a time by {settings.access}, {order}{advice}"
     said = f"{what} to a read by pread, {order}, {settings.queue_depth} in flight on each thread"
-    threads = settings.read_threads
-    ahead = prefetch_batches(settings.prefetch, threads) * settings.batch
-    group = min(settings.row_group_samples, settings.samples_per_file)
-    allowed = max(-(-ahead // group), threads) if settings.format == "parquet" else ahead
-    if allowed >= threads * settings.queue_depth:
-        return said
-    return f"{said}, but reader.prefetch_size allows a rank only {allowed}"
+    allowed = capped_depth(settings)
+    return f"{said}, but reader.prefetch_size allows a rank only {allowed}" if allowed else said
+
+
+def capped_depth(settings: TrainingSettings) -> int | None:
+    """The reads that a rank may have in flight, if the prefetch limit holds them down."""
+    threads, is_grouped = settings.read_threads, settings.format == "parquet"
+    group = min(settings.row_group_samples, settings.samples_per_file) if is_grouped else 1
+    batches = prefetch_batches(settings.prefetch, threads)
+    allowed = reads_allowed(batches, threads, settings.batch, group)
+    return allowed if allowed < threads * settings.queue_depth else None

@@ -18,6 +18,16 @@ def prefetch_batches(prefetch: int, threads: int) -> int:
     return threads * (-(-prefetch // threads) or 2)
 
 
+def group_batches(batches: int, threads: int, batch: int, group_samples: int) -> int:
+    """Each reader may hold a row group, however few batches that leaves room for."""
+    return max(batches, -(-threads * group_samples // batch))
+
+
+def reads_allowed(batches: int, threads: int, batch: int, group_samples: int) -> int:
+    """How many random reads the limit lets all of a rank's readers have in flight."""
+    return -(-group_batches(batches, threads, batch, group_samples) * batch // group_samples)
+
+
 class Prefetch:
     """One epoch's parts, handed to readers no further than `batches` ahead of the steps."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from storebench.workloads.datasets.sample_queue import ClaimedRun
 from storebench.workloads.datasets.samples import SampleReader
-from storebench.workloads.training.loaders.prefetch import Prefetch
+from storebench.workloads.training.loaders.prefetch import Prefetch, group_batches, reads_allowed
 from storebench.workloads.training.loaders.run_length import SampleRunLength
 from storebench.workloads.training.sample_order import Draws, SamplePlan
 from storebench.workloads.training.shuffle import Indices
@@ -15,9 +15,8 @@ SampleRun = tuple[Draws, Indices | None, int, int]
 
 class SamplePrefetch(Prefetch):
     def __init__(self, plan: SamplePlan, batches: int, threads: int, reader: SampleReader) -> None:
-        # Each reader may hold a row group, however few batches that leaves room for.
-        batches = max(batches, -(-threads * plan.group_samples // plan.batch))
-        super().__init__(plan, batches, threads, SampleRunLength())
+        limit = (batches, threads, plan.batch, plan.group_samples)
+        super().__init__(plan, group_batches(*limit), threads, SampleRunLength())
         self.group_samples = plan.group_samples
         self._blocks = (
             (draws, reader.rows_for(draws.files, draws.groups)) for draws in plan.draws()
@@ -25,7 +24,7 @@ class SamplePrefetch(Prefetch):
         self._block = next(self._blocks)
         self._place = 0
         self._threads = threads
-        self.depth_allowed = min(-(-self._ahead // self._per_part), plan.part_count)
+        self.depth_allowed = min(reads_allowed(*limit), plan.part_count)
         """How many reads the limit lets all readers have in flight."""
 
     def runs(self) -> Iterator[SampleRun]:

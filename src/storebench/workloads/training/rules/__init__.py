@@ -5,12 +5,13 @@ from msgspec.structs import replace
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.rules import placement
 from storebench.rules.rule import Finding, Rule, mendable, rule
-from storebench.workloads.training.rules import dataset, hosts, job, series, stalls
+from storebench.workloads.training.rules import dataset, depth, hosts, job, series, stalls
 from storebench.workloads.training.series import runs_in
 
 _RULES = (
     stalls.stalls,
     dataset.cache_hides_waste,
+    depth.queue_depth,
     placement.full_size,
     job.model,
     job.parameters,
