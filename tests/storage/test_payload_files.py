@@ -1,9 +1,11 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from storebench import InputError, Storage, StorageError
+from storebench.storage import buffers, payload_files, queues
 from storebench.storage.backends import open_backend
 from storebench.storage.meter import Meter
 
@@ -89,3 +91,39 @@ def test_each_engine_reads_the_same_and_finds_damage(tmp_path, io_engine):
             os.pwrite(file.fileno(), bytes(64), 8192)
         with pytest.raises(StorageError, match="/b is corrupted at byte offset 819"):
             files.read(PLACES, 4096)
+
+
+@pytest.fixture
+def direct(tmp_path, io_engine):
+    storage = Storage(open_backend(str(tmp_path), direct=True), Meter())
+    for name, size_bytes in SIZES.items():
+        storage.write_payload(name, size_bytes, sync=False)
+    with storage.open_payloads(SIZES) as files:
+        yield files
+
+
+@pytest.mark.parametrize("io_engine", [queues.LINUX_AIO], indirect=True)
+def test_a_failed_queue_is_named_and_keeps_its_buffer(direct, compiled, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.EBADF, "Bad file descriptor")
+
+    monkeypatch.setattr(compiled, "read_together", fail)
+    monkeypatch.setattr(payload_files, "_abandoned", [])
+    with pytest.raises(StorageError, match=r"queue \(aio\) .*/a failed: Bad file descriptor"):
+        direct.read(PLACES, 4096)
+    (kept,) = payload_files._abandoned
+    assert not any(kept is each for each in buffers._idle)
+
+
+@pytest.mark.parametrize("io_engine", [queues.LINUX_AIO], indirect=True)
+def test_threads_take_over_after_four_rounds_without_overlap(direct, compiled, monkeypatch):
+    rounds = []
+
+    def one_by_one(*arguments):
+        rounds.append(arguments)
+        return [10**7, 4096] * len(PLACES), 10**7, 0, 0, -1, 0
+
+    monkeypatch.setattr(compiled, "read_together", one_by_one)
+    for _ in range(6):
+        direct.read(PLACES, 4096)
+    assert len(rounds) == 4

@@ -134,7 +134,7 @@ class Compiled(Protocol):
         """
 
     def land(self, flight: object, /) -> None:
-        """Wait for the reads that are still in flight, and drop them."""
+        """Wait for the reads in flight. A further `read_queued` verifies and counts them."""
 
     def read_steps(
         self, buffer: memoryview, steps: list[Any], first: int, files: dict[int, Any], /
@@ -157,7 +157,7 @@ class Compiled(Protocol):
         `files` has a 64-bit descriptor and a payload's secret for each. Returns the reads, the
         nanoseconds of submitting and of checking, and the XOR of the pieces' first words. Then come
         -1 or the index of a faulty piece, and its count of bytes or negative errno. After an
-        OSError the queue is of no use.
+        OSError the queue is of no use, and the kernel may still write to the buffer.
         """
 
     def copy_mapped(

@@ -130,14 +130,24 @@ static int64_t finish(Flight *flight, Call *call)
     return call->checks[at + 1];
 }
 
+/* Whether the caller has what it waits for, or the call has used up its room or its time. */
+static int is_over(const Call *call, int64_t end_ns)
+{
+    return call->due <= 0 || call->done > MOST_READS - MOST_DEPTH || now_ns() >= end_ns;
+}
+
 static void run(Flight *flight, Call *call)
 {
     int is_starved = call->rows == call->rows_end && flight->free_count;
     int64_t end_ns = now_ns() + (is_starved ? STARVED_NS : LONGEST_RUN_NS);
     while (!call->fault) {
         int is_full = send_rows(flight, call);
-        if (flight->error || flight->free_count == flight->depth || !(is_full || is_starved) ||
-            call->due <= 0 || call->done > MOST_READS - MOST_DEPTH || now_ns() >= end_ns)
+        int is_empty = flight->free_count == flight->depth;
+        if (flight->error || is_empty || is_over(call, end_ns))
+            break;
+        /* A free lane needs a row or a file from the caller. While nothing has overlapped, the
+         * reads that have ended come first, since the caller judges the mount by them. */
+        if (!is_full && !is_starved && (flight->has_overlapped || !flight->ended_count))
             break;
         if (!flight->ended_count)
             turn(flight, NULL, 0, is_full ? -1 : STARVED_NS);
@@ -189,7 +199,7 @@ PyObject *read_queued(PyObject *module, PyObject *arguments)
     call.slot_count = slots.len / sizeof(Slot);
     call.goal = goal;
     call.due = unfinished(flight, goal, &first) + Py_MAX(goal - flight->sent, 0);
-    call.faulty = call.fault = call.done = flight->queue_ns = 0;
+    call.faulty = call.fault = call.done = 0;
     if (!call.slot_count)
         flight->error = EINVAL;
     Py_BEGIN_ALLOW_THREADS
@@ -200,8 +210,10 @@ PyObject *read_queued(PyObject *module, PyObject *arguments)
     if (flight->error)
         return failure(flight);
     unfinished(flight, goal, &first);
+    long long queue_ns = flight->queue_ns;
+    flight->queue_ns = 0; /* Not at the start, since a `land` in between adds to it. */
     return Py_BuildValue("NNLLLiiiL", list_of(call.reads, 2 * call.done),
-                         list_of(call.checks, 2 * call.done), (long long)flight->queue_ns,
+                         list_of(call.checks, 2 * call.done), queue_ns,
                          (long long)flight->sent, (long long)first, flight->free_count,
                          flight->has_overlapped, call.fault, (long long)call.faulty);
 }

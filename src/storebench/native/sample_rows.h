@@ -32,9 +32,7 @@ static inline int is_sound(const Row *row, const uint8_t *data)
         return 0;
     if (row->end - row->seal == SEAL_BYTES)
         return 1;
-    /* A TFRecord's own CRC follows its seal. */
-    uint32_t crc = crc_of(seal, SEAL_BYTES, inner);
-    return word_at(seal + SEAL_BYTES) == (crc >> 15 | crc << 17) + 0xA282EAD8;
+    return word_at(seal + SEAL_BYTES) == record_crc(word_at(seal), inner);
 }
 
 /* The descriptor or address of a row's file, or -1 if it is not open. Threads may share slots. */

@@ -97,7 +97,7 @@ class Window(Struct, frozen=True, kw_only=True):
     """How long the block's own thread waited for other ranks."""
     streams: int = 1
     mean_streams: float | None = None
-    """Over the time of its transfers, since a small file has fewer. None if it is not known."""
+    """Over time, since a small file has fewer, and threads may start late. None if not known."""
     io_engines: tuple[str, ...] = ()
     """What ran the requests that a queue could take: `io_uring`, `aio` or `threads`."""
     cache: CacheEvidence | None = None

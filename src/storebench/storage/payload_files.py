@@ -9,21 +9,20 @@ from time import perf_counter_ns
 from typing import final
 
 from storebench import native
-from storebench.errors import InputError
+from storebench.errors import InputError, StorageError
 from storebench.storage import buffers, queues, transfer
 from storebench.storage.faults import refused, wrong_size
 from storebench.storage.files import Reader
 from storebench.storage.meter import Meter
+from storebench.storage.overlap_trial import THREAD_START_NS, OverlapTrial
 from storebench.storage.payload import Payload
 from storebench.storage.posix_files import direct_descriptor
 from storebench.storage.streams import run_streams
 
 MOST_PIECES = queues.MOST_DEPTH
 WORD_BYTES = 8
-TRIAL_ROUNDS = 4
-"""If none of the first of them overlaps its reads, threads take over."""
-_THREAD_NS = 150_000
-"""A read that is quicker than this gains nothing from a thread of its own."""
+_abandoned: list[memoryview] = []
+"""The buffers of queues that failed. The kernel may still write to them, so they stay mapped."""
 
 Place = tuple[int, int]
 
@@ -44,8 +43,7 @@ class PayloadFiles:
         descriptors = [direct_descriptor(file._source) for file in self._files]
         self._table = b""
         self._has_queues = bool(native.compiled) and None not in descriptors
-        """Whether a queue of the kernel's overlaps the reads."""
-        self._doubts = TRIAL_ROUNDS
+        self._trial = OverlapTrial(THREAD_START_NS)
         if self._has_queues:
             rows = zip(descriptors, self._payloads, strict=True)
             self._table = b"".join(struct.pack("q16s", d, payload.secret) for d, payload in rows)
@@ -70,22 +68,31 @@ class PayloadFiles:
             edges |= offset
         buffer = buffers.take(count * size_bytes)
         try:
-            if self._has_queues and not edges % self._alignment_bytes:
+            if self._has_queues and not (self._trial.has_failed or edges % self._alignment_bytes):
                 with queues.borrowed(count, is_direct=True) as queue:
                     if queue:
                         return self._by_kernel(queue, buffer, places, size_bytes)
                 self._has_queues = False
             return self._by_threads(buffer, places, size_bytes)
         finally:
-            buffers.give_back(buffer)
+            if not (_abandoned and any(buffer is each for each in _abandoned)):
+                buffers.give_back(buffer)
 
     def _by_kernel(
         self, queue: queues.Queue, buffer: memoryview, places: Sequence[Place], size: int
     ) -> int:
         assert native.compiled
-        reads, submit_ns, check_ns, word, bad, result = native.compiled.read_together(
-            queue.handle, buffer, self._table, list(places), size
-        )
+        try:
+            reads, submit_ns, check_ns, word, bad, result = native.compiled.read_together(
+                queue.handle, buffer, self._table, list(places), size
+            )
+        except OSError as failure:
+            _abandoned.append(buffer)
+            raise StorageError(
+                f"The kernel's queue ({queue.engine}) for the reads of "
+                f"{self._files[places[0][0]].path} failed: {failure.strerror}. "
+                "Run again. Without direct I/O, threads make these reads."
+            ) from failure
         if bad >= 0:
             if result < 0:
                 error = OSError(-result, os.strerror(-result))
@@ -93,21 +100,15 @@ class PayloadFiles:
             if result == size:
                 self._check(places[bad], buffer[bad * size : (bad + 1) * size], result)
             return self._by_threads(buffer, places, size)  # They go on after a short read.
-        if self._doubts and len(places) > 1:
-            self._weigh(submit_ns, reads[-2], len(places))
+        if self._trial.is_on and len(places) > 1:
+            if submit_ns < 0.9 * reads[-2]:
+                self._trial.note_overlap()
+            else:  # A round counts once, since one delay is in all its reads' times.
+                self._trial.weigh(submit_ns / len(places), size)
         self._meter.record_engine(queue.engine)
         self._meter.record_many("read", reads)
         self._meter.record_operation(check_ns, len(places) * size)
         return word
-
-    def _weigh(self, submit_ns: int, whole_ns: int, count: int) -> None:
-        """Some mounts, such as many of FUSE, do each read while it is submitted, one by one."""
-        if submit_ns < 0.9 * whole_ns or submit_ns < count * _THREAD_NS:
-            self._doubts = 0
-        elif self._doubts > 1:
-            self._doubts -= 1
-        else:
-            self._has_queues = False
 
     def _by_threads(self, buffer: memoryview, places: Sequence[Place], size: int) -> int:
         pieces = [buffer[start : start + size] for start in range(0, len(places) * size, size)]

@@ -17,7 +17,7 @@ from storebench.errors import StorageError
 from storebench.results import spending
 from storebench.results.client_limit import client_limit
 from storebench.results.reader import read_results
-from storebench.storage import open_files, queues
+from storebench.storage import open_files, overlap_trial, queues
 from storebench.storage.backends import open_backend
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.generate import FileWriter
@@ -111,6 +111,49 @@ def test_the_kernels_workers_do_not_make_a_reader_look_busy(tmp_path, io_engine)
     assert bool(limit) == (queues.THREADS in seen.io_engines)
 
 
+@pytest.mark.parametrize("io_engine", [queues.IO_URING], indirect=True)
+def test_threads_take_over_after_four_reads_at_any_depth(
+    tmp_path, io_engine, compiled, monkeypatch
+):
+    """Cached reads end while they are submitted, and here they count as slow."""
+    monkeypatch.setattr(overlap_trial, "_COPY_NS_PER_BYTE", -1000)
+    dataset, paths = made(tmp_path, record_bytes=1028, samples_per_file=192)
+    for path in paths:
+        path.read_bytes()
+    read_queued, answers = compiled.read_queued, []
+    monkeypatch.setattr(
+        compiled, "read_queued", lambda *given: answers.append(read_queued(*given)) or answers[-1]
+    )
+    seen = DeepReads(tmp_path, dataset, 256, direct=False, batch=128).epoch()
+    *_, sent, _, _, has_overlapped, _, _ = answers[-1]
+    if has_overlapped:
+        pytest.skip("this file system gives cached reads to the kernel's workers")
+    assert (sent, seen.io_engines) == (4, (queues.IO_URING, queues.THREADS))
+    assert seen.requests["read"].count == 384
+    assert 1 < seen.mean_streams < seen.streams == 256
+
+
+@pytest.mark.parametrize("io_engine", [queues.LINUX_AIO], indirect=True)
+def test_files_are_opened_together_and_with_no_read_in_flight(
+    tmp_path, io_engine, compiled, monkeypatch
+):
+    dataset, _ = made(tmp_path, files=64, record_bytes=1028, samples_per_file=2)
+    reads, calls = DeepReads(tmp_path, dataset, 32, batch=2, prefetch_size=64), []
+
+    def log(owner, name, letter):
+        call = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.append(letter) or call(*given))
+
+    log(compiled, "read_queued", "r")
+    log(compiled, "land", "l")
+    log(reads.loader._readers[0]._files, "_open", "o")
+    monkeypatch.setattr(overlap_trial, "_MOST_READS", 1)
+    monkeypatch.setattr(overlap_trial, "_COPY_NS_PER_BYTE", 10**9)
+    assert reads.epoch().verified_bytes == 128 * 1028
+    assert calls.count("o") == 64
+    assert re.fullmatch("(lo+r+){2,5}l", "".join(calls))
+
+
 def flip(path):
     data = bytearray(path.read_bytes())
     data[50_000] ^= 1
@@ -170,9 +213,9 @@ def test_the_depth_is_kept_on_a_slow_mount(mounts, io_engine, direct):
     tally = seen.requests["read"]
     assert 5 < tally.busy_s / seen.duration_s <= 8
     assert tally.busy_s / tally.count < 0.04
-    assert spending.threads(seen) == pytest.approx(seen.streams, rel=0.05)
+    assert spending.threads(seen) == pytest.approx(seen.mean_streams or seen.streams, rel=0.05)
     spent_s = spending.spent_s(seen)
-    assert spent_s["read"] > 0.6 * seen.duration_s
+    assert spent_s["read"] > 0.7 * seen.duration_s
 
 
 @pytest.mark.extended
@@ -213,5 +256,6 @@ def test_a_run_in_a_sandbox_says_what_ran(product, compiled, calls, engine):
         8 if "threads" in epoch.io_engines else 1
     )
     said = finding_of(result, "io-engine").message
+    assert said == f"I/O engine: {' and '.join(epoch.io_engines)}"
     assert said in re.sub(r"\s+", " ", done.output)
     assert said in (product.results / "report.html").read_text()

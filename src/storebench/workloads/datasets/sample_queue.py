@@ -4,18 +4,18 @@ from collections import deque
 from time import thread_time
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from storebench import native
 from storebench.errors import StorageError
 from storebench.results.spending import OVERLAP_S, QUEUE_CPU_S
 from storebench.storage import buffers, queues
+from storebench.storage.overlap_trial import OverlapTrial
 from storebench.workloads.datasets.samples import SampleReader
 from storebench.workloads.datasets.span_table import Integers
 
 _RUN_DEPTHS = 8
 """A run is at most this many times the depth, so that it waits for few round trips."""
-_LEAST_TRIAL_READS, _MOST_TRIAL_READS, _TRIAL_NS = 4, 64, 5_000_000
-_COPY_NS, _COPY_NS_PER_BYTE = 20_000, 0.5
-"""A read that is quicker than this came from memory, and gains nothing from a thread."""
 
 
 class ClaimedRun(NamedTuple):
@@ -23,6 +23,10 @@ class ClaimedRun(NamedTuple):
     rows: Integers
     samples: Integers
     """Each row's number in its file."""
+
+
+_Held = deque[tuple[int, ClaimedRun]]
+"""A reader's claims that are not settled, each with the number of its first row."""
 
 
 class Claims(Protocol):
@@ -35,40 +39,26 @@ class Claims(Protocol):
         """Count a claim as read."""
 
 
-class _Trial:
-    """Some mounts, such as many of FUSE, do each read while it is submitted, one by one."""
-
-    def __init__(self) -> None:
-        self.is_on, self.has_failed = True, False
-        self._count = self._time_ns = self._size_bytes = 0
-
-    def weigh(self, reads: list[int], has_overlapped: bool) -> None:
-        self._count += len(reads) // 2
-        self._time_ns += sum(reads[::2])
-        self._size_bytes += sum(reads[1::2])
-        enough = _LEAST_TRIAL_READS if self._time_ns >= _TRIAL_NS else _MOST_TRIAL_READS
-        if has_overlapped or self._count >= enough:
-            copy_ns = self._count * _COPY_NS + self._size_bytes * _COPY_NS_PER_BYTE
-            self.is_on, self.has_failed = False, not has_overlapped and self._time_ns > copy_ns
-
-
 class SampleQueue:
     """It takes only files that all stay open, so that none is closed under a read."""
 
     def __init__(self, reader: SampleReader, depth: int) -> None:
         self._reader, self._depth = reader, depth
         self._is_direct = reader._alignment_bytes > 1
+        self._trial = OverlapTrial()
         self._buffer: memoryview | None = None
+        """None where no queue can take these samples."""
         if lane_bytes := _lane_bytes(reader):
             with queues.borrowed(depth, self._is_direct) as queue:
                 if queue:
-                    self._buffer = buffer = buffers.take(depth * lane_bytes)[: depth * lane_bytes]
-                    buffer[::4096] = bytes(len(buffer[::4096]))  # Fresh memory is slow to touch.
+                    self._buffer = buffers.take(depth * lane_bytes)[: depth * lane_bytes]
+                    buffers.touch(self._buffer)
 
     def read(self, claims: Claims) -> bool:
         """Read until no claim is left. False if threads have to do so, or do the rest."""
-        if self._buffer is None:
+        if self._buffer is None or self._trial.has_failed:
             return False
+        self._trial = OverlapTrial()  # The last epoch's reads may have come from memory.
         assert native.compiled
         reader, start_s = self._reader, thread_time()
         try:
@@ -88,30 +78,30 @@ class SampleQueue:
                 f"The kernel's queue for the reads of {reader._storage.location} failed: "
                 f"{error.strerror}. Set reader.queue_depth=1, and raise reader.read_threads."
             ) from error
-        if self._buffer is not None:
-            reader._meter.record_value(QUEUE_CPU_S, thread_time() - start_s)
-        return self._buffer is not None
+        if self._trial.has_failed:
+            return False
+        reader._meter.record_value(QUEUE_CPU_S, thread_time() - start_s)
+        return True
 
     def _fly(self, flight: object, claims: Claims) -> None:
         assert native.compiled
         reader, meter, files = self._reader, self._reader._meter, self._reader._files
-        held: deque[tuple[int, ClaimedRun]] = deque()  # Each with the number of its first row.
-        claimed = sent = 0
-        room, trial = self._depth, _Trial()
+        held: _Held = deque()
+        rows: Integers = np.empty((0, 0), np.int64)  # Those that are claimed and not yet sent.
+        sent, room, trial = 0, self._depth, self._trial
         while not claims.is_stopped:
-            if sent == claimed and room and self._buffer is not None:
-                most = 1 if trial.is_on else _RUN_DEPTHS * self._depth
-                if claim := claims.claim(most, may_wait=not held):
-                    held.append((claimed, claim))
-                    claimed += len(claim.rows)
+            if not len(rows) and room and not trial.has_failed:
+                rows = self._claim(claims, held, rows, sent)
             if not held:
                 return
-            rows = held[-1][1].rows[sent - held[-1][0] :]
-            if len(rows):
-                files.get(int(rows[0, 0]))
+            if len(rows) and int(rows[0, 0]) not in files:
+                native.compiled.land(flight)  # Or the time of opening would be in their latency.
+                rows = self._open_for(claims, held, rows, sent)
+            sent_before = sent
             reads, checks, queue_ns, sent, verified, room, has_overlapped, fault, faulty = (
                 native.compiled.read_queued(flight, rows, files.table, _end(*held[0]))
             )
+            rows = rows[sent - sent_before :]
             meter.record_many("read", reads)
             meter.record_operations(checks)
             meter.record_value(OVERLAP_S, (sum(reads[::2]) - queue_ns) / 1e9)
@@ -121,10 +111,29 @@ class SampleQueue:
                 raise reader._explain(fault, int(claim.rows[place, 0]), int(claim.samples[place]))
             while held and _end(*held[0]) <= verified:
                 claims.settle(held.popleft()[1].position)
-            if trial.is_on:
-                trial.weigh(reads, bool(has_overlapped))
-                if trial.has_failed:
-                    self._buffer = None
+            if has_overlapped:
+                trial.note_overlap()
+            elif trial.is_on:
+                for time_ns, size_bytes in zip(reads[::2], reads[1::2], strict=True):
+                    trial.weigh(time_ns, size_bytes)
+
+    def _claim(self, claims: Claims, held: _Held, rows: Integers, sent: int) -> Integers:
+        """Returns the unsent `rows`, with those of one more claim if it can be had."""
+        most = 1 if self._trial.is_on else _RUN_DEPTHS * self._depth
+        if not (claim := claims.claim(most, may_wait=not held)):
+            return rows
+        held.append((sent + len(rows), claim))
+        return np.concatenate((rows, claim.rows)) if len(rows) else claim.rows
+
+    def _open_for(self, claims: Claims, held: _Held, rows: Integers, sent: int) -> Integers:
+        """Open the files of enough rows to fill the queue, so that it is seldom emptied for one."""
+        count = 0
+        while not self._trial.is_on and count < len(rows) < self._depth:
+            count, rows = len(rows), self._claim(claims, held, rows, sent)
+        for index in rows[:, 0].tolist():
+            if not claims.is_stopped:
+                self._reader._files.get(index)
+        return rows
 
 
 def _end(first: int, claim: ClaimedRun) -> int:

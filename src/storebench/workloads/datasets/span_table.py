@@ -12,7 +12,7 @@ from storebench.workloads.datasets.seals import SPAN_STEP, span_key
 Integers: TypeAlias = NDArray[np.int64]
 
 UNCHECKED, KEYED, CHAINED, BY_PYTHON = range(4)
-"""How a span is verified. native/read_samples.c has the same list, and the columns of a row."""
+"""How a span is verified. native/sample_rows.h has the same list, and the columns of a row."""
 
 _WORD = 0xFFFFFFFF
 

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
+from itertools import pairwise
+from time import perf_counter, perf_counter_ns
 
 from storebench.errors import InputError
 from storebench.ranks.rank import Rank
@@ -61,13 +62,15 @@ class BuiltinLoader:
         self._run_length = RunLength()
         self._prefetch: Prefetch | None = None
         self._lifetimes_s: list[float] = []
+        self._starts: list[tuple[int, int]] = []
+        """When threads were started in this epoch, in nanoseconds, and how many."""
 
     def start(self, plan: EpochPlan) -> None:
         threads, first = len(self._readers), self._readers[0]
         self._prefetch = Prefetch(plan, self._batches, threads, self._run_length)
         if isinstance(plan, SamplePlan) and isinstance(first, SampleReader):
             self._prefetch = SamplePrefetch(plan, self._batches, threads, first)
-        self._lifetimes_s = []
+        self._lifetimes_s, self._starts = [], [(perf_counter_ns(), threads)]
         self._meter.record_streams(min(threads, plan.part_count))
         for number in range(threads):
             self._start(partial(self._read, number, plan, self._prefetch), self._prefetch)
@@ -83,6 +86,8 @@ class BuiltinLoader:
     def finish(self) -> Effort:
         assert self._prefetch
         self._prefetch.drain()
+        if self._twins and isinstance(self._prefetch, SamplePrefetch):
+            self._record_streams(self._prefetch.depth_allowed)
         return Effort(
             busy_s=sum(self._lifetimes_s) - self._prefetch.idle_s,
             spare_bytes=sum(reader.take_spare_bytes() for reader in self._all_readers()),
@@ -95,6 +100,15 @@ class BuiltinLoader:
     def close(self) -> None:
         if self._prefetch:
             self._prefetch.stop()
+
+    def _record_streams(self, most: int) -> None:
+        """Twins count only from their start, which may follow a queue's trial."""
+        streams = 0
+        for (start_ns, count), (end_ns, _) in pairwise(
+            [*sorted(self._starts), (perf_counter_ns(), 0)]
+        ):
+            streams += count
+            self._meter.record_streams(min(streams, most), end_ns - start_ns)
 
     def _all_readers(self) -> list[DatasetReader]:
         return [*self._readers, *(twin for twins in self._twins.values() for twin in twins)]
@@ -134,7 +148,7 @@ class BuiltinLoader:
             self._twins[number] = reader.twins(depth - 1)
         twins = self._twins[number]
         self._meter.record_engine(queues.THREADS)
-        self._meter.record_streams(min(threads * (len(twins) + 1), prefetch.depth_allowed))
+        self._starts.append((perf_counter_ns(), len(twins)))
         prefetch.add_readers(len(twins))
         try:
             for twin in twins:
