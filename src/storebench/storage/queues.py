@@ -72,8 +72,11 @@ def _cause() -> tuple[str, str]:
     if not native.compiled:
         return "it needs the compiled inner loops", "Compile them, with liburing's headers at hand"
     if not native.ring:
-        advice = "Install liburing and its headers (liburing-dev), and reinstall storebench"
-        return "liburing was missing when storebench was built, or is missing now", advice
+        advice = "Install liburing 2.1 or later and its headers, and reinstall storebench"
+        return (
+            "liburing was missing or too old when storebench was built, or is missing now",
+            advice,
+        )
     if (number := _refused.get(IO_URING)) is None:
         return "the kernel had no room for a queue", "Raise ulimit -l and ulimit -n"
     if number == errno.EINVAL:

@@ -203,10 +203,12 @@ def slow(mounts, limit):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("direct", [True, False], ids=["direct", "buffered"])
+@pytest.mark.parametrize(
+    ("io_engine", "direct"),
+    [("io_uring", True), ("io_uring", False), ("aio", True), ("threads", True), ("threads", False)],
+    indirect=["io_engine"],
+)
 def test_the_depth_is_kept_on_a_slow_mount(mounts, io_engine, direct):
-    if io_engine == queues.LINUX_AIO and not direct:
-        pytest.skip("threads do that")
     dataset, _ = made(mounts.disk, record_bytes=4096, samples_per_file=128)
     reads = DeepReads(slow(mounts, "read=0.02"), dataset, 8, direct=direct)
     seen = reads.epoch()
