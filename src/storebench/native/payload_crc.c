@@ -7,7 +7,7 @@
 
 #include "native.h"
 
-#define BLOCK_BYTES 4096
+#define BLOCK_BYTES 1024
 #define BLOCKS (CHUNK_BYTES / BLOCK_BYTES)
 
 typedef uint32_t Table[256];

@@ -18,7 +18,7 @@ from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import empty_folders, index_names, namer
 from storebench.workloads.datasets.reading import DatasetReader
 from storebench.workloads.datasets.seals import content_id, payload_of, span_key
-from storebench.workloads.datasets.sizes import has_one_size, layout_of, total_bytes
+from storebench.workloads.datasets.sizes import layout_of, shared_layout, total_bytes
 from storebench.workloads.datasets.stream import REQUEST_BYTES, FileStream
 
 THREADS = 4
@@ -77,7 +77,7 @@ class FileWriter:
     def __init__(self, storage: Storage, dataset: Dataset) -> None:
         self._storage, self._shape = storage.at(dataset.folder), dataset.shape
         self._name, self._content = namer(dataset), content_id(dataset)
-        self._layout = layout_of(self._shape, 0) if has_one_size(self._shape) else None
+        self._layout = shared_layout(self._shape)
         self._jpeg = _small_jpeg(self._shape)
         self._buffer = buffers.take(REQUEST_BYTES)
 
@@ -116,7 +116,7 @@ class FileWriter:
 
 def _small_jpeg(shape: Shape) -> Jpeg | None:
     """The layout of every file, if they are pictures that compiled code can make."""
-    layout = layout_of(shape, 0) if has_one_size(shape) else None
+    layout = shared_layout(shape)
     return layout if isinstance(layout, Jpeg) and layout.size_bytes <= REQUEST_BYTES else None
 
 

@@ -17,7 +17,7 @@ from storebench.workloads.datasets.dataset import Dataset
 from storebench.workloads.datasets.formats.layout import Layout
 from storebench.workloads.datasets.names import namer
 from storebench.workloads.datasets.seals import BrokenSeal, SealCheck, content_id, span_key
-from storebench.workloads.datasets.sizes import has_one_size, layout_of
+from storebench.workloads.datasets.sizes import layout_of, shared_layout
 
 HEADER_READ_BYTES = 4096
 
@@ -49,11 +49,8 @@ class DatasetReader:
         self._header_read_bytes = self._aligned(HEADER_READ_BYTES)
         self._header_bytes = header_reads * self._header_read_bytes
         self._content = content_id(dataset)
-        self._layout: Layout | None = None
+        self._layout = shared_layout(dataset.shape) if self._is_ours else None
         self._small = SmallFiles(self._storage, self._buffer)
-        if self._is_ours and has_one_size(dataset.shape):
-            self._layout = layout = layout_of(dataset.shape, 0)
-            layout.ending(layout.spans - 1, 0, 0)  # Builds any footer before the clock starts.
 
     def read(self, index: int, first_sample: int = 0, samples: int | None = None) -> Iterator[int]:
         """Read part of a file. After each request, yields how many more samples are complete."""

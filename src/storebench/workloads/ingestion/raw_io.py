@@ -10,7 +10,7 @@ from storebench.errors import StorageError
 from storebench.storage import buffers
 from storebench.storage.checksum import crc32c
 from storebench.storage.payload import CHUNK_BYTES, Payload
-from storebench.storage.small_files import SmallFile, SmallFiles
+from storebench.storage.small_files import SmallFiles
 from storebench.storage.storage import Storage
 from storebench.workloads.datasets.seals import span_key
 from storebench.workloads.ingestion.raw import RawFiles
@@ -49,7 +49,11 @@ class RawIo:
                     "what was written. Check the storage's health, then land it again."
                 )
 
-        files = [self._to_read(index) for index in indexes]
+        name, key = self._files.name, self._key
+        files = [
+            (name(n), size, span_key(key, n, 0), size - _SEAL_BYTES, size - _SEAL_BYTES)
+            for n, size in zip(indexes, map(self._files.size_bytes, indexes), strict=True)
+        ]
         self._small.read(files, check)
 
     def close(self) -> None:
@@ -66,8 +70,3 @@ class RawIo:
         buffer[seal:size_bytes] = crc.to_bytes(_SEAL_BYTES, "little")
         payload_ns = perf_counter_ns() - start_ns
         self._storage._write(self._files.name(index), buffer[:size_bytes], sync, payload_ns)
-
-    def _to_read(self, index: int) -> SmallFile:
-        size_bytes = self._files.size_bytes(index)
-        seal = size_bytes - _SEAL_BYTES
-        return self._files.name(index), size_bytes, span_key(self._key, index, 0), seal, seal
