@@ -156,7 +156,9 @@ def test_a_cut_at_any_moment_gives_the_data_or_an_error(storage, tmp_path, inner
 
 @pytest.mark.parametrize("advice", ["normal", "random", "sequential"])
 def test_the_disk_delivers_what_it_does_to_a_numpy_memmap(storage, tmp_path, advice, inner_loops):
-    storage.write("large", bytes(range(256)) * (32 << 10))
+    # A file each, because pages that are still being read ahead cannot be evicted.
+    for name in ("large", "twin"):
+        storage.write(name, bytes(range(256)) * (32 << 10))
     offsets = [5_000_000, 1_000_001, 7_500_000]
 
     def fetched(read):
@@ -168,8 +170,8 @@ def test_the_disk_delivers_what_it_does_to_a_numpy_memmap(storage, tmp_path, adv
     storage.evict("large")
     with MappedReader(storage, "large", advice) as file:
         ours = fetched(lambda offset: file.read(offset, 9000))
-    storage.evict("large")
-    real = np.memmap(tmp_path / "large", mode="r")
+    storage.evict("twin")
+    real = np.memmap(tmp_path / "twin", mode="r")
     real.base.madvise(getattr(mmap, f"MADV_{advice.upper()}"))
     real_bytes = fetched(lambda offset: real[offset : offset + 9000].tobytes())
     assert ours == pytest.approx(real_bytes, rel=0.15)
