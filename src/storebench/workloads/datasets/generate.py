@@ -39,7 +39,7 @@ def generate_dataset(rank: Rank, dataset: Dataset, resume: bool = False) -> int:
         import_module("numpy")  # Before the clock starts.
     storage.warm_up(streams=THREADS)
     # One queue for all threads, because files differ in size.
-    most = _MOST_TOGETHER if _small_jpeg(dataset.shape) else 1
+    most = _MOST_TOGETHER if _small_jpeg(shared_layout(dataset.shape)) else 1
     together = min(len(share) // (8 * THREADS), most) or 1
     places = range(len(share))
     queue = iter(places[::together])
@@ -78,7 +78,7 @@ class FileWriter:
         self._storage, self._shape = storage.at(dataset.folder), dataset.shape
         self._name, self._content = namer(dataset), content_id(dataset)
         self._layout = shared_layout(self._shape)
-        self._jpeg = _small_jpeg(self._shape)
+        self._jpeg = _small_jpeg(self._layout)
         self._buffer = buffers.take(REQUEST_BYTES)
 
     def write_each(self, indexes: list[int]) -> None:
@@ -114,9 +114,8 @@ class FileWriter:
         buffers.give_back(self._buffer)
 
 
-def _small_jpeg(shape: Shape) -> Jpeg | None:
-    """The layout of every file, if they are pictures that compiled code can make."""
-    layout = shared_layout(shape)
+def _small_jpeg(layout: Layout | None) -> Jpeg | None:
+    """The layout that all files share, if they are pictures that compiled code can make."""
     return layout if isinstance(layout, Jpeg) and layout.size_bytes <= REQUEST_BYTES else None
 
 
