@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # Without cached bytecode, every rank of every run would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench wheels
+.PHONY: demo test lint docs bench wheels
 
 demo: $(VENV)/.installed
 	$(BIN)/pytest suites/checkpointing
@@ -20,6 +20,10 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m manual
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks

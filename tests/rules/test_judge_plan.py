@@ -1,8 +1,5 @@
-from pathlib import Path
-
 import pytest
 
-from storebench.reports.rule_page import with_current_tables
 from storebench.results.records import Host, StorageFacts
 from storebench.results.run import Run
 from storebench.results.spec import EDITIONS
@@ -67,11 +64,3 @@ def test_only_a_worse_verdict_misses_a_division(division, accepted):
 def test_the_editions_agree_with_the_presets(edition):
     published = limits_of(edition).closed_ranks
     assert {model: preset_settings(model).job_ranks for model in published} == published
-
-
-def test_the_rules_page_is_current():
-    page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-    assert "| `checkpoint-count`" in page
-    assert page == with_current_tables(page), (
-        "Run python -m storebench.reports.rule_page docs/rules.md"
-    )

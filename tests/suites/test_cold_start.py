@@ -1,7 +1,6 @@
 """The inference suite's publish and load, run as a user runs them."""
 
 import json
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from safetensors import safe_open
 
 from edited_runs import cut_to, finding_of, report_of, result_of, with_spec, with_windows
 from product import Product, refused
-from storebench.reports.rule_page import with_current_tables
 from storebench.results.reader import read_results
 from storebench.results.records import CacheEvidence
 from storebench.units import GIB, MIB
@@ -130,12 +128,6 @@ def test_serving_completes_its_cases_result_once(runs):
     phase = replace(runs[1].phases[0], name="serve", windows=(), data_id=None, found=())
     later = [replace(runs[1], path=name, stamp=name, phases=(phase,)) for name in ("a", "b")]
     assert [len(result.runs) for result in report_of(*runs, *later).results] == [3, 1]
-
-
-def test_the_page_lists_the_current_rules():
-    page = (Path(__file__).parents[2] / "docs/inference.md").read_text(encoding="utf-8")
-    assert "| `published`" in page
-    assert page == with_current_tables(page)
 
 
 @pytest.mark.extended

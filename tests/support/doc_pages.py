@@ -1,6 +1,5 @@
 """The Markdown pages, and the commands that they show."""
 
-import json
 import re
 import shlex
 
@@ -10,7 +9,7 @@ README = CHECKOUT / "README.md"
 PAGES = [
     README,
     CHECKOUT / "CONTRIBUTING.md",
-    *sorted(CHECKOUT.glob("docs/*.md")),
+    *sorted(CHECKOUT.glob("docs/**/*.md")),
     *sorted(CHECKOUT.glob("examples/**/*.md")),
 ]
 FENCE = re.compile(r"(?ms)^```\w*\n(.*?)^```")
@@ -31,8 +30,3 @@ def commands(page, program):
     return [
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{program} ")
     ]
-
-
-def shown(field):
-    """A setting's default, as the tables of parameters have it."""
-    return "required" if field.required else json.dumps(field.default).strip('"')

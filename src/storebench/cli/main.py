@@ -31,7 +31,7 @@ COMMANDS = [
 _READ_TEXT = ("doctor", "size", "report", "compare", "aggregate", "system", "package", "validate")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def command_parser() -> Parser:
     parser = Parser(
         prog="storebench", description="Measure how well storage serves machine learning."
     )
@@ -44,9 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparsers.choices[name].add_argument(
             "--encoding", metavar="NAME", help=f"of files that are not Unicode (default: {GUESS})"
         )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = parser.parse_args(arguments)
+    options = command_parser().parse_args(arguments)
     try:
         name_encoding(options.encoding)
         with warnings.catch_warnings():

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from doc_pages import shown
 from storebench.errors import InputError
-from storebench.inputs.settings import parameters_in, parameters_of
+from storebench.inputs.settings import parameters_of
 from storebench.workloads.checkpointing.definition import WORKLOAD as CHECKPOINTING
 from storebench.workloads.checkpointing.layout import checkpoint_bytes
 from storebench.workloads.checkpointing.models import model_shape, preset_settings
@@ -154,15 +153,6 @@ def test_the_plan_counts_every_checkpoint_that_is_kept():
     plan = CHECKPOINTING.plan(resolve(model="llama3-405b", scale=1.0), ["write", "read"])
     assert (plan.storage_bytes, plan.files) == (10 * (29706158080 + 76105374720), 480)
     assert plan.details["Mode"] == "subset: 8 of 512 ranks"
-
-
-def test_the_page_lists_every_parameter():
-    rows = [
-        f"| `{p.key}` | {shown(p.field)} | {p.expected} |"
-        for p in parameters_in(CheckpointSettings).values()
-    ]
-    table = PAGE.partition("## Parameters")[2]
-    assert re.findall(r"^(\| `.*\|) [^|]+ \|$", table, re.MULTILINE) == rows, "\n".join(rows)
 
 
 def test_the_layout_imports_nothing_heavy():

@@ -1,8 +1,6 @@
 import pytest
 
-from product import CHECKOUT
 from storebench.errors import InputError
-from storebench.reports.rule_page import with_current_tables
 from storebench.workloads.draft import Request
 from storebench.workloads.pipeline.definition import WORKLOAD as PIPELINE
 from storebench.workloads.pipeline.stages import stages_of
@@ -38,13 +36,6 @@ def test_a_bad_entry_is_named_with_its_file_and_line(tmp_path, text):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=r"mine\.yaml:2"):
         resolved(model=str(tmp_path / "mine.yaml"))
-
-
-def test_the_page_lists_the_current_rules():
-    page = (CHECKOUT / "docs/pipeline.md").read_text()
-    assert page == with_current_tables(page), (
-        "Run python -m storebench.reports.rule_page docs/pipeline.md"
-    )
 
 
 def test_a_stages_parameter_is_honoured_or_refused():

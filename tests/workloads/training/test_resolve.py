@@ -6,9 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from doc_pages import shown
 from storebench.errors import InputError
-from storebench.inputs.settings import parameters_in
 from storebench.results.records import Host
 from storebench.results.spec import Spec
 from storebench.units import GIB, MIB
@@ -279,16 +277,6 @@ def test_the_manual_gives_each_presets_figures():
         shape = (settings.format, settings.samples_per_file, settings.record_bytes, settings.epochs)
         assert " | ".join(map(str, (*shape, floor))) in row
         assert f"{accelerator or 'unnamed'}: {settings.batch}, {settings.compute_s}" in row
-
-
-def test_the_manual_lists_every_parameter():
-    rows = [
-        f"| `{p.key}` | {shown(p.field)} "
-        f"| {', or '.join(dict.fromkeys(p.expected.split(', or ')))} |"
-        for p in parameters_in(TrainingSettings).values()
-    ]
-    table = PAGE.partition("## Parameters")[2]
-    assert re.findall(r"^(\| `.*\|) [^|]+ \|$", table, re.MULTILINE) == rows, "\n".join(rows)
 
 
 def test_the_settings_import_nothing_heavy():

@@ -1,0 +1,1 @@
+"""Writes the pages of the manual that come from the code. Run `python -m manual`."""

@@ -1,0 +1,21 @@
+"""Every generated file, under its path in docs/."""
+
+from pathlib import Path
+
+from manual import commands, metrics, options, parameters, rules
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"
+
+PAGES = {
+    "reference/options.md": options.page,
+    "reference/commands.md": commands.page,
+    "reference/parameters.md": parameters.page,
+    "reference/metrics.md": metrics.page,
+    "reference/rules.md": rules.page,
+}
+"""Each function yields the blocks of its page: headings, paragraphs and tables."""
+
+
+def generated() -> dict[str, str]:
+    return {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
