@@ -62,6 +62,9 @@ class Product:
     def cli(self, *arguments, **options):
         return self.finish(self.python("-m", "storebench.cli", *arguments, **options))
 
+    def shell(self, command, env=None):
+        return self.finish(self._start([*self.prefix, "bash", "-ec", command], env))
+
     def finish(self, process, timeout=240):
         try:
             stdout, stderr = process.communicate(timeout=timeout)

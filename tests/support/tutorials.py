@@ -1,0 +1,64 @@
+"""Follows a tutorial: saves the files that it gives, and runs its `console` blocks in a shell."""
+
+import os
+import re
+import sys
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from product import CHECKOUT
+
+BLOCK = re.compile(r'(?ms)^```(\w+)(?: title="([^"]+)")?\n(.*?)^```')
+COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n")
+LEAST_LIKENESS = 0.6
+"""A measured run's figures are masked, and its remarks on them still differ from run to run."""
+
+
+class Step(NamedTuple):
+    command: str
+    shown: str
+    exit_code: int
+
+
+def steps_in(block):
+    parts = COMMAND.split(block)[1:]
+    steps = []
+    for command, shown in zip(parts[::2], parts[1::2], strict=True):
+        if command == "echo $?":
+            steps[-1] = steps[-1]._replace(exit_code=int(shown))
+        else:
+            steps.append(Step(command, shown, 0))
+    return steps
+
+
+def follow(name, product, places):
+    """Returns each step with its output. `places` has what stands in for the page's storage."""
+    page = (CHECKOUT / f"docs/tutorials/{name}.md").read_text(encoding="utf-8")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    followed = []
+    for language, file, block in BLOCK.findall(page):
+        if file:
+            product.write(file, _swapped(block, places.items()))
+        for step in steps_in(block) if language == "console" else ():
+            done = product.shell(_swapped(step.command, places.items()), env={"PATH": path})
+            assert done.returncode == step.exit_code, f"{step.command}\n{done.output}"
+            followed.append((step, _swapped(done.output, map(reversed, places.items()))))
+    return followed
+
+
+def likeness(shown, output):
+    """The share of the page's words that the output has too, in the same order."""
+    words = _words(shown)
+    same = SequenceMatcher(None, words, _words(output), autojunk=False).get_matching_blocks()
+    return sum(block.size for block in same) / len(words) if words else 1
+
+
+def _words(text):
+    return re.findall(r"[A-Za-z][\w-]+", text)
+
+
+def _swapped(text, pairs):
+    for old, new in pairs:
+        text = text.replace(str(old), str(new))
+    return text
