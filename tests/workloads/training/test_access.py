@@ -154,6 +154,5 @@ def test_a_mapped_run_is_cold_in_every_epoch_and_shows_its_waste(product, loader
     if result.attempt.lead.storage.filesystem in ("ext4", "xfs"):
         assert [(e.cache.state, e.cache.resident_bytes) for e in epochs] == [("cold", 0)] * 2
         fetched_bytes = sum(epoch.cache.device_read_bytes for epoch in epochs) / 2
-        assert figures["fetched_gib"] * GIB == pytest.approx(fetched_bytes)
         assert figures["read_amplification"] == pytest.approx(fetched_bytes / (12 * 32772))
         assert "Read amplification" in done.output

@@ -11,8 +11,6 @@ metrics:
   needed_gib_per_s: {label: Each accelerator needs, unit: GiB/s, phase: train}
   read_amplification: {label: Read amplification, unit: x, better: lower, phase: train, optional: true}
   used_gib: {label: Used per epoch, unit: GiB, phase: train, optional: true}
-  fetched_gib: {label: Fetched per epoch, unit: GiB, phase: train, optional: true}
-  read_ahead_kib: {label: Read-ahead, unit: KiB, phase: train, optional: true}
   datagen_gib_per_s: {label: Generation rate, unit: GiB/s, better: higher, phase: datagen}
   dataset_gib: {label: Dataset size, unit: GiB, phase: train}
   measured_runs: {label: Measured runs, phase: train}

@@ -9,7 +9,7 @@ from storebench.results.machines import by_machine, usable_memory
 from storebench.results.records import Host
 from storebench.results.run import JobWindow, Run
 from storebench.results.scoring import measures
-from storebench.results.scoring.amplification import _read_ahead_settings, read_amplification
+from storebench.results.scoring.amplification import read_amplification
 from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.units import GIB
 from storebench.workloads.training.epochs import total
@@ -30,13 +30,8 @@ def measure_fetching(attempt: Attempt, runs: Sequence[Run]) -> dict[str, Measure
     epochs = [epoch for run in runs for epoch in run.windows("epoch")]
     used = [_used_bytes(epoch) for epoch in epochs]
     ratio = read_amplification(attempt, epochs, used)
-    told = (size for host in attempt.lead.hosts for size in _read_ahead_settings(host.surroundings))
-    sizes_kib = {int(size) for size in told if size.isdecimal()}
     used_gib = measures.mean(
         None if size_bytes is None else size_bytes / GIB for size_bytes in used
-    )
-    fetched_gib = measures.mean(
-        a * b for a, b in zip(ratio.samples, used_gib.samples, strict=False)
     )
     is_told = reads_by_sample(attempt.lead) or (ratio.value or 0) >= NOTABLE_RATIO
     return {
@@ -46,8 +41,6 @@ def measure_fetching(attempt: Attempt, runs: Sequence[Run]) -> dict[str, Measure
             headline=reads_by_sample(attempt.lead) and ratio.value is not None,
         ),
         "used_gib": used_gib,
-        "fetched_gib": fetched_gib,
-        "read_ahead_kib": Measurement(min(sizes_kib) if len(sizes_kib) == 1 else None),
     }
 
 
