@@ -70,6 +70,7 @@ nav:
       - reference/parameters.md
       - reference/metrics.md
       - reference/rules.md
+      - reference/training-models.md
       - reference/api.md
       - reference/results.md
       - reference/schemas.md

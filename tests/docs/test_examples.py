@@ -52,8 +52,6 @@ def make_the_files_that_examples_name(folder):
     lines = fenced_lines(CHECKOUT / "docs/request-traces.md")
     request = next(line for line in lines if line.startswith("{"))
     (folder / "conversation.jsonl.gz").write_bytes(gzip.compress(request.encode()))
-    lines = fenced_lines(CHECKOUT / "docs/random-access.md")
-    (folder / "tokens.yaml").write_text("\n".join(line for line in lines if line.endswith("}")))
 
 
 @pytest.mark.extended

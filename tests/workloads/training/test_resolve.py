@@ -18,7 +18,7 @@ from storebench.workloads.training.settings import TrainingSettings, shape_of, s
 from storebench.workloads.training.trial import shrunken
 
 ROOT = Path(__file__).parents[3]
-PAGE = (ROOT / "docs/training.md").read_text()
+PAGE = (ROOT / "docs/suites/training.md").read_text()
 SPEECH, X1 = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 PAIRS = [
     (model, name)
@@ -267,16 +267,6 @@ def test_listed_columns_decide_the_row(saved):
 def test_a_bad_file_is_refused_at_its_line(saved, text, words):
     with pytest.raises(InputError, match=rf"mine\.yaml{words}"):
         resolve(model=saved(text))
-
-
-def test_the_manual_gives_each_presets_figures():
-    for model, accelerator in PAIRS:
-        settings = resolve(model=model, accelerator=accelerator, scale=1).settings(TrainingSettings)
-        row = re.search(rf"^\| {model} \|.*", PAGE, re.MULTILINE)[0]
-        floor = f"{settings.au_floor:.0%}" if settings.au_floor else "none"
-        shape = (settings.format, settings.samples_per_file, settings.record_bytes, settings.epochs)
-        assert " | ".join(map(str, (*shape, floor))) in row
-        assert f"{accelerator or 'unnamed'}: {settings.batch}, {settings.compute_s}" in row
 
 
 def test_the_settings_import_nothing_heavy():

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 SCHEMA = "storebench-dataset/2"
 UNSEEDED_SCHEMA = "storebench-dataset/1"
-"""A dataset with no seed, whose content follows from its shape alone."""
+"""A dataset with no seed. All those of one shape hold the same bytes, which can be deduplicated."""
 
 
 class Shape(Struct, frozen=True, kw_only=True):
@@ -23,7 +23,7 @@ class Shape(Struct, frozen=True, kw_only=True):
     """For Parquet: each column's name, element type and elements per row."""
     row_group_samples: int = 1024
     seed: int = 10
-    """For the sizes, which are the same in every run."""
+    """The seed of the files' sizes, which are the same in every run."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -42,7 +42,7 @@ class Dataset(Struct, frozen=True, kw_only=True):
     folder: str
     """Below the storage folder."""
     shape: Shape
-    """What is there, which may be more files than a run uses."""
+    """That of the files on the storage, which may be more than a run uses."""
     size_bytes: int | None
     origin: Literal["storebench", "official", "user"] = "storebench"
     """Only storebench's own data can be verified."""

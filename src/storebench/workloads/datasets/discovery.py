@@ -75,11 +75,11 @@ def _data_files(
 
 
 def _refuse_if_hidden(area: Area, passed_over: list[PassedOver]) -> None:
-    """Or a dataset on a mount that is missing would be taken for room to generate one."""
+    """Otherwise a link to a missing mount would look like an empty folder to generate in."""
     if doubts := [each for each in passed_over if each.may_hide_files]:
         raise StorageError(
             f"{area.location} shows no dataset, but {escaped(str(min(doubts)))}. "
-            "Mend that or remove it, or choose another folder."
+            "Repair or remove that path, or choose another folder."
         )
 
 
@@ -88,7 +88,7 @@ def _is_of(format: str, name: str) -> bool:
 
 
 def _by_size(area: Area, found: Dataset) -> Shape:
-    """As many samples to a file as fit, because shards come in any size."""
+    """Count as many samples to a file as fit the mean size of some of the shards."""
     shape = found.shape
     indexes = range(0, shape.files, -(-shape.files // _MEASURED_FILES))
     mean_bytes = sum(area._storage.size(file_name(found, n)) for n in indexes) // len(indexes)

@@ -1,4 +1,8 @@
-"""What each rank does to write its share of a dataset."""
+"""What each rank does to write its share of a dataset.
+
+A file is written from start to end and then synced, and its indexes follow in the same way, so none
+is ever held in memory. The bytes do not depend on the number of ranks.
+"""
 
 import os
 from collections.abc import Iterator
@@ -22,7 +26,7 @@ from storebench.workloads.datasets.sizes import layout_of, shared_layout, total_
 from storebench.workloads.datasets.stream import REQUEST_BYTES, FileStream
 
 THREADS = 4
-"""So that some threads make data while others wait for a write or a sync."""
+"""In each rank, so that some threads make data while others wait for a write or a sync."""
 _MOST_TOGETHER = 16
 """Small pictures that one thread writes in a row, which costs less than one by one."""
 

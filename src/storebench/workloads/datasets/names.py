@@ -1,4 +1,9 @@
-"""Where a dataset's files are: the layout of the official tool."""
+"""Where a dataset's files are: the layout of the official tool. This is a stored format.
+
+File 7 of 168 is train/img_007_of_168.npz, as numbers count from 0 and are padded to the digits of
+the count. With 10 subfolders, file 17 is in train/07/, which is its number modulo 10. TFRecord's
+indexes all stay in index/train/.
+"""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Knows storebench's own dataset files where they hold too little payload to show it."""
+"""Recognises storebench's own dataset files that hold too little payload to be known by it."""
 
 from contextlib import suppress
 from itertools import islice
@@ -35,7 +35,7 @@ def is_dataset_file(storage: Storage, claim: Claim, name: str) -> bool:
             return _starts_alike(storage, name, _first_bytes(dataset, index))
         indexes = zip(index_names(shape, index), layout_of(shape, index).indexes(), strict=True)
         own_name, parts = next((each for each in indexes if name.endswith(each[0])), ("", ()))
-        # Another tool makes the same index for the same shape, so its data file has a say too.
+        # Another tool makes the same index for the same shape, so check its data file too.
         data_name = name.removesuffix(own_name) + file_name(dataset, index)
         return _starts_alike(storage, name, b"".join(islice(parts, _INDEX_PARTS))) and (
             not storage.exists(data_name)

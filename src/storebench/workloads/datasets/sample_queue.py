@@ -1,4 +1,8 @@
-"""Keeps several of a reader's samples in flight through a queue of the kernel's."""
+"""Keeps several of a reader's samples in flight through a queue of the kernel's.
+
+A queue takes only storebench's own files, of one size and with several samples each. For other
+files, and for tar, arrow and parquet, the loader starts a thread for each read in flight.
+"""
 
 from collections import deque
 from time import thread_time
@@ -95,7 +99,7 @@ class SampleQueue:
             if not held:
                 return
             if len(rows) and int(rows[0, 0]) not in files:
-                native.compiled.land(flight)  # Or the time of opening would be in their latency.
+                native.compiled.land(flight)  # Wait, so that no latency includes an open.
                 rows = self._open_for(claims, held, rows, sent)
             sent_before = sent
             reads, checks, queue_ns, sent, verified, room, has_overlapped, fault, faulty = (

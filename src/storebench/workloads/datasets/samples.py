@@ -29,7 +29,7 @@ from storebench.workloads.datasets.sizes import layout_of
 from storebench.workloads.datasets.span_table import Integers, SpanTable
 
 _BROKEN_SEAL, _SHORT = -1, -2
-"""The faults of the compiled loop, beside errno's."""
+"""The compiled loop's own error codes. Its others are values of errno."""
 _LAYOUTS_KEPT = 256
 
 
@@ -45,7 +45,7 @@ def has_survey(dataset: Dataset) -> bool:
 
 
 def _untouched(size_bytes: int) -> memoryview:
-    """It takes only as much memory as the samples fill."""
+    """A buffer that takes only as much memory as the samples fill."""
     memory = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE)
     with suppress(OSError):  # Not every kernel has huge pages.
         memory.madvise(mmap.MADV_NOHUGEPAGE)
@@ -78,7 +78,7 @@ class SampleReader(DatasetReader):
         self._slots = 1 if is_read_once else max(slots, 1)
         self._keeps_all_open = not is_read_once and slots == shape.files
         self._files = OpenFiles(self._slots, self._open)
-        # A back end that wraps or extends this one has to see every call, as has the ledger.
+        # Compiled code would bypass a back end that extends this one, and also the ledger.
         is_plain = type(storage._backend) is PosixBackend and (mapped or not ledger.is_kept())
         self._compiled = native.compiled if is_plain else None
         self._table: SpanTable | None = None
@@ -170,7 +170,8 @@ class SampleReader(DatasetReader):
             nominal_bytes = round(self._shape.samples_per_file * self._shape.record_bytes)
             found = file.size_bytes
             self._sizes_bytes[index % self._slots] = nominal_bytes if found is None else found
-        elif not file._defers:  # There it would be a request, and a short reply shows the same.
+        # Where the open is deferred, the size would cost a request. A short reply shows it too.
+        elif not file._defers:
             size_bytes = (self._layout or self._layout_of(index)).size_bytes
             if (found := file.size_bytes) not in (None, size_bytes):
                 with file:

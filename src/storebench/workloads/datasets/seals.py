@@ -5,6 +5,9 @@ stands for the dataset's shape and seed, the file's index and the span's number.
 
 Chained seals are masked so that a sound span's CRC, seal included, is the next span's key. So a
 span can be verified alone, and any run of spans takes one pass as well, however small they are.
+
+A seal catches any one changed byte. It misses wider damage, a misplaced block or another dataset's
+file about once in 2**32 times, and is no defence against forgery. Index files have no seals.
 """
 
 from hashlib import shake_128
@@ -19,7 +22,7 @@ from storebench.workloads.datasets.formats.chained import Chained
 from storebench.workloads.datasets.formats.layout import SEAL_BYTES, Layout
 
 SPAN_STEP = 0x85EBCA6B
-"""From one span's key to the next."""
+"""The step from one span's key to the next."""
 
 _FORMAT = "storebench-dataset-file/1"
 

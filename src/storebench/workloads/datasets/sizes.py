@@ -18,7 +18,11 @@ def has_one_size(shape: Shape) -> bool:
 
 
 def sides(shape: Shape, index: int) -> tuple[int, int]:
-    """The height and width of a file's samples: two normal draws, as in the official tool."""
+    """The height and width of a file's samples: two normal draws, as in the official tool.
+
+    Their mean is the root of the sample size, so sizes spread by about the deviation over root 2.
+    The draws come from a hash of the index, and so are not the official tool's own.
+    """
     mean = max(isqrt(int(shape.record_bytes)), MIN_SIDE)
     if has_one_size(shape):
         return mean, mean

@@ -12,7 +12,7 @@ from storebench.workloads.training.loaders.prefetch import prefetch_batches, rea
 from storebench.workloads.training.settings import TrainingSettings
 
 MOST_IN_FLIGHT = 4096
-"""In a rank, where each may need a thread."""
+"""The most reads in flight in one rank, because each may need a thread."""
 
 
 def check_access(settings: TrainingSettings, storage: str) -> None:

@@ -1,4 +1,10 @@
-"""The emulated accelerator's part of a step: think, and meet the other ranks."""
+"""The emulated accelerator's part of a step: sleep for the compute time, and meet the other ranks.
+
+A sleep always overshoots, by about 3% at 3.5 ms, so later sleeps are cut short to repay that. A
+rank that wakes late also holds up the others, which `ranks.waking` prevents by spinning. That needs
+a core for each rank: with the late wake-ups of benchmarks/step_loop.py, four ranks on two cores
+reach an AU of about 59% on cosmoflow.
+"""
 
 from time import perf_counter
 

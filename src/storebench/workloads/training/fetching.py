@@ -15,7 +15,7 @@ from storebench.units import GIB
 from storebench.workloads.training.epochs import total
 
 NOTABLE_RATIO = 1.1
-"""A stream's amplification is remarked on only from here."""
+"""A streaming run's amplification gets a remark only if it is at least this."""
 SATURATED_SHARE = 0.25
 """Once a host has fetched this much of a dataset, its cache has hidden an eighth of the waste."""
 PAGE_EDGES_MATTER_BYTES = 64 << 10

@@ -1,4 +1,4 @@
-"""What each rank does to train: wait for a batch, think, and meet the other ranks."""
+"""What each rank does to train: wait for a batch, compute, and meet the other ranks."""
 
 import os
 import threading
@@ -161,6 +161,7 @@ def _run_epoch(
         rank.add("samples", samples)
         rank.add("compute_s", compute_s)
         rank.add("nominal_compute_s", plan.steps * compute.step_s)
+        # This CPU time is left out of `cpu_s`, and so of the tests for a client limit.
         rank.add("spin_cpu_s", spinning.spent.cpu_s - spun_s)
         rank.add("wait_s", wait_s)
         rank.add("barrier_s", barrier_s)

@@ -39,7 +39,7 @@ class TrainedModel(Struct, frozen=True):
     name: str
     layer: Layer
     figures: dict[str, Figures]
-    """By accelerator, oldest first."""
+    """By accelerator, oldest first. The last stands in where the edition's usual one is absent."""
     accelerator: str | None = None
     """The one that the layer's own figures were published for."""
     departures: Departures = {}

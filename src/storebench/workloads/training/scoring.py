@@ -22,7 +22,8 @@ from storebench.workloads.training.trial import shrunken
 CURVE_METRICS = ("au_percent", "samples_per_s", "read_gib_per_s", "needed_gib_per_s")
 CURVE_LABELS = ("AU %", "Samples/s", "GiB/s", "Each needs GiB/s", "Holds floor")
 LEAST_WHOLE_SHARE = 2 / 3
-"""Of the floor, for an AU that includes step 1. Below it, reading ahead hid the storage's pace."""
+"""The share of the floor that the AU must reach with step 1 included. Below that, reading ahead
+during step 1 hid the storage's pace."""
 _TRIAL_RANKS = Metric(
     label="Most ranks in this trial", better="higher", headline=True, phase="train"
 )
@@ -126,7 +127,7 @@ def _max_accelerators(attempt: Attempt) -> Measurement:
     ranks, floor = best.spec.ranks, f"the AU floor of {floor_percent(best):g}%"
     if why := doubt_of(best):
         remark = f"no count of accelerators: {why}"
-        if is_judged_when_whole(attempt) and holds_floor(best):  # Stored figures stay.
+        if is_judged_when_whole(attempt) and holds_floor(best):  # Keep what 0.1.0 reported.
             return Measurement(ranks, remark=remark, metric=_AS_RELEASED)
         return Measurement(remark=remark)
     who = count_of(ranks, "accelerator")
@@ -147,7 +148,7 @@ def _trial_ranks(attempt: Attempt) -> dict[str, Measurement]:
 
 
 def doubt_of(run: Run) -> str | None:
-    """Why its ranks' holding the floor would not show that as many accelerators are fed."""
+    """Why the run gives no count of real accelerators, even if its ranks held the floor."""
     if why := shrunken(run.spec):
         return why
     ranks = [rank for epoch in run.windows("epoch") for rank in epochs.rank_epochs(epoch)]

@@ -22,7 +22,7 @@ class Minimum(Struct, frozen=True, kw_only=True):
     files: int
     size_bytes: int
     bound: Literal["memory", "steps"]
-    """The one that asks for more files."""
+    """The bound that asks for more files."""
     files_by_memory: float
     files_by_steps: float
     memory_bytes: int

@@ -25,9 +25,10 @@ SMALLEST_RECORD_BYTES = 4 * KIB
 # Short steps need more of them before utilization means anything.
 _EPOCH_S = 0.5
 _STEPS_WHEN_SHORT = 100
-# Two steps of resnet50 on 16 ranks.
+# A dataset for any number of ranks has at least this many: two steps of resnet50 on 16 ranks.
 _SHARED_SAMPLES = 12_800
-# Read-ahead of 2 MiB around samples of 32 KiB then fetches under a quarter of the dataset.
+# The samples stored for each one that is read at random. With this many, read-ahead of 2 MiB
+# around samples of 32 KiB fetches under a quarter of the dataset.
 _HELD_PER_READ = 256
 
 
@@ -66,7 +67,8 @@ def shrink(
 ) -> TrainingSettings:
     """The job at about `scale` of its size. The attributes in `kept` do not change.
 
-    Short steps may take up to `room_bytes` to be many enough, whatever the scale.
+    The steps and files shrink first, then the samples in a file, the sample size, the epochs and
+    the checkpoints. Short steps may take up to `room_bytes` to be many enough, whatever the scale.
     """
 
     def change(settings: TrainingSettings, **values: Any) -> TrainingSettings:
@@ -125,7 +127,7 @@ def with_record_bytes(settings: TrainingSettings, record_bytes: float) -> dict[s
 def _room_for_read_ahead(
     full: TrainingSettings, trial: TrainingSettings, ranks: int, budget_bytes: float
 ) -> dict[str, int]:
-    """Longer files for the same steps, or what is fetched in vain would serve the next samples."""
+    """Longer files for the same steps. In short ones, read-ahead would fetch the next samples."""
     steps = steps_per_epoch(trial, ranks, trial.files)
     fitting = int(max(budget_bytes, TRIAL_BYTES) / trial.record_bytes)
     samples = min(_HELD_PER_READ * steps * trial.batch * ranks, fitting)

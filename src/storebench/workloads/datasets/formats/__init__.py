@@ -1,4 +1,7 @@
-"""The file formats that storebench writes. A new one is a module and a line here."""
+"""The file formats that storebench writes. A new one is a module and a line here.
+
+The manual shows the first paragraph of each module's docstring. `seals` explains spans and seals.
+"""
 
 from collections.abc import Callable
 

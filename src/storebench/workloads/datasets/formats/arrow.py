@@ -1,6 +1,10 @@
-"""Arrow: an uncompressed IPC stream with the binary column `data`, in batches of 1,000 rows.
+"""An uncompressed Arrow IPC stream with the binary column `data`, in batches of up to 1,000 rows.
+`pyarrow.ipc.open_stream` and Hugging Face's `Dataset.from_file` open it. It has no index, so random
+access first reads every batch's header in each epoch, which can dominate the read amplification of
+a short one.
 
-A batch is its message, its rows' offsets and then their bytes. The seal ends each row.
+A batch is its message, its rows' offsets and then their bytes, and stays under 2 GiB. Each row is a
+span, and the seal ends it.
 """
 
 from functools import lru_cache

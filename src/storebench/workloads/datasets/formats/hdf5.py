@@ -1,7 +1,8 @@
-"""HDF5: the contiguous array `records` (samples, height, width), and `labels`, which are all 0.
+"""An HDF5 file for h5py, with the contiguous uint8 array `records` (samples, height, width) and
+`labels`, which are all 0.
 
-It uses version 0 of the superblock and version 1 of object headers, which have no checksums.
-The seal is the last four bytes of a span's last sample.
+It uses version 0 of the superblock and version 1 of object headers, which have no checksums. A span
+is as many samples as fit in 64 KiB, or else one. Its last four bytes are the seal.
 """
 
 from struct import pack

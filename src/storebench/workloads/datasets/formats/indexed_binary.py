@@ -1,6 +1,8 @@
-"""DLIO's indexed binary files: samples back to back, with their offsets and sizes in two indexes.
+"""DLIO's indexed binary files, which hold the samples back to back. Two indexes give their offsets
+and sizes.
 
-Both indexes hold a little-endian 64-bit number for each sample. A sample ends with its seal.
+Both indexes hold a little-endian 64-bit number for each sample. Each sample is a span, and ends
+with its seal.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,10 @@
-"""JPEG: a baseline greyscale picture of noise, whose entropy-coded data is the payload.
+"""A baseline greyscale JPEG of noise, with one byte a pixel in whole blocks of 8 by 8. Pillow and
+libjpeg open it.
 
-The Huffman tables give a coefficient of n bits a code of 8 - n bits. So every byte up to 0xFD is
-one whole coefficient, and any 64 of them are a block. The seal is in a comment after the scan.
+The entropy-coded data is the payload. The Huffman tables give a coefficient of n bits a code of 8 -
+n bits. So every byte up to 0xFD is one whole coefficient, and any 64 of them are a block. One byte
+in each block is fixed, to keep the brightness in range. The file is one span, and its seal is in a
+comment after the scan.
 """
 
 from functools import cache

@@ -10,7 +10,7 @@ SPAN_BYTES = 64 << 10
 
 GO_ON, SPLIT, SEAL = range(3)
 Step = tuple[bytes, int, int]
-"""Framing, the bytes of payload after it, and then one of those. See native/lay_steps.c too."""
+"""Framing, the size of the payload after it, and GO_ON, SPLIT or SEAL. See native/lay_steps.c."""
 
 _INDEX_STEP = 16_384
 

@@ -1,4 +1,8 @@
-"""npy: one array of bytes with a row for each sample, which `numpy.load` can map."""
+"""One uint8 array with a row for each sample, which `numpy.load` can read or map.
+
+Each row is a span, and ends with its seal. DLIO takes the last axis for the samples. It still reads
+every byte, but it stops at a file that has more samples than a sample has bytes.
+"""
 
 from storebench.workloads.datasets.dataset import Shape
 from storebench.workloads.datasets.formats.chained import Chained, exact_bytes

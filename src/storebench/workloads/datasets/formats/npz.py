@@ -1,6 +1,8 @@
-"""npz: an uncompressed ZIP64 archive of `x` (height, width, samples) and the labels `y`.
+"""An uncompressed archive for `numpy.load`, with the uint8 array `x` (height, width, samples) and
+the labels `y`, which are all 0.
 
-Each member's CRC follows its data, so nothing is patched later. The seal is the archive's comment.
+It is a ZIP64 file. Each member's CRC follows its data, so nothing is patched later. The file is one
+span, and its seal is the archive's comment.
 """
 
 from math import prod

@@ -1,5 +1,8 @@
-"""Parquet: uncompressed row groups of the shape's columns. Each group is a span, and its seal lies
-in a gap after it."""
+"""Uncompressed row groups of the model's columns, for pyarrow. A column with a length is a list,
+and 16-bit integers are stored as pairs of bytes.
+
+Each row group is a span, and its seal lies in a gap after it.
+"""
 
 from functools import cached_property, lru_cache
 

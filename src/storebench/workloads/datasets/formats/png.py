@@ -1,6 +1,7 @@
-"""PNG: a greyscale picture of noise, with several samples stacked, in uncompressed blocks.
+"""An uncompressed greyscale PNG of noise, for Pillow. Several samples are stacked into one picture.
 
-Each block of the zlib stream is a chunk of its own. The seal is a private chunk before the end.
+Each block of the zlib stream is a chunk of its own. The file is one span, and its seal is a private
+chunk before the end.
 """
 
 from struct import pack

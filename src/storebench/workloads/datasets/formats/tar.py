@@ -1,7 +1,8 @@
-"""WebDataset: a USTAR archive with the members NUMBER.bin and NUMBER.cls for each sample.
+"""A WebDataset shard, which `webdataset` and `tarfile` open. Each sample has the members
+`NUMBER.bin` and `NUMBER.cls`, whose headers and padding add 1.5 to 2 KiB that do compress.
 
-A sample's range is both members with their headers. The seal ends the padding after the label,
-which readers skip.
+It is a USTAR archive, whose samples are numbered from 0 in nine digits. A sample's range is both
+members with their headers. The seal ends the padding after the label, which readers skip.
 """
 
 from functools import lru_cache
@@ -19,7 +20,7 @@ _MAX_MEMBER_BYTES = 8**11 - 1
 _KEY_DIGITS, _SUM_DIGITS, _SUM_OFFSET = 9, 6, 148
 _LABEL = b"0"
 _TABLE_SAMPLES = 2048
-"""More than one request holds."""
+"""This is more samples than fit in one request."""
 
 # The name after its key, mode, owner, group, size and time. Then the checksum, and the rest.
 _BEFORE_SUM = Struct(f"{100 - _KEY_DIGITS}s8s8s8s12s12s")

@@ -1,7 +1,9 @@
-"""TFRecord: one tf.train.Example for each sample, with the features `size` and `image`.
+"""One `tf.train.Example` for each sample, with the features `image` and `size`, for
+`tf.data.TFRecordDataset`. The index has a line `offset length` for each record.
 
-The seal is the last four bytes of a span's last image. That record is the span's inner part, so
-one pass gives both the seal and the record's own CRC.
+A span is as many records as fit in 64 KiB, or else one. The seal is the last four bytes of its last
+image. That record is the span's inner part, so one pass gives both the seal and the record's own
+CRC.
 """
 
 from collections.abc import Iterator

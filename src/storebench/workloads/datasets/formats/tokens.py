@@ -1,6 +1,8 @@
-"""Megatron's token files: int32 ids back to back in NAME.bin, and their index in NAME.idx.
+"""Megatron's token files, which its `IndexedDataset` and `numpy.memmap` open. The tokens are random
+int32 values, so a loader can read them but a model cannot embed them.
 
-Each sample is one sequence and one document. Its last token is the seal.
+The tokens lie back to back, and a sample's size is rounded down to whole tokens. In the index, each
+sample is one sequence and one document. Its last token is the seal.
 """
 
 from collections.abc import Iterator

@@ -14,7 +14,7 @@ Run = TypeVar("Run")
 
 
 def prefetch_batches(prefetch: int, threads: int) -> int:
-    """How far PyTorch's workers run ahead in all, counting the batches they are still reading."""
+    """How many batches a rank's readers may be ahead, counted as PyTorch does for its workers."""
     return threads * (-(-prefetch // threads) or 2)
 
 

@@ -1,4 +1,8 @@
-"""A real torch DataLoader, whose worker processes read and send their counts to the rank."""
+"""A real torch DataLoader, whose worker processes read and send their counts to the rank.
+
+The workers are forked once, before the first epoch. Worker w of n reads every nth file, or every
+nth sample under random access. The rank's recorded peak memory does not include them.
+"""
 
 import ctypes
 import mmap
@@ -37,7 +41,8 @@ _PR_SET_PDEATHSIG = 1
 _EXIT_S = 1.0
 
 _closed: list[Any] = []
-"""Collecting a DataLoader would wait for its workers, and take a lock that a dead one may hold."""
+"""Keeps DataLoaders from garbage collection, which waits for workers and may need a dead one's
+lock."""
 
 
 class _Report(Struct, frozen=True):

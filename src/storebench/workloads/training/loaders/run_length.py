@@ -1,4 +1,4 @@
-"""Decides how many files a reader takes at once.
+"""Decides how many files a reader takes at once, which is called a run.
 
 A run saves CPU time, but its files wait for each other, so storage that stalls now and then would
 score less than it should. Hence there are runs only while files are quick and the rank is busy.

@@ -1,4 +1,8 @@
-"""A real tf.data pipeline. TensorFlow reads whole TFRecord files itself, and we read the rest."""
+"""A real tf.data pipeline. TensorFlow reads whole TFRecord files itself, and we read the rest.
+
+The rest is other formats and back ends, direct I/O, random access, and files of which an epoch
+needs a part. TensorFlow checks each record's CRC, which finds damage but not a swapped file.
+"""
 
 import os
 import time

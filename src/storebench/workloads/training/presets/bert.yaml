@@ -1,3 +1,5 @@
+# A language model, with the figures of MLPerf Storage 0.5. It stops after 1,000 steps, and saves a
+# checkpoint every 250.
 framework: tensorflow
 dataset:
   format: tfrecord

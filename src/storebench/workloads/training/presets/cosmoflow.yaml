@@ -1,3 +1,4 @@
+# Estimation of cosmological parameters, with MLPerf Storage's figures.
 framework: tensorflow
 dataset:
   format: tfrecord

@@ -1,3 +1,5 @@
+# A recommender. The figures are MLPerf Storage's, but they belong to no round and have been revised
+# several times.
 framework: pytorch
 dataset:
   format: parquet

@@ -1,3 +1,4 @@
+# Image classification, with MLPerf Storage's figures.
 framework: tensorflow
 dataset:
   format: tfrecord

@@ -1,3 +1,4 @@
+# Object detection in images, with MLPerf Storage's figures.
 framework: pytorch
 dataset:
   format: jpeg

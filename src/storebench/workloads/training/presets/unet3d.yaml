@@ -1,3 +1,5 @@
+# Segmentation of 3D medical images, with MLPerf Storage's figures. In edition 2.0 it saves one
+# checkpoint, after epoch 5.
 framework: pytorch
 dataset:
   format: npz

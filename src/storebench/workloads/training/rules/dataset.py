@@ -42,7 +42,8 @@ def _files(run: Run) -> int | None:
 
 @rule("dataset-size", {"2.0": "6.6, 7", "3.0": "3.1.2"}, before_io=True, essential=True)
 def dataset_size(attempt: Attempt) -> Finding:
-    """The dataset holds 5 times the clients' measured memory, and 500 steps an epoch."""
+    """The dataset is at least 5 times the clients' measured memory, and has at least 500 steps an
+    epoch."""
     run, spec = attempt.lead, attempt.spec
     if spec.scale < 1:
         return unchecked("a scaled-down dataset is not held to the minimum")
@@ -97,7 +98,8 @@ def sizing_recorded(attempt: Attempt) -> Finding:
 
 @rule("file-count", {"2.0": "7", "3.0": "3.2.1, 3.3.1"}, before_io=True)
 def file_count(attempt: Attempt) -> Finding:
-    """A run uses no more files than were generated. Fewer than were sized warns in 3.0."""
+    """A run uses no more files than were generated, and no fewer than its sizing asked for. In
+    edition 3.0, fewer is only a warning if the dataset still meets `dataset-size`."""
     run, spec = attempt.lead, attempt.spec
     used = _files(run)
     if used is None:
@@ -132,7 +134,7 @@ def _is_for_limits(attempt: Attempt) -> bool:
 
 
 def _may_be_short(attempt: Attempt) -> bool:
-    """Of its sizing, which a declared memory can raise above the minimum for the measured one."""
+    """Whether the run may use fewer files than were sized. Declared memory can raise that count."""
     size = dataset_size.check(attempt)
     is_enough = size is not None and size.outcome in ("pass", "warn")
     return is_enough and limits_of(attempt.spec.edition).tolerates_less_than_sized
@@ -140,7 +142,7 @@ def _may_be_short(attempt: Attempt) -> bool:
 
 @rule("subfolders", {"2.0": "7", "3.0": "3.3.1"})
 def subfolders(attempt: Attempt) -> Finding:
-    """The configured number of subfolders is the real one."""
+    """The dataset really has the number of subfolders that `dataset.num_subfolders_train` gives."""
     real, configured = attempt.lead.fact("subfolders"), attempt.spec.parameters.get(SUBFOLDERS_KEY)
     if real is None or configured is None:
         return unchecked("the dataset's subfolders are not on record")
@@ -181,7 +183,8 @@ def generated_once(attempt: Attempt) -> Finding:
 
 @rule("cache-hides-waste", is_evidence=True)
 def cache_hides_waste(attempt: Attempt) -> Finding | None:
-    """Training: random reads that bring a quarter of the dataset into memory draw a warning."""
+    """Warns if random reads fetched over a quarter of a dataset that fits in memory. Read-ahead
+    then serves later samples, so the read amplification looks lower than on a large dataset."""
     epochs = [epoch for run in runs_in(attempt, MEASURED) for epoch in run.windows("epoch")]
     if not (why := saturation(attempt.lead, caching_hosts(attempt), epochs)):
         return None

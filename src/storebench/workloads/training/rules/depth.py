@@ -9,7 +9,8 @@ from storebench.workloads.training.settings import TrainingSettings
 
 @rule("queue-depth", is_evidence=True)
 def queue_depth(attempt: Attempt) -> Finding | None:
-    """Training: a `reader.queue_depth` that the prefetch limit holds down draws a warning."""
+    """Warns if `reader.prefetch_size` allows fewer reads in flight than `reader.queue_depth` asks
+    for, because the run then measures a lower depth."""
     runs = runs_in(attempt, MEASURED)
     if not runs or runs[0].spec.parameters.get("reader.queue_depth", 1) == 1:
         return None

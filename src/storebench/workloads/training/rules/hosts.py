@@ -31,7 +31,7 @@ def equal_ranks(attempt: Attempt) -> Finding:
 
 @rule("host-memory", {"2.0": "8", "3.0": "3.3.3, 3.3.4"}, before_io=True)
 def host_memory(attempt: Attempt) -> Finding:
-    """A host has about 0.5 GiB of memory for each accelerator; less draws a warning."""
+    """Warns if a host has less than 0.5 GiB of memory for each accelerator."""
     memory = known(usable_memory(attempt.lead.hosts))
     if not memory:
         return unchecked("the hosts' memory is not on record")
@@ -48,7 +48,7 @@ def host_memory(attempt: Attempt) -> Finding:
 
 @rule("shared-data", {"2.0": "9", "3.0": "3.3.5"})
 def shared_data(attempt: Attempt) -> Finding | None:
-    """With several hosts, each reaches all the data: every rank was fed from the one dataset."""
+    """With several hosts, every rank got its samples from the one shared dataset."""
     hosts = len(attempt.lead.hosts)
     epochs = [epoch for run in runs_in(attempt, MEASURED) for epoch in run.windows("epoch")]
     if hosts < 2 or not epochs:
@@ -63,7 +63,8 @@ def shared_data(attempt: Attempt) -> Finding | None:
 
 @rule("similar-hosts", {"2.0": "9", "3.0": "3.3.7"}, before_io=True)
 def similar_hosts(attempt: Attempt) -> Finding | None:
-    """Hosts that differ by over 1.5 times in memory or cores draw a warning."""
+    """Warns if one host has over 1.5 times the memory or the cores of another, because the weakest
+    host sets the pace of all."""
     hosts = attempt.lead.hosts
     if len(hosts) < 2:
         return None

@@ -64,7 +64,8 @@ def _changes(spec: Spec) -> dict[str, Any]:
 
 @rule("parameters", {"2.0": "10", "3.0": "3.6.2, 3.6.3"}, before_io=True)
 def parameters(attempt: Attempt) -> Finding:
-    """Only the permitted parameters were changed, by name or in a model file."""
+    """You changed only parameters that the edition permits, whether with `--sb-param` or in a model
+    file. A value that the preset has anyway is no change."""
     limits, changed = limits_of(attempt.spec.edition), _changes(attempt.spec)
     limited = [k for k in changed if not k.startswith(FREE_KEYS) and k not in limits.closed_keys]
     found = changed_parameters(changed, limited, limits.open_keys)
@@ -81,7 +82,7 @@ def parameters(attempt: Attempt) -> Finding:
 
 @rule("direct-io", {"2.0": "10.1", "3.0": "3.6.2"}, before_io=True)
 def direct_io(attempt: Attempt) -> Finding | None:
-    """Direct I/O is for unet3d only."""
+    """Only unet3d may use direct I/O."""
     spec = attempt.spec
     if not spec.direct:
         return None
@@ -96,7 +97,7 @@ def direct_io(attempt: Attempt) -> Finding | None:
 
 @rule("checkpoint", {"2.0": "code"}, before_io=True)
 def checkpoint(attempt: Attempt) -> Finding | None:
-    """unet3d runs with its checkpoint on."""
+    """unet3d saves its checkpoint in every measured run."""
     spec = attempt.spec
     if spec.model not in limits_of(spec.edition).checkpointing_models:
         return None

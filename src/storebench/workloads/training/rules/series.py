@@ -24,7 +24,8 @@ _ONE_COMMAND = f"Run the series again with --sb-runs={SERIES_RUNS}."
 
 @rule("au-floor", {"2.0": "2.1, 4", "3.0": "3.3.2"}, essential=True, is_telling=True)
 def au_floor(attempt: Attempt) -> Finding:
-    """Each measured run's mean AU meets the model's floor."""
+    """Each measured run's mean AU meets the model's floor, or 90% if the model has none. The
+    warm-up run is not judged."""
     runs = runs_in(attempt, MEASURED)
     figures = known(map(judged_au_percent, runs))
     if not figures:
@@ -47,7 +48,7 @@ def au_floor(attempt: Attempt) -> Finding:
 
 @rule("run-count", {"2.0": "3, 6.6", "3.0": "2.1.17"}, essential=True)
 def run_count(attempt: Attempt) -> Finding:
-    """One warm-up run, which is not scored, then 5 measured runs."""
+    """A result has one warm-up run, which is not scored, and then 5 measured runs."""
     done = sum(not run.failed for run in runs_in(attempt, WARM_UP, MEASURED))
     needed = runs_needed(attempt.lead)
     if done >= needed:
@@ -92,7 +93,8 @@ def seeds(attempt: Attempt) -> Finding | None:
 
 @rule("replication", {"2.0": "6.7"})
 def replication(attempt: Attempt) -> Finding | None:
-    """A replication comes within 5% in at most 5 tries; one result cannot show that."""
+    """Repeating the result must come within 5% of it in at most 5 tries. One result cannot show
+    that, so this rule is always left unchecked."""
     if not runs_in(attempt, WARM_UP):
         return None
     return unchecked("one result cannot show that another comes within 5% of it")
@@ -100,7 +102,8 @@ def replication(attempt: Attempt) -> Finding | None:
 
 @rule("largest-count", {"2.0": "8, 9"})
 def largest_count(attempt: Attempt) -> Finding:
-    """The count is the largest that holds the AU floor; only a search can show that."""
+    """The number of accelerators is the largest that holds the AU floor. Only a search with
+    `--sb-find-max` can show that."""
     above = [run for run in probes(attempt) if run.spec.ranks > attempt.spec.ranks]
     if above and (why := doubt_of(attempt.lead)):
         return unchecked(why)

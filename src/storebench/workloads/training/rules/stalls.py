@@ -71,7 +71,7 @@ def _telling_runs(attempt: Attempt) -> tuple[Run, ...]:
 
 
 def _blame(epochs: Sequence[JobWindow], shares: dict[str, float]) -> tuple[Culprit, str, str]:
-    """Who it was, the same in words, and advice."""
+    """The culprit, the same in words, and advice. The first test that applies decides."""
 
     def most(*names: str) -> bool:
         return sum(shares.get(name, 0) for name in names) > 0.5
@@ -124,6 +124,11 @@ def stall_cause(attempt: Attempt) -> StallCause:
 
 @rule("stalls", is_evidence=True)
 def stalls(attempt: Attempt) -> Finding | None:
-    """Training: names the cause of idle time. Only the storage's, within the AU floor, passes."""
+    """Splits up the accelerators' idle time, and names a cause if one took over half of it.
+
+    It passes if they idled under 1% of the time, or if the storage was the cause and the AU held
+    its floor. Anything else is a warning, because the figures may then describe the client and not
+    the storage.
+    """
     has_trained = any(run.windows("epoch") for run in _telling_runs(attempt))
     return stall_cause(attempt).finding if has_trained else None
