@@ -55,13 +55,19 @@ def conclusion(surface: Surface) -> str:
     verb = "rising" if metric.better == "higher" else "falling"
     if open_ends := [curve.axis for curve in through_best if curve.is_still_improving]:
         is_barred = has_sound and (best.is_flawed or surface.against is not None)
-        further = f", so try higher {' and '.join(open_ends)}"
-        said.append(f"still {verb} at the end{further * (not is_barred)}")
+        capped = " and ".join(axis for axis in open_ends if axis in best.capped_axes)
+        free = " and ".join(axis for axis in open_ends if axis not in best.capped_axes)
+        further = f", so try higher {free}" if free and not is_barred else ""
+        cap = f", but another setting caps {capped} there" if capped else ""
+        said.append(f"still {verb} at the end{further}{cap}")
     return "; ".join(said) + "."
 
 
 def options(sweep: Sweep) -> list[str]:
-    """One point for all metrics, if one is near the best of each. A flat metric has no say."""
+    """The options of one point that is near the best on every metric, or else one for each metric.
+
+    A metric that is near its best at every point does not affect the choice.
+    """
     near, moved, kept = [], [], _kept_by_trades(sweep)
     for surface in (surface for surface in sweep.surfaces if not surface.against):
         real = _real(surface)
@@ -91,7 +97,7 @@ def options(sweep: Sweep) -> list[str]:
 
 
 def _kept_by_trades(sweep: Sweep) -> list[PointReading] | None:
-    """A traded metric asks for no point of its own. It limits those that the others may have."""
+    """The points near the best of each metric that has `against`. Only these may be proposed."""
     kept = None
     for surface in sweep.trades:
         kept = curves.near_best(_among(_sound(_real(surface)), kept), surface.metric)
@@ -150,7 +156,7 @@ def warnings(sweep: Sweep) -> Iterator[str]:
         named = f"the rule {finding.rule} is broken: " * (finding.outcome == "fail")
         yield f"At {where}, {named}{finding}"
     if _kept_by_trades(sweep) == []:
-        yield "No point was measured on a storage with every rule kept, so none is proposed."
+        yield "Every point failed, broke a rule or ran on null://, so none is proposed."
     if where := _where(sweep.surfaces, "is_cached"):
         yield f"Reads were cached for {where}, so that may be the speed of the client's memory."
     if where := _where(sweep.surfaces, "is_client_bound"):
@@ -158,7 +164,7 @@ def warnings(sweep: Sweep) -> Iterator[str]:
 
 
 def _where(surfaces: Sequence[Surface], flag: str) -> str:
-    """Once for each phase, under its first metric."""
+    """Names the points that have the flag, once for each phase, under its first metric."""
     said: dict[str | None, str] = {}
     for surface in surfaces:
         if found := [reading.label for reading in surface.readings if getattr(reading, flag)]:

@@ -18,6 +18,9 @@ from storebench.results.spec import Spec, SweepPoint
 from storebench.rules.rule import Finding
 
 _TOLD_OTHERWISE = ("cache-state", "client-cpu", "stalls", "files-intact")
+"""Rules whose warnings a sweep gives in its own words, or that its scores already show."""
+_CAPPING_RULES = {"queue-depth": "reader.queue_depth"}
+"""A warning of such a rule means that the run could not reach the value of that parameter."""
 
 
 class PointReading(Struct, frozen=True, kw_only=True):
@@ -33,7 +36,9 @@ class PointReading(Struct, frozen=True, kw_only=True):
     is_cached: bool = False
     is_client_bound: bool = False
     is_flawed: bool = False
-    """Its point broke a rule that matters whatever the rating."""
+    """Its point broke a rule that matters even without a verdict, such as the AU floor."""
+    capped_axes: frozenset[str] = frozenset()
+    """The axes whose value another setting held down, so that a higher one would change nothing."""
 
     @property
     def scores(self) -> list[float]:
@@ -79,12 +84,12 @@ class Surface(Struct, frozen=True, kw_only=True):
     unused: tuple[str, ...] = ()
     """The axes that its phase has no use for."""
     against: "Surface | None" = None
-    """That of the metric which it is traded for. It has the same points, in the same order."""
+    """The surface of the metric that its `against` names, with the same points in order."""
 
 
 class Sweep(Struct, frozen=True, kw_only=True):
     spec: Spec
-    """That of one of its points."""
+    """The settings of one of its points."""
     point: SweepPoint
     surfaces: tuple[Surface, ...]
     failures: dict[str, str]
@@ -131,6 +136,12 @@ def _sweep(
     points = dict(sorted(points.items()))
     errors = _errors(runs)
     flawed = {point.number for point, result in judged if flaws(result)}
+    capped = {
+        (point.number, _CAPPING_RULES[finding.rule])
+        for point, result in judged
+        for finding in result.evidence
+        if finding.rule in _CAPPING_RULES and finding.outcome == "warn"
+    }
     surfaces = tuple(
         _surface(
             name,
@@ -139,6 +150,7 @@ def _sweep(
             points.values(),
             errors,
             flawed,
+            capped,
         )
         for name, (phase, metric) in _metrics(seen).items()
     )
@@ -158,7 +170,7 @@ def _sweep(
 
 
 def _errors(runs: Iterable[Run]) -> dict[int, str]:
-    """By point. A failure stands until the same phase has passed there."""
+    """Each failed point's error. A later pass of the same phase, as on resuming, clears it."""
     last: dict[tuple[int, str], PhaseRecord] = {}
     errors: dict[int, str] = {}
     for run in sorted(runs, key=lambda run: run.stamp):
@@ -180,7 +192,7 @@ def _doubts(judged: Sequence[tuple[SweepPoint, Result]]) -> list[tuple[list[str]
 
 
 def _metrics(seen: Iterable[Observation]) -> dict[str, tuple[str, Metric]]:
-    """The headline metrics that have a better side, or else the first that has one, and trades."""
+    """Headlines that have a better side, or else the first such metric, and `against` pairs."""
     rated = {
         name: (one.phase, score.metric)
         for one in seen
@@ -214,6 +226,7 @@ def _surface(
     points: Iterable[SweepPoint],
     errors: dict[int, str],
     flawed: set[int],
+    capped: set[tuple[int, str]],
 ) -> Surface:
     shared = {axis for one in seen for axis in one.record.facts.get(SHARED_AXES, ())}
     latency = _latency_of(name, seen[0].scores) if metric.unit.endswith("/s") else None
@@ -237,6 +250,7 @@ def _surface(
             error=errors[group[0].number] if has_failed else None,
             latencies={percent: measured(here, key) for percent, key in percentiles.items()},
             is_flawed=all(point.number in flawed for point in group),
+            capped_axes=frozenset(axis for number, axis in capped if number == group[0].number),
             is_cached=any(one.cache == "cached" for one in here),
             is_client_bound=any(w.client_limit for one in here for w in one.record.windows),
         )

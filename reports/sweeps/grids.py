@@ -20,7 +20,7 @@ def cell(reading: PointReading | None, factor: float) -> str:
     share = reading.spread is not None and reading.score
     spread = f" ±{(reading.spread or 0) / abs(reading.score):.0%}" if share else ""
     value = reading.score * factor
-    # A trade is often decided in the last hundredth of a share.
+    # A metric such as recall needs a third digit to tell its points apart.
     is_fine = isinstance(reading.runs[0].metric.against, str) and 0.1 <= abs(value) <= 1
     shown = f"{value:.3f}" if is_fine else number(value)
     return shown + spread + counted(reading.count) + " !" * reading.is_flawed

@@ -32,7 +32,7 @@ def _are_short(blocks: list[list[str]]) -> bool:
 
 
 def _matrices(sweep: Sweep) -> list[list[str]]:
-    """Nothing, unless every metric has two axes and its matrix fits."""
+    """Empty, unless every metric has two axes and its matrix fits the terminal."""
     if any(len(surface.axes) != 2 for surface in sweep.surfaces):
         return []
     tables = [table_lines(grids.matrix(surface)) for surface in sweep.surfaces]

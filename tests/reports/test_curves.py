@@ -3,11 +3,13 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from edited_runs import report_of, with_spec
 from storebench.reports.html.sweep_card import MOST_CURVES, sweep_card
 from storebench.reports.sweeps import advice, curves
-from storebench.reports.sweeps.gather import PointReading, Surface, Sweep
+from storebench.reports.sweeps.gather import PointReading, Surface, Sweep, sweeps_of
 from storebench.reports.sweeps.terminal import sweep_lines
 from storebench.results.metrics import Metric
+from storebench.results.reader import read_results
 from storebench.results.run import Score
 from storebench.results.spec import Spec, SweepPoint
 
@@ -76,6 +78,25 @@ def test_the_knee_is_the_smallest_number_near_the_best(scores, better, best, kne
 )
 def test_a_best_within_the_noise_is_not_called_clear(scores, better, clear):
     assert ("not clearly better" not in advice.conclusion(surface(scores, better))) == clear
+
+
+@pytest.mark.parametrize(("prefetch", "is_capped"), [(4, True), (64, False)])
+def test_no_higher_depth_is_advised_where_it_is_capped(training_results, prefetch, is_capped):
+    axis, runs = "reader.queue_depth", []
+    for number, run in enumerate(read_results([training_results]).runs[-2:], start=1):
+        depth = {axis: 32 if number == 2 else 2}
+        given = {"reader.read_threads": 2, "reader.batch_size": 2, "reader.prefetch_size": prefetch}
+        texts = {axis: str(depth[axis])}
+        point = SweepPoint(id="a", grid="b", number=number, points=2, values=depth, texts=texts)
+        runs.append(with_spec(run, parameters=run.spec.parameters | given | depth, sweep=point))
+    (swept,) = sweeps_of(report_of(*runs))
+    found = swept.surfaces[0]
+    rising = [
+        replace(reading, runs=(Score(found.metric, score),))
+        for score, reading in zip((1, 4), found.readings, strict=True)
+    ]
+    said = advice.conclusion(replace(found, readings=tuple(rising)))
+    assert (f"caps {axis}" in said, f"try higher {axis}" in said) == (is_capped, not is_capped)
 
 
 def test_one_point_is_proposed_if_it_suits_every_metric_that_moves():
