@@ -70,6 +70,8 @@ nav:
       - reference/parameters.md
       - reference/metrics.md
       - reference/rules.md
+      - reference/gate.md
+      - reference/sizing-warnings.md
       - reference/api.md
       - reference/results.md
       - reference/schemas.md

@@ -14,6 +14,15 @@ from storebench.results.scoring.attempt import Part
 from storebench.units import format_seconds
 
 NAMES = {spending.DATA: "making and checking data", spending.OTHER: "other"}
+PARTS = {
+    "open read write fsync close": "Requests to the storage, with a part for each kind, such as "
+    "these. The time of requests that run side by side is divided by the number of streams.",
+    spending.DATA: "Making the data to write and checking the data that was read. Work that is "
+    "done while the stream's request is in flight delays nothing, and is left out.",
+    spending.OTHER: "All the rest. In training this is mostly the emulated compute, which hides "
+    "the reads.",
+}
+"""For the manual's reference."""
 
 
 class Spent(Struct, frozen=True):

@@ -13,6 +13,32 @@ NOT_SET = "not set"
 NAMED_HOSTS = 3
 NAMED_VALUES = 4
 
+SETTINGS = {
+    "kernel": "The operating system's kernel.",
+    "cpu.*": "The CPU's model and governor, the usable cores, any quota, and the number of NUMA "
+    "nodes on which ranks were placed.",
+    "memory.limit": "The memory limit of a container or batch job.",
+    "machine.hosts": "How many of the run's hosts share one machine, if several do.",
+    "vm.*": "The kernel's writeback settings, such as `vm.dirty_ratio`.",
+    "mount.*": "The mount's type, point, source, read-ahead and flags. The source keeps no user "
+    "name, a URL keeps only its scheme, host and port, and unknown text becomes `REDACTED`.",
+    "mount.option.*": "Mount options that have a value, such as NFS's `rsize`. Options and flags "
+    "can hold secrets, so only those on a fixed list are kept. `mount.options_left_out` counts "
+    "the others.",
+    "device.*": "The block device's model, firmware, scheduler, read-ahead, queue depth, largest "
+    "request, write cache and RAID level.",
+    "device.member.*": "The same settings for the disks under a RAID or device-mapper device.",
+    "network.*": "The MTU and speed of the link to the server, if the server has a numeric "
+    "address, or else of every card that is up. `network.links` says which.",
+    "nfs.*": "The NFS client's slot limits and congestion threshold.",
+    "lustre.*": "The Lustre client's version, read-ahead, cache and RPC limits on its first 32 "
+    "targets, and the folder's striping. Some releases show a few of these only to root.",
+    "s3.* gs.* az.*": "The endpoints and the smallest part size, and on S3 the region and the "
+    "addressing style. `client` is `plain` if obstore could not be used, and `s3.checksums` is "
+    "`sent` if the bucket demands them. Both cost client CPU.",
+}
+"""For the manual's reference: what the keys that match each pattern hold."""
+
 
 class HostValues(Struct, frozen=True):
     """One setting on all the hosts of a run."""
@@ -44,7 +70,7 @@ def or_not_set(value: str | None) -> str:
 
 
 def records_key(run: Run, key: str) -> bool:
-    """Whether its lack would mean anything. A record with no `machine` tells of no limits."""
+    """Whether the run would have recorded the key if it were set. Older records lack some keys."""
     is_new = key in ("memory.limit", "machine.hosts")
     is_surveyed = any(host.surroundings for host in run.hosts)
     return is_surveyed and (not is_new or any(host.machine for host in run.hosts))

@@ -1,7 +1,12 @@
 # Save as .github/workflows/storage.yml, and set two repository variables:
-# STOREBENCH_GIT_URL, where storebench is cloned from, and STOREBENCH_STORAGE, the folder to measure.
+#   STOREBENCH_GIT_URL  storebench's https:// or ssh:// URL, with @TAG to pin a release
+#   STOREBENCH_STORAGE  the folder to measure, which the runner must be able to write
+#
+# Choose a runner that mounts the storage and does nothing else, and raise STOREBENCH_SCALE until a
+# checkpoint takes seconds. To start a new baseline, change the number in each "storebench-1".
 name: storage
 
+# There is no pull_request trigger, because it would run the code of forks on your runner.
 on:
   push:
   workflow_dispatch:
@@ -47,6 +52,7 @@ jobs:
           key: storebench-1-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: storebench-1-
 
+      # A lost cache looks like a first run. Once you have a baseline, remove the `if` below.
       - name: Measure and compare
         run: |
           if [ ! -d storebench-results ]; then

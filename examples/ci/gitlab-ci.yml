@@ -1,5 +1,9 @@
 # Add to .gitlab-ci.yml (GitLab 16.1 or later), and set two CI/CD variables:
-# STOREBENCH_GIT_URL, where storebench is cloned from, and STOREBENCH_STORAGE, the folder to measure.
+#   STOREBENCH_GIT_URL  storebench's https:// or ssh:// URL, with @TAG to pin a release
+#   STOREBENCH_STORAGE  the folder to measure, which the runner must be able to write
+#
+# Choose a runner that mounts the storage and does nothing else, and raise STOREBENCH_SCALE until a
+# checkpoint takes seconds. To start a new baseline, change the number in each "storebench-1".
 storage:
   image: python:3.12
   tags: [storage]
@@ -15,16 +19,19 @@ storage:
       variables:
         BASELINE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  # A cache stays on its runner, unless your runners are set up to share one.
   cache:
     key: storebench-1
     paths: [storebench-results/]
     policy: $BASELINE_POLICY
     when: on_success
-    # Without this, a merge request would not see a protected branch's cache.
+    # Without this, a merge request would not see a protected branch's cache. It also lets anyone
+    # who can run a pipeline replace the baseline.
     unprotect: true
   before_script:
     - python3 -m venv .venv
     - .venv/bin/pip install "git+${STOREBENCH_GIT_URL:?}"
+  # A lost cache looks like a first run. Once you have a baseline, remove the `if` below.
   script:
     - |
       if [ ! -d storebench-results ]; then

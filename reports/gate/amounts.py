@@ -13,7 +13,10 @@ SAME = math.log(1.1)
 
 
 def other_amount(old: Sequence[Observation], new: Sequence[Observation]) -> str | None:
-    """A block that runs for a set time does more on faster storage, which is no other size."""
+    """Says how the two sides' amounts of work differ, if they do.
+
+    A block that runs for a set time does more work on faster storage, and that does not count.
+    """
     if OPEN_ENDED in new[-1].record.facts:
         return None
     for name in dict.fromkeys(window.name for window in new[-1].record.windows):

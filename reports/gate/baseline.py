@@ -21,7 +21,7 @@ SHARED = "shared the client with other cases (-n), so its figures say little. Ru
 
 
 def settings(spec: Spec, search: bool = False) -> dict[str, Any]:
-    """What must be equal. A search chooses its own ranks, and the sizes that follow from them."""
+    """The settings that must match. A search chooses its own ranks and the sizes that follow."""
     sizes = [key for key in spec.with_roles(Role.SIZE) if spec.sources.get(key) == "derived"]
     return deciding_settings(spec) | dict.fromkeys(["ranks", *sizes] if search else ())
 

@@ -1,4 +1,4 @@
-"""Names where the time went, when a figure has moved. docs/causes.md has the method."""
+"""Names where the time went, when a figure has moved. See docs/explanation/gate-method.md."""
 
 from collections.abc import Sequence
 from typing import Any, cast, get_args
@@ -35,7 +35,10 @@ def _in_times(
 ) -> Cause:
     found = profiles(new, old, metric) if is_gain else profiles(old, new, metric)
     if not found:
-        message = "The cause is unknown: the two sides have no ranks' records of the same block."
+        message = (
+            "The cause is unknown: the two sides have no ranks' records of the same timed block. "
+            "Keep whole run folders in the baseline."
+        )
         return Cause("unknown", message)
     gaps = {name: Gap(*sides) for name, sides in found.items()}
     name = max(gaps, key=lambda name: gaps[name].whole_s / (gaps[name].was.own_s or 1))
@@ -91,7 +94,7 @@ class _Inquiry:
         return self._explaining("client-cpu", said, share, detail)
 
     def _busy_rank(self, found: Straggler | None) -> Cause | None:
-        """One rank's own work has grown, which no want of CPU explains."""
+        """One rank's own work has grown, by more than its waits for a core explain."""
         if found and found.kind == OTHER and not self._gap.is_newly_crowded:
             waited_s = (found.slow.wait_s or 0) - (found.fast.wait_s or 0)
             if found.slow.cpu_s - found.fast.cpu_s > waited_s:
@@ -149,7 +152,7 @@ class _Inquiry:
         if gap.is_newly_crowded:
             doubt = ", but the client was short of CPU too"
         elif shares[0][1] > MAJORITY and kinds[0] not in _PLACES:
-            doubt = ", but that is not clear of the noise and the client's CPU"
+            doubt = ", but noise or the client's CPU could explain that"
         said = f"the {self._change} lies {listed}{doubt}" if listed else "no part stands out"
         return self._named("unknown", f"No single cause is shown: {said}.")
 

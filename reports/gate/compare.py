@@ -23,7 +23,7 @@ from storebench.workloads.registry import definition_of
 def compare(
     baseline: Report | None, results: Sequence[Result], policy: Policy, phase: str | None = None
 ) -> Comparison:
-    """With `phase`, only what that phase measures, which may be nothing that is gated.
+    """With `phase`, judge only that phase's metrics. It may have none that is gated.
 
     With no baseline, runs that were made in pairs are compared with their partners.
     """
@@ -50,7 +50,7 @@ def compare(
 
 
 def compare_pairs(results: Sequence[Result]) -> Comparison | None:
-    """The newest runs in pairs of each case, if there are any. Nothing fails."""
+    """Compare each case's newest paired runs for a report, in which no check fails."""
     paired = list(filter(is_paired, results))
     return replace(compare(None, paired, ONLY_COMPARES), is_gate=False) if paired else None
 
@@ -75,7 +75,7 @@ def _relative(
 
 
 def _case(seen: Observation) -> Hashable:
-    """Among those of all commands."""
+    """The key that both sides of a pair share, and that runs of other commands do not."""
     return seen.command, seen.spec.definition, seen.spec.name, seen.phase
 
 

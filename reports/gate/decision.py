@@ -13,7 +13,7 @@ from storebench.units import plain
 STALL_FACTOR = 1.5
 """How far past its tolerance a few slow samples may drag the score before that fails."""
 NOTABLE_GAIN = 0.1
-"""A wider tolerance is for losses. It does not make a larger gain count as no change."""
+"""A gain of this much counts as `improved`, however wide the tolerance for losses is."""
 
 
 def decide(
@@ -31,7 +31,7 @@ def decide(
     low, high = math.expm1(shift - found.margin), math.expm1(shift + found.margin)
     message = (
         f"{metric.label} changed by {change:+.1%} ({low:+.1%} to {high:+.1%}), "
-        f"and may worsen by {plain(tolerance * 100)}%."
+        f"and the tolerance is {plain(tolerance * 100)}%."
     )
     outcome: GateOutcome = "unchanged"
     failed = False

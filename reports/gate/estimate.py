@@ -1,4 +1,7 @@
-"""The change between two sets of runs: a moderated t interval on trimmed means of logarithms."""
+"""The change between two sets of runs: a moderated t interval on trimmed means of logarithms.
+
+The t is moderated as in Smyth (2004): an assumed spread is pooled with the one that the runs show.
+"""
 
 import math
 import operator
@@ -63,7 +66,7 @@ def estimate(
 def estimate_pairs(
     old: Sequence[Sequence[float]], new: Sequence[Sequence[float]], metrics: int = 1
 ) -> Estimate:
-    """The runs of the two sides are pairs, in order. A lone pair shows no spread of its own."""
+    """`old[n]` and `new[n]` are a pair. One pair shows no spread, so it is treated as unpaired."""
     if len(old) < 2:
         return estimate(old, new, metrics)
     was, now = ([_centre(samples)[0] for samples in side] for side in (old, new))
@@ -75,7 +78,7 @@ def estimate_pairs(
 
 
 def _centre(samples: Sequence[float]) -> tuple[float, float]:
-    """The trimmed mean and its variance (Yuen), less the first sample if it can be spared."""
+    """The trimmed mean and its variance (Yuen). From four samples up, the first is dropped."""
     logs = sorted(map(logarithm, samples[1:] if len(samples) > 3 else samples))
     count = len(logs)
     if count == 1:

@@ -12,9 +12,9 @@ from storebench.results.spending import OTHER
 SLOWER = 1.25
 """From this ratio on, a rank or a kind of request counts as slowed."""
 GROSS = 20
-"""No noise explains this ratio, even if only a few requests stalled."""
+"""A request that takes this many times as long counts as slowed, however noisy the blocks."""
 MORE_WORK = 0.15
-"""Of the cores' time, for other work, beyond what it took in the baseline."""
+"""Other processes count as rivals once their share of the cores has grown by this much."""
 MOSTLY = 0.75
 TINY_S = 1e-9
 
@@ -27,7 +27,7 @@ class Gap:
         self._own_s = self.now.own_s - self.was.own_s
         named_s = sum(s for kind, s in self.added.items() if kind != OTHER and s > 0)
         self.whole_s = max(self._own_s, named_s, TINY_S)
-        """Requests that hide behind compute, or keep a pace, add more than the block does."""
+        """The added time. Requests that overlap compute can grow by more than the block does."""
         self.has_waits = self.now.wait_s is not None
 
     def share(self, added_s: float) -> float:
@@ -35,7 +35,7 @@ class Gap:
 
     @cached_property
     def was_alike(self) -> Spend:
-        """The ranks that are slowest now, as they were. Another rank may make other requests."""
+        """The earlier time of the ranks that are now slowest, as ranks differ in their requests."""
         return mean_spend([self.fast.by_rank.get(r, self.was) for r in self.slow.slowest_ranks])
 
     @property
@@ -66,7 +66,10 @@ class Gap:
 
     @property
     def most_wait_s(self) -> float:
-        """One thread's wait can hold up the rest. With no rivals, ranks wait for each other."""
+        """The most that waits for a core added, since one thread's wait can hold up the rest.
+
+        If no other process took the cores, the ranks only waited for each other: use the least.
+        """
         has_rivals = self.slow.others_share - self.fast.others_share >= MORE_WORK
         if not (has_rivals or self.is_newly_crowded) or self.now.wait_s is None:
             return self.wait_s
@@ -93,7 +96,7 @@ class Gap:
         return ratio >= GROSS or (ratio >= least and any(map(self.has_grown, measures)))
 
     def time_s(self, spend: Spend) -> float:
-        """That of the whole block, or of its requests where they hide behind something else."""
+        """The block's time, or its requests' time where compute or pacing hides their growth."""
         return spend.own_s if 2 * self._own_s >= self.whole_s else spend.named_s
 
 
@@ -114,7 +117,11 @@ def ratio_of(was_s: float, now_s: float) -> float:
 
 
 def exceeds(slow: Sequence[float], fast: Sequence[float]) -> bool:
-    """By Mann and Whitney's share of pairs in order, or by a shift that dwarfs the spread."""
+    """Whether `slow` is larger than `fast` by more than the noise.
+
+    It must be larger in three quarters of all pairings of their values, or in more if the values
+    are few (Mann and Whitney). A shift of ten times their median deviations also counts.
+    """
     spread = _deviation(slow) + _deviation(fast)
     if min(len(slow), len(fast)) > 3 and median(slow) - median(fast) > 10 * spread:
         return True

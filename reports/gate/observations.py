@@ -19,7 +19,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     spec: Spec
     phase: str
     scores: dict[str, Score]
-    """Only those that this phase measures."""
+    """Only the scores that this phase measures."""
     identity: Hashable
     """The same for a copy of the run in another folder."""
     command: Hashable
@@ -44,7 +44,7 @@ class Observation(Struct, frozen=True, kw_only=True):
 
 
 def lacks_settings(run: Run) -> bool:
-    """Its metadata is damaged, so it is not certain which case it is."""
+    """The run's metadata is damaged, so it is not certain which case it is."""
     return "metadata" in run.lost
 
 

@@ -15,7 +15,7 @@ MOST_NAMED = 5
 
 
 def unreadable(report: Report, side: str, policy: Policy) -> Comparison:
-    """Any such run may be the one that would fail the gate, and nothing shows that it is not."""
+    """A check for the runs that cannot be read, since any of them might have failed the gate."""
     if not (paths := _unreadable(report)):
         return Comparison()
     others = f" and {count_of(len(paths) - 1, 'other run')}" * (len(paths) > 1)
@@ -38,7 +38,7 @@ def left_out(report: Report, side: str) -> Comparison:
 
 
 def lost_newest(report: Report, policy: Policy) -> Comparison:
-    """Or the gate would pass on an older run, in place of the one that it is to judge."""
+    """A check for each model whose newest run is unusable, so that an older one cannot pass."""
     newest = _newest_by_folder(report)
     failing = _unreadable(report) if policy.fails("unreadable") else set()
     lost = {

@@ -60,7 +60,11 @@ def read_policy(
     *,
     are_all: bool = False,
 ) -> Policy:
-    """Unless those in use are all, the file may name other workloads, but not a near miss."""
+    """Read the gate file at `path`, and add the `allowed` outcomes to its own.
+
+    Unless `are_all` is set, the file may name a workload that is not installed or in use, since
+    one file can serve several commands. A name that looks like a typing slip is always refused.
+    """
     outcomes = _outcomes(allowed, "")
     default = Policy().tolerance
     tolerances: dict[str, float] = {}
@@ -125,7 +129,10 @@ def _with_limit(
         if name not in metrics:
             raise unknown(f"{workload.name} metric", name, metrics, entry.where)
         if field == "tolerance" and not metrics[name].better:
-            raise InputError(f"{entry.where}: {name} cannot worsen. Give it a floor or a ceiling.")
+            raise InputError(
+                f"{entry.where}: {name} takes no tolerance, since neither a higher nor a lower "
+                "value is worse. Give it a floor or a ceiling."
+            )
         unit = metrics[name].unit
     value = _tolerance(entry) if field == "tolerance" else _bound(entry, unit)
     limits = replace(limits, **{field: value})

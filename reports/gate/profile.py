@@ -16,7 +16,7 @@ from storebench.results.records import Host, Window
 from storebench.results.run import Run
 
 MOST_RECORDS = 4096
-"""Of ranks, for one side. The newest runs are read, and at least one."""
+"""How many ranks' records are read for each side, from its newest runs. One run always is."""
 _TAIL = re.compile(r"(^|_)(p9\d+|max)(_|$)")
 
 
@@ -31,7 +31,7 @@ class Spend(Struct, frozen=True, kw_only=True):
     """The calls' own times, which may overlap."""
     cpu_s: float
     wait_s: float | None
-    """For a core. Like `cpu_s`, it is summed over threads."""
+    """The wait for a core. Like `cpu_s`, it is summed over threads."""
     threads: float
 
     @property
@@ -45,9 +45,9 @@ class Spend(Struct, frozen=True, kw_only=True):
 
 class Profile(Struct, frozen=True, kw_only=True):
     blocks: list[dict[int, Spend]]
-    """All of them, to show the noise. The means leave out the fastest and the slowest."""
+    """Every block, to show the noise. The means leave out the fastest and the slowest fifth."""
     slowest: list[Spend]
-    """Of each block."""
+    """The slowest rank of each block."""
     typical: Spend
     """The mean of those."""
     slowest_ranks: list[int]
@@ -69,7 +69,7 @@ def profiles(
     """By the name of each timed block that both sides have, and that the metric may stem from."""
     one, other = _by_name(fast), _by_name(slow)
     names = _related([name for name in one if name in other], metric)
-    trim = 0 if _TAIL.search(metric) else TRIM
+    trim = 0 if _TAIL.search(metric) else TRIM  # A tail latency comes from the slowest blocks.
     found = {}
     for name in names:
         usual = _usual_work([*one[name], *other[name]])

@@ -27,7 +27,7 @@ def against_earlier(
     found = matching(others, lead.spec, lead.phase, policy, lead.search)
     if isinstance(found, Check):
         if found.outcome == "no-baseline" and any(one.identity in own for one in earlier):
-            found = replace(found, message=f"No run is compared with itself. {found.message}")
+            found = replace(found, message=f"A run cannot be its own baseline. {found.message}")
         return Comparison((found,) if _gated(new, policy) else ())
     old = [one for one in found if not _mismatch([one], new)][-BASELINE_RUNS:]
     if not _gated([*new, *old], policy):
@@ -106,7 +106,7 @@ def _checks(
 
 
 def _gated(runs: Sequence[Observation], policy: Policy) -> list[str]:
-    """A search's other figures are taken at the count that it found, so they do not compare."""
+    """The metrics to compare. For a search that is only its count, on which the others depend."""
     names = (
         name
         for run in runs

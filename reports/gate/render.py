@@ -107,7 +107,7 @@ def _sides(checks: list[Check]) -> list[str]:
 
 
 def _counts(checks: list[Check]) -> list[str]:
-    """In one sentence, since the table has no room for them."""
+    """How many timings are behind each percentile. The table has no room for these counts."""
     said: dict[str | None, str] = {}
     for check in (check for check in checks if check.count):
         old = f" (Old: n={check.baseline_count})" * bool(check.baseline_count)

@@ -52,6 +52,8 @@ def _judge(
 ) -> Straggler | None:
     was, now = gap.fast.by_rank, gap.slow.by_rank
 
+    # The members must slow 1.25 times more than their peers in most blocks. A lag that moves
+    # between ranks from block to block is the storage's tail latency, and no fault of one rank.
     def slowed(rank: int, spends: dict[int, Spend]) -> float:
         return ratio_of(time_s(was[rank]), time_s(spends.get(rank, was[rank])))
 
@@ -78,7 +80,7 @@ def _judge(
 
 
 def _is_luck(found: Straggler) -> bool:
-    """Cores differ in speed, and threads that queue for them favour now one rank, now another."""
+    """Whether a slower core, or an unlucky place in the queue for one, could explain the lag."""
     was, now = found.fast, found.slow
     if now.own_s >= 2.5 * was.own_s:
         return False

@@ -11,20 +11,32 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "compare",
         help="gate saved results against earlier ones",
-        description="Compare the newest runs of each case in NEW with the matching runs in OLD.",
-        epilog="Exits 1 if the gate fails, and 2 if the input makes no sense.",
+        description="Compare the newest runs of each case in NEW with the matching earlier runs in "
+        "OLD, and name the cause of each regression. OLD and NEW may be the same folder.",
+        epilog="Exits 0 if the gate passes, 1 if it fails, and 2 on bad input.",
     )
     parser.add_argument("old", type=Path, metavar="OLD", help="the baseline's results folder")
     parser.add_argument("new", type=Path, metavar="NEW", help="the results folder to judge")
-    parser.add_argument("--gate", type=Path, metavar="FILE", help="tolerances, floors and ceilings")
+    parser.add_argument(
+        "--gate",
+        type=Path,
+        metavar="FILE",
+        help="a YAML file of tolerances, floors and ceilings (default: each headline metric may "
+        "worsen by 10%%)",
+    )
     parser.add_argument(
         "--allow",
         action="append",
         default=[],
         metavar="OUTCOMES",
-        help="outcomes that pass, such as no-baseline,other-size",
+        help="outcomes that do not fail the gate, such as no-baseline,other-size",
     )
-    parser.add_argument("--format", default="table", choices=("table", "md", "json"))
+    parser.add_argument(
+        "--format",
+        default="table",
+        choices=("table", "md", "json"),
+        help="what to print (default: table)",
+    )
     parser.set_defaults(run=run)
 
 

@@ -22,20 +22,42 @@ _SIZE = re.compile(r"(.+?) ?([kmgtp])ib?", re.IGNORECASE)
 # By heading, each option's metavar and help. One that could have no effect is refused.
 _OPTIONS = {
     "capacity": {
-        "--dataset-size": ("SIZE", "yours, such as 40TiB (default: the benchmark's minimum)"),
-        "--checkpoints-kept": ("N", "besides the one being written (default: the model's, or 2)"),
-        "--headroom": ("SHARE", "spare capacity, such as 20%% (default: none)"),
+        "--dataset-size": (
+            "SIZE",
+            "your dataset's size, such as 40TiB (default for training: the model's files, or the "
+            "least that the benchmark accepts)",
+        ),
+        "--checkpoints-kept": (
+            "N",
+            "how many finished checkpoints stay on the storage (default: the model's "
+            "checkpoint.keep, or 2; none for a training model that saves none)",
+        ),
+        "--headroom": ("SHARE", "spare capacity to add, such as 20%% (default: none)"),
     },
     "training": {
-        "--accelerators-per-host": ("N", "(default: 8)"),
-        "--client-memory": ("SIZE", "of each host, such as 512GiB, for the benchmark's minimum"),
+        "--accelerators-per-host": ("N", "how many accelerators share a host's link (default: 8)"),
+        "--client-memory": (
+            "SIZE",
+            "each host's memory, such as 512GiB; it only raises the default dataset size",
+        ),
     },
     "checkpointing": {
-        "--mtbf": ("TIME", "the job's mean time between failures (default: from public rates)"),
-        "--restart": ("TIME", "from a failure to training again, with the read (default: 10min)"),
-        "--save-time": ("TIME", "how long a save blocks training (default: from --results)"),
-        "--interval": ("TIME", "compute time between saves (default: the best)"),
-        "--goodput": ("SHARE", "the goodput to size the write rate for (default: 90%%)"),
+        "--mtbf": (
+            "TIME",
+            "the whole job's mean time between failures (default: a published failure rate, "
+            "scaled to --accelerators)",
+        ),
+        "--restart": (
+            "TIME",
+            "the time from a failure until training resumes, with the checkpoint's read "
+            "(default: 10min, plus the read time in --results)",
+        ),
+        "--save-time": ("TIME", "how long one save blocks training (default: from --results)"),
+        "--interval": ("TIME", "the compute time between saves (default: the best for goodput)"),
+        "--goodput": (
+            "SHARE",
+            "size the write rate so that this share of the job's time is progress (default: 90%%)",
+        ),
     },
     "results": {
         "--system": ("NAME", "use only this system's results"),
@@ -48,15 +70,34 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "size",
         help="work out the storage that a cluster needs",
-        description="Work out the rates and the capacity that a model needs. Writes no file.",
-        epilog="A TIME is seconds, or such as 10min, 3h or 1h30m. Exits 2 on bad input.",
+        description="Work out the rates and the capacity that a cluster needs for a model. It "
+        "needs no storage and writes no file. With --results, it compares that need with what "
+        "you measured.",
+        epilog="A TIME is a number of seconds, or has units, as in 10min, 1.5h, 2d or 1h30m. A "
+        "SHARE is written as 90% or 0.9. Exits 0 with an answer, and 2 on bad input.",
     )
     add = parser.add_argument
     add("--model", required=True, help="a training or checkpointing preset, or a YAML file")
-    add("--accelerator", help="a name or a YAML file (default: the model's usual one)")
-    add("--accelerators", metavar="N", help="how many (for checkpointing: the model's own job)")
-    add("--param", action="append", default=[], metavar="KEY=VALUE", help="can be repeated")
-    add("--format", default="table", choices=("table", "text", "json"), metavar="table|json")
+    add("--accelerator", help="an accelerator's name or YAML file (default: the model's usual one)")
+    add(
+        "--accelerators",
+        metavar="N",
+        help="how many accelerators the job has; required for training (default for "
+        "checkpointing: the number that the model is laid out for)",
+    )
+    add(
+        "--param",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a parameter of the model; can be repeated",
+    )
+    add(
+        "--format",
+        default="table",
+        choices=("table", "json"),
+        help="what to print (default: table)",
+    )
     groups = {heading: parser.add_argument_group(heading) for heading in _OPTIONS}
     groups["results"].add_argument(
         "--results",
@@ -64,7 +105,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
         nargs="+",
         type=Path,
         metavar="FOLDER",
-        help="compare the need with what these runs measured",
+        help="compare the need with these results of storebench, mlpstorage or DLIO",
     )
     for heading, options in _OPTIONS.items():
         for flag, (metavar, text) in options.items():
@@ -167,7 +208,7 @@ def _parameter(text: str) -> tuple[str, str]:
 
 
 def _parse_size_bytes(text: str) -> int:
-    """Unlike a request's size, it may be `1.1PiB`, and a bare `512` is surely not bytes."""
+    """Unlike a request's size, it may be a fraction such as `1.1PiB`, and it needs a unit."""
     if not (match := _SIZE.fullmatch(text.strip())):
         raise ValueError
     return int(parse_float(match[1]) * (1 << 10 * ("kmgtp".index(match[2].lower()) + 1)))

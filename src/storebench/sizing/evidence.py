@@ -11,16 +11,12 @@ from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import BUILT_IN, NULL_STORAGE, Role, Spec
 from storebench.rules.evidence import worst_cache
 from storebench.sizing.answer import Caveat
+from storebench.sizing.caveat_kinds import SERIOUS
 from storebench.sizing.question import Question
 from storebench.units import plain
 from storebench.workloads.draft import MAX_RANKS
 from storebench.workloads.training.plan import FILES_KEY
 
-# Worst first. The other kinds leave a figure as good as any, or make it a lower bound.
-_DOUBTS = (
-    *("null-storage", "trial", "unsynced", "cached"),
-    *("other-model", "other-settings", "other-saves", "small-dataset", "subset"),
-)
 _TUNING = (
     "_threads",
     "_streams",
@@ -41,7 +37,9 @@ def usable(report: Report, question: Question, spec: Spec, ranks: int, *rates: s
     if found := [r for r in rated if _is_at(r.spec, question)]:
         return found
     if rated:
-        raise InputError(f"--system or --storage matches no result. There is {_places(rated)}.")
+        raise InputError(
+            f"--system or --storage matches no result. There are results for {_places(rated)}."
+        )
     others = ", ".join(sorted({result.spec.workload for result in report.results}))
     cause = f"it holds only {others}" if others else "it holds no results"
     if own:
@@ -60,7 +58,7 @@ def caveats(result: Result, attempt: Attempt, spec: Spec, keys: Iterable[str]) -
     if ran.scale < 1:
         said["trial"] = (
             f"The run was a TRIAL at {plain(ran.scale)} of full size. So little data fits in "
-            "the storage's caches. Do not buy from it."
+            "the storage's caches. Do not base a purchase on it."
         )
     elif ran.shared_client:
         said["trial"] = "The run was a TRIAL: other cases shared its client and its storage."
@@ -83,7 +81,7 @@ def caveats(result: Result, attempt: Attempt, spec: Spec, keys: Iterable[str]) -
 
 
 def differences(ran: Spec, spec: Spec, keys: Iterable[str]) -> list[str]:
-    """In those settings, and in any that the user gave and that shape the load."""
+    """How the run differs in those keys, and in any given with --param that shape the load."""
     typed = spec.overrides.keys() & spec.with_roles(Role.DATA, Role.SIZE, Role.LOAD)
     return [
         f"{key} {_shown(ran.parameters[key])}, not {_shown(spec.parameters[key])}"
@@ -93,9 +91,9 @@ def differences(ran: Spec, spec: Spec, keys: Iterable[str]) -> list[str]:
 
 
 def trust(found: Iterable[Caveat]) -> tuple[bool, ...]:
-    """A key by which sounder evidence is greater."""
+    """A sort key that is greater for a result with milder warnings."""
     kinds = {caveat.kind for caveat in found}
-    return tuple(kind not in kinds for kind in _DOUBTS)
+    return tuple(kind not in kinds for kind in SERIOUS)
 
 
 def other_places(results: Sequence[Result]) -> list[Caveat]:
@@ -110,10 +108,10 @@ def other_places(results: Sequence[Result]) -> list[Caveat]:
 
 def provenance(result: Result, attempt: Attempt, among: int) -> str:
     lead = attempt.lead
-    basis = f" Of {among:,} usable results, it is the soundest, then the fastest." * (among > 1)
+    basis = f" Of {among:,} usable results, it is the fastest of those with the mildest warnings."
     return (
         f"{case_title(lead.spec, len(lead.hosts))}, at {_place(lead.spec)} "
-        f"({lead.tool} run {lead.stamp}, {result.verdict}).{basis}"
+        f"({lead.tool} run {lead.stamp}, {result.verdict}).{basis * (among > 1)}"
     )
 
 

@@ -51,7 +51,7 @@ class _Point(Struct, frozen=True, kw_only=True):
     gib_per_s: float
     seeks_per_s: float
     seeks: str
-    """What they are called."""
+    """What the text calls them: opens, or random reads."""
     held: bool
     is_same_load: bool
     is_real: bool
@@ -77,7 +77,10 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
     answer = size_training(question, spec)
     count, need = answer.accelerators, need_of_one(spec.settings(TrainingSettings))
     if need is None:
-        raise InputError(f"{spec.model} has no compute time, so no rate is enough. Give it one.")
+        raise InputError(
+            f"{spec.model} has no compute time, so no rate is enough. "
+            "Set one with --param train.computation_time=SECONDS."
+        )
     results = evidence.usable(
         report, question, spec, count, "read_gib_per_s", "read_gib_per_s_official"
     )
@@ -92,7 +95,7 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
     is_beyond = is_unshown or (count > supply and count > largest) or not best.is_same_load
     used = [best, short] if short and short is not best else [best]
     warnings = list({c.kind: c for point in reversed(used) for c in point.caveats}.values())
-    if best.held:  # The next count's missing the floor is the finding, and no fault in it.
+    if best.held:  # The next count is INVALID for missing the floor, which needs no warning.
         warnings = [c for c in warnings if c.kind != "invalid" or c in best.caveats]
     is_settled = (
         all(evidence.trust(warnings))
@@ -138,7 +141,7 @@ def size_from_reads(question: Question, spec: Spec, report: Report) -> Answer:
 
 
 def _points(result: Result, spec: Spec, need: Need) -> Iterator[_Point]:
-    """Each is scored afresh, so that neither datagen nor a warm-up speaks for it."""
+    """Each point is scored again from its measured runs, without datagen or a warm-up."""
     saves = saves_between_steps(spec.settings(TrainingSettings))
     searched: list[Sequence[Run]] = [[run] for run in probes(result.attempt)]
     for runs in searched or [runs_in(result.attempt, MEASURED)]:
@@ -174,7 +177,7 @@ def _points(result: Result, spec: Spec, need: Need) -> Iterator[_Point]:
 
 
 def _best_bracket(points: Iterable[_Point]) -> tuple[_Point, _Point | None]:
-    """That of the soundest curve, and then of the one that feeds the most."""
+    """The bracket of the curve with the mildest warnings, and then of the one that feeds most."""
     curves: dict[Hashable, dict[tuple[int, int], _Point]] = {}
     for point in points:
         curve, size = curves.setdefault(_curve_key(point), {}), (point.ranks, point.hosts)
@@ -223,7 +226,7 @@ def _limit(short: _Point | None) -> tuple[Limit, str]:
 def _described(point: _Point) -> str:
     floor = percent(floor_percent(point.attempt.lead) / 100)
     return (
-        f"{point.ranks:,}{' on too little data' * (not point.is_real)} "
+        f"{several(point.ranks, 'accelerator')}{' on too little data' * (not point.is_real)} "
         f"{'held' if point.held else 'missed'} the floor of {floor} at "
         f"{point.au_percent:.1f}% AU, with {rate(point.gib_per_s)} and "
         f"{amount(point.seeks_per_s)} {point.seeks} a second"
@@ -259,6 +262,6 @@ def _hosts(measured: Measured, count: int, per_host: int) -> str:
     if measured.client_hosts is None:
         return "not known: no host was seen to feed a whole accelerator"
     return (
-        f"{measured.client_hosts:,} = {count:,} / the {per_host:,} that a host fed, "
-        "if the storage keeps up. A host may feed more."
+        f"{measured.client_hosts:,} = {several(count, 'accelerator')} / the {per_host:,} that a "
+        "host fed, if the storage keeps up. A host may feed more."
     )

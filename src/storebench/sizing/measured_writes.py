@@ -115,7 +115,7 @@ def _save(result: Result, spec: Spec) -> _Save:
 
 
 def _merit(save: _Save) -> tuple[tuple[bool, ...], float, float]:
-    """A cached read is no reason to pass over a write, but a smaller trial is."""
+    """A sort key: milder warnings, then scale, then rate. A cached read does not taint a write."""
     doubts = (caveat for caveat in save.caveats if caveat.kind != "cached")
     return evidence.trust(doubts), save.result.spec.scale, save.write_gib_per_s
 
@@ -138,7 +138,7 @@ def _limit(result: Result) -> tuple[Limit, str]:
 
 
 def _most_accelerators(job: ClusterJob, count: int, save_s: float, goodput: float) -> int:
-    """That keep the goodput at this save time, if failures come in proportion to their number."""
+    """The largest job that keeps the goodput, if failures grow in proportion to its size."""
 
     def misses(other: int) -> bool:
         return replace(job, mtbf_s=job.mtbf_s * count / other).goodput(save_s) < goodput

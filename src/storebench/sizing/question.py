@@ -40,7 +40,7 @@ class Question(Struct, frozen=True, kw_only=True):
 
 
 def spec_of(question: Question) -> Spec:
-    """On no host and few ranks, so that neither this machine nor the suite's limits matter."""
+    """Resolved with no hosts and few ranks, so that the answer is the same on any machine."""
     try:
         workload = _workload(question.model)
         return workload.resolve(

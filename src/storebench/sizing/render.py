@@ -32,7 +32,7 @@ def as_text(answer: Answer) -> str:
 def _beyond(answer: Answer) -> list[tuple[str, str]]:
     if not (answer.measured and answer.measured.beyond_measured_range):
         return []
-    text = "This job lies beyond the measured range. A limit does not show until a run reaches it."
+    text = "This job lies beyond the measured range, so it may meet a limit that no run reached."
     return [("NOT MEASURED", text)]
 
 

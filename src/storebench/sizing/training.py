@@ -22,7 +22,7 @@ _SHORTEST_STEP_S = 1e-9
 
 
 class Need(NamedTuple):
-    """Of one accelerator."""
+    """What one accelerator needs."""
 
     gib_per_s: float
     seeks_per_s: float
@@ -30,7 +30,7 @@ class Need(NamedTuple):
 
 
 def need_of_one(settings: TrainingSettings) -> Need | None:
-    """With no compute time, an accelerator takes all that it can get."""
+    """None for a model with no compute time, which reads as fast as the storage allows."""
     if settings.compute_s < _SHORTEST_STEP_S:
         return None
     samples_per_s = settings.batch / settings.compute_s

@@ -17,7 +17,7 @@ def rate(gib_per_s: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Close to the whole, it is the remainder that needs the digits."""
+    """Above 99.9% it gets more decimals, so that it does not read as 100%."""
     decimals = 4 if 0.999 < share < 1 else 2
     return f"{plain(round(100 * share, decimals), 12)}%"
 
