@@ -1,4 +1,8 @@
-"""How often the gate names the fault that was injected. docs/causes.md describes the cases."""
+"""How often the gate names the fault that was injected, for docs/explanation/gate-method.md.
+
+Each fault gets 20 runs, and each is gated against one run without it. A run counts if it regressed
+by 25% or more. On unchanged storage `client-cpu` is no mistake, since the client's CPU does vary.
+"""
 
 import os
 from collections.abc import Iterator, Sequence

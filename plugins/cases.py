@@ -22,7 +22,7 @@ from storebench.workloads.workload import Workload, define_workload
 
 Series = tuple[str, str, str, int]
 PAIRS = 40
-"""By default. docs/gate.md has the rates of error that this gives."""
+"""By default. docs/explanation/gate-method.md has the rates of error that this gives."""
 
 
 class Case(Struct, frozen=True, eq=False):
