@@ -71,6 +71,8 @@ nav:
       - reference/metrics.md
       - reference/rules.md
       - reference/training-models.md
+      - reference/gate.md
+      - reference/sizing-warnings.md
       - reference/api.md
       - reference/results.md
       - reference/schemas.md
