@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from storebench import native
 from storebench.ranks import control_groups
 from storebench.ranks.cores import format_list, given_cores
+from storebench.ranks.cpu_model import cpu_model
 from storebench.results.records import Host, HostSample
 from storebench.storage.locks.holder import boot_id
 
@@ -27,7 +28,7 @@ def describe_host(ranks: tuple[int, ...] = ()) -> Host:
         cpu_count=min(len(cores), math.ceil(quota or len(cores))),
         cpu_quota_cores=quota,
         cpu_list=format_list(cores),
-        cpu_model=_field("/proc/cpuinfo", "model name") or system.machine,
+        cpu_model=cpu_model(),
         operating_system=f"{system.sysname} {system.release}",
         compiled_loops=native.compiled is not None,
     )
@@ -55,7 +56,12 @@ def peak_memory_bytes() -> int:
 
 
 def status_field(name: str) -> str | None:
-    return _field("/proc/self/status", name)
+    with contextlib.suppress(OSError), open("/proc/self/status", errors="replace") as lines:
+        for line in lines:
+            key, _, value = line.partition(":")
+            if key.strip() == name:
+                return value.strip()
+    return None
 
 
 class HostSampler:
@@ -108,12 +114,3 @@ class HostSampler:
 def _percent(part_s: float, whole_s: float) -> float | None:
     # The kernel counts in ticks of 10 ms, so a shorter span says nothing.
     return round(min(max(100 * part_s / whole_s, 0), 100), 1) if whole_s >= 0.1 else None
-
-
-def _field(path: str, name: str) -> str | None:
-    with contextlib.suppress(OSError), open(path, errors="replace") as lines:
-        for line in lines:
-            key, _, value = line.partition(":")
-            if key.strip() == name:
-                return value.strip()
-    return None
