@@ -1,8 +1,9 @@
-# One image for the launcher and the workers of an MPIJob. docs/kubernetes.md says how to use it.
+# One image for the launcher and the workers of an MPIJob. See docs/guides/kubernetes.md.
 FROM debian:trixie-slim AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates gcc libc6-dev liburing-dev python3-dev python3-venv
 COPY . /src
+# To add PyTorch, build with --build-arg EXTRAS=s3,gcs,azure,pytorch.
 ARG EXTRAS=s3,gcs,azure
 # pip goes on without a compiled module that cannot be built, so the import checks for both.
 RUN python3 -m venv /opt/storebench \

@@ -67,6 +67,7 @@ nav:
       - reference/glossary.md
       - reference/options.md
       - reference/commands.md
+      - reference/doctor.md
       - reference/parameters.md
       - reference/metrics.md
       - reference/rules.md

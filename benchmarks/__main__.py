@@ -99,10 +99,18 @@ def main() -> int:
         prog="python -m benchmarks", epilog="Exits 1 if a target is missed, and 2 if a side fails."
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(COMPARISONS))
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=9, help="how often each side runs")
     parser.add_argument("--scale", type=float, default=0.02, help="fraction of full size")
-    parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), metavar="FOLDER")
-    parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="FOLDER")
+    parser.add_argument(
+        "--tmpfs", type=Path, default=Path("/dev/shm"), metavar="FOLDER", help="a folder in memory"
+    )
+    parser.add_argument(
+        "--disk",
+        type=Path,
+        default=Path("/var/tmp"),
+        metavar="FOLDER",
+        help="a folder on a local disk",
+    )
     parser.add_argument(
         "--param", action="append", default=[], metavar="KEY=VALUE", help="as --sb-param"
     )

@@ -1,4 +1,4 @@
-"""How often the gate names the fault that was injected. docs/causes.md describes the cases."""
+"""How often the gate names the fault that was injected."""
 
 import os
 from collections.abc import Iterator, Sequence

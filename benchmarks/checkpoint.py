@@ -1,8 +1,16 @@
 """One checkpoint written and read, beside fio with the same files, streams, requests and syncs.
 
-storebench makes unique data and verifies every byte. fio does neither, except in one more
-side on tmpfs, with `verify=crc32c`.
-The same is compared with `torch.save` and `torch.load`.
+storebench makes unique data and verifies every byte. fio does neither, except in one more side on
+tmpfs, with `verify=crc32c`. The same is compared with `torch.save` and `torch.load`.
+
+The checkpoint is llama3-8b at `--scale`, on 8 ranks. Beside the verifying fio, which uses psync,
+the published ratios ranged from 1.36 to 2.12 for the write and from 1.43 to 2.15 for the read.
+
+Reads from tmpfs vary. Linux moves each newly read page to its active list under a shared lock,
+which took a third to a half of the CPU time, and moved one command between 6.5 and 8.4 GiB/s. fio
+pays that too, but a few rounds can catch the two sides in different states.
+
+For writes to disk, neither the queue nor uncached stores moved the median by more than 4%.
 """
 
 import json

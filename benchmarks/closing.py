@@ -1,4 +1,9 @@
-"""What a run costs in a results folder of 10,000 runs, beside one of 10."""
+"""What a run costs in a results folder of 10,000 runs, beside one of 10.
+
+CPU time includes the ranks, and memory is the peak of pytest's process. Most of the difference is
+the few dozen recent runs that the saved reports cover, and does not grow. Listing the folders and
+copying runs.csv do grow, by under 0.1 s for 10,000 runs.
+"""
 
 import os
 import shutil

@@ -1,6 +1,9 @@
 """A dataset generated on tmpfs, beside fio with the same files, threads, requests and syncs.
 
 storebench makes unique data, with each format's framing and CRCs. fio writes one buffer.
+
+A JPEG takes three passes, which make the payload, turn it into a scan and take its CRC. They add
+0.08 CPU s/GiB to fio's 0.55.
 """
 
 from collections.abc import Iterator, Mapping
@@ -36,7 +39,7 @@ CASES = {
     "retinanet": {"num_files_train": 3200},
     "dlrm": {"num_files_train": 8, "num_samples_per_file": 30 * 6144},
 }
-"""About 1 GiB each."""
+"""Each dataset has about 1 GiB."""
 
 
 def on_tmpfs(options: Options) -> Iterator[Row]:

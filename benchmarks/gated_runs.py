@@ -25,7 +25,7 @@ CHECKPOINTS = (
 
 
 def record(folder: Path, *options: str, prefix: Sequence[str] = (), **variables: str) -> list[Run]:
-    """The gate never compares one command's repeats, so each stands as a command of its own."""
+    """Record each repeat as a command of its own, since the gate never compares one's repeats."""
     folder.mkdir(exist_ok=True)
     path = os.pathsep.join(filter(None, [str(SUPPORT), os.environ.get("PYTHONPATH")]))
     command = [*prefix, sys.executable, "-m", "pytest", f"--sb-results={folder}/results", *options]

@@ -3,6 +3,9 @@
 Each side reads the files' size in an epoch, from evicted files. storebench verifies what it reads.
 Each of its threads maps every file, as a loader's workers do, and so does each of fio's jobs on
 tmpfs. On a disk the jobs have their own files, because they would find each other's blocks cached.
+
+Mapped samples from disk take fio 0.48 CPU s/GiB. In storebench's profile, the CRC has 7%, Python 6%
+and copying out of the mapping 14%.
 """
 
 from collections.abc import Iterator

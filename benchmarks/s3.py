@@ -2,6 +2,10 @@
 
 storebench makes and verifies the data. The peer copies files of the same sizes from and to tmpfs,
 all at once, and its time includes its start.
+
+storebench takes reads of 1 MiB or more from the socket straight into its buffer. Through obstore,
+reads of 2 MiB cost 0.94 CPU s/GiB in place of 0.71, or 2.75 in place of 1.77 over TLS, and ran at
+0.81 times s5cmd. At 512 KiB and below, obstore is the cheaper way.
 """
 
 import os

@@ -1,7 +1,9 @@
 """The client CPU of a GET of 16 KiB, beside bare obstore, on a SeaweedFS server on loopback.
 
-storebench opens each object, reads it into a buffer and counts the request, as a workload does.
-The peer only fetches the bytes. Within a round, the two take turns every 100 objects.
+storebench opens each object, reads it into a buffer and counts the request, as a workload does. The
+peer only fetches the bytes. Within a round, the two take turns every 100 objects.
+
+The published figure for a whole epoch is from 4,000 files on MinIO, with 1 and with 4 threads.
 """
 
 import os

@@ -1,6 +1,10 @@
 """The formats with a seal in each sample, generated and streamed beside fio.
 
 Small samples are the hard case, since each has a checksum of its own. fio verifies nothing.
+
+When streaming from tmpfs, the kernel's copy has 55 to 60% of the profile, the CRC 15 to 17%, and
+Python about 20%, start-up included. The published tar figures are for samples of 32 KiB, and of 2
+KiB where they say small.
 """
 
 from collections.abc import Iterator

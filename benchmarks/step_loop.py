@@ -1,4 +1,7 @@
-"""The step loop's own cost: two ranks on null://, with full-size samples and the h100's steps."""
+"""The step loop's own cost: two ranks on null://, with full-size samples and the h100's steps.
+
+For the late wake-ups, a preloaded library delays every sleep, half of them by over 0.15 ms.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,7 +1,15 @@
 """The built-in loader beside fio and PyTorch, and the shuffle's cost.
 
-storebench verifies what it reads. Its peers do not. Each epoch has a new order, and starts with
-the files evicted.
+storebench verifies what it reads. Its peers do not. Each epoch has a new order, and starts with the
+files evicted.
+
+One rank reads with no compute time: files of 32 MiB on 4 threads, or of 315 KiB on 8. The ratios
+without verification are from 5 rounds beside psync, with `--param reader.verify=none`.
+
+On large files from tmpfs, fio takes 0.10 CPU s/GiB and one more pass over the data takes 0.02,
+which alone limits the ratio to about 0.83. On small files, a JPEG's CRC adds 0.03 to fio's 0.12,
+and Python's hand-over 0.02. From disk, where fio takes 0.40, a reader takes one file at a time so
+that a slow file holds up no other. Python then has 15% of the profile, and the CRC 5%.
 """
 
 import json

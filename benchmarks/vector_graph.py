@@ -38,7 +38,11 @@ def beside_fio(options: Options) -> Iterator[Row]:
 
 
 def on_a_known_delay(options: Options) -> Iterator[Row]:
-    """The tests' back end sleeps after each read, which it serves from tmpfs."""
+    """The tests' back end sleeps after each read, which it serves from tmpfs.
+
+    The back end oversleeps by 0.14 ms, and waking a thread for each read takes 0.2 to 0.3 ms more.
+    Direct reads of a folder use a queue where there is one, and so need no threads.
+    """
     environment = {**os.environ, "PYTHONPATH": str(CHECKOUT / "tests" / "support")}
     options = replace(options, environment=environment)
     with scratch(options.tmpfs) as folder:

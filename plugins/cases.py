@@ -22,7 +22,7 @@ from storebench.workloads.workload import Workload, define_workload
 
 Series = tuple[str, str, str, int]
 PAIRS = 40
-"""By default. docs/gate.md has the rates of error that this gives."""
+"""The default number of pairs. docs/explanation/gate-method.md has its rates of error."""
 
 
 class Case(Struct, frozen=True, eq=False):

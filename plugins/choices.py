@@ -160,7 +160,7 @@ def _repeated(config: pytest.Config, name: str) -> list[Given]:
 
 
 def _axes(config: pytest.Config) -> Axes:
-    """An axis takes the place of a standing setting, and of the one storage."""
+    """The sweep's axes. They override variables, ini keys and --sb-storage, but no other flag."""
     parsers = {"ranks": _rank_count, "direct": _switch, "storage": _location}
     axes = read_axes(_repeated(config, "sweep"), parsers)
     flags = {

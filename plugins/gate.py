@@ -83,7 +83,7 @@ class GatePlugin:
                 self._refuse_if_failed(self._placed(check, baseline))
 
     def excuse(self, case: Case, phase: str) -> None:
-        """Another point of a sweep ran the phase for this one."""
+        """Do not expect this phase of the case, since another point of the sweep ran it."""
         self._expected.pop((case.series, phase), None)
 
     def judge(self, phase: ActivePhase, last_repeat: bool) -> None:

@@ -18,7 +18,7 @@ _BATCH_VARIABLES = (
 
 
 def sizes_for_limits(choices: Choices, workload: str, storages: Iterable[StorageFacts]) -> bool:
-    """docs/limits.md has the same list. The storages are looked at last, and only if need be."""
+    """docs/guides/clusters.md lists these conditions. The storages are asked last, if at all."""
     return (
         choices.scale is not None
         and not (choices.division or choices.is_from_mlpstorage)

@@ -14,7 +14,7 @@ from storebench.results.run import Run
 class Resumption:
     def __init__(self) -> None:
         self.runs: list[Run] = []
-        """Those of the sweeps that go on."""
+        """The earlier runs of the sweeps that are being resumed."""
         self._passed: Counter[tuple[str, int, str]] = Counter()
 
     def adopt(self, cases: Sequence[Case]) -> list[Case]:
@@ -37,7 +37,7 @@ class Resumption:
         ]
 
     def has_run(self, case: Case, selected: Sequence[str]) -> bool:
-        """A turn counts once its last phase has passed."""
+        """Whether this repeat of the case is done, which it is once its last phase has passed."""
         due = [name for name in selected if not case.workload.phase(name).skips(case.spec)]
         point = case.spec.sweep
         return bool(point and due and self._passed[point.id, point.number, due[-1]] > case.repeat)

@@ -313,7 +313,7 @@ class Session:
         return Site(case.spec, self._access_to(case)).facts()
 
     def _access_to(self, case: Case) -> Access:
-        """Each storage has its own: one that is stuck would keep the others' locks."""
+        """One `Access` for each storage, so that a stalled one cannot hold the others' locks."""
         key = case.spec.storage if case.is_pair_baseline or "storage" in self.choices.axes else ""
         if key not in self._accesses:
             self._accesses[key] = Access(self.choices.timeout_s)

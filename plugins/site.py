@@ -24,7 +24,7 @@ NULL_LEDGER = ".null-storage"
 
 
 class Access:
-    """One command's way to its storages. A lock that it takes is held until it is closed."""
+    """A command's connection to its storages. It holds each lock until it is closed."""
 
     def __init__(self, timeout_s: float) -> None:
         self.deputy = Deputy(timeout_s)

@@ -17,7 +17,7 @@ _ERASE = "\r\x1b[K"
 
 
 def fitted(label: str, parts: Sequence[str], columns: int) -> str:
-    """The label is cut first. Then the amount goes, the label, and last of all the stage."""
+    """Fit the line to the terminal: shorten the label, then drop the amount, label and stage."""
     whole = "".join((label, *parts))
     columns -= sum(unicodedata.east_asian_width(each) in "WF" for each in whole)
     text = ", ".join(parts)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from storebench.plugins.phase import ActivePhase
 
 Stage = Callable[[], Sequence[partial[Any]]]
-"""Gives the calls of one more pass."""
+"""A function that gives the calls of a stage's next pass."""
 
 
 def run_together(phase: "ActivePhase", mode: str, stages: Mapping[str, Stage]) -> float:

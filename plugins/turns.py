@@ -10,11 +10,11 @@ from storebench.results.spec import Role
 
 IN_PLACE = "an earlier point of the sweep has made its data"
 MOST_STALLS = 2
-"""In a row on one storage. A sweep goes on after one, which that point's load may have caused."""
+"""A sweep gives up a storage after this many stalls in a row. One may be due to a point's load."""
 
 
 def shared_axes(case: Case, name: str, selected: Sequence[str]) -> list[str]:
-    """The axes along which the phase need not run again. One that runs by itself is measured."""
+    """The axes whose points share one run of this phase. The last selected one always runs."""
     if case.spec.sweep is None or name == selected[-1]:
         return []
     ignored = case.workload.ignored_by(name, case.spec)
@@ -29,7 +29,7 @@ def unused_axes(case: Case, name: str) -> list[str]:
 
 
 def require_an_effect(case: Case, selected: Sequence[str]) -> None:
-    """Or the curve would be noise, with the values of an earlier command's data."""
+    """Refuse an axis that no selected phase uses, since its curve would show only noise."""
     for axis in set.intersection(*(set(unused_axes(case, name)) for name in selected)):
         raise InputError(
             f"{axis} has no effect on {' or '.join(selected)}, so there is nothing to sweep. "

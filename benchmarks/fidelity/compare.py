@@ -1,4 +1,7 @@
-"""Traces both sides with strace, and sets their files, bytes and requests side by side."""
+"""Traces both sides with strace, and sets their files, bytes and requests side by side.
+
+A trace shows no requests for a mapped file, so its bytes are those that the job used.
+"""
 
 import os
 import sys

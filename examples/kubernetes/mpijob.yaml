@@ -1,11 +1,15 @@
-# A checkpointing trial on two workers with four ranks each. See docs/kubernetes.md.
+# A checkpointing trial on two workers with four ranks each. See docs/guides/kubernetes.md.
+# `kubectl apply --dry-run=server` checks this file against your operator's own schema.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
   name: storebench
 spec:
+  # Ranks on each worker. Give each rank a core. With runLauncherAsWorker, the launcher runs ranks
+  # too, and then needs the workers' limits and /dev/shm.
   slotsPerWorker: 4
-  mpiImplementation: MPICH
+  mpiImplementation: MPICH  # storebench's embedded MPI runs with any value.
+  # The image holds no key. The operator mounts a key pair here that it makes for this job.
   sshAuthMountPath: /home/storebench/.ssh
   launcherCreationPolicy: WaitForWorkersReady
   runPolicy:
@@ -24,13 +28,17 @@ spec:
             runAsGroup: 1000
             # Kubernetes may give every file on the volumes to this group.
             # Remove these two lines before you name a claim that holds other data.
-            # Many drivers ignore them on a ReadWriteMany claim: see docs/kubernetes.md.
+            # Many drivers ignore them on a ReadWriteMany claim: see docs/guides/kubernetes.md.
             fsGroup: 1000
             fsGroupChangePolicy: OnRootMismatch
+            # This profile may forbid io_uring, and a run then uses Linux AIO or threads. A
+            # Localhost profile that allows its three system calls brings it back.
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: launcher
               image: YOUR_IMAGE
+              # For full size, see the space with --sb-plan, enlarge the claim, and add
+              # --sb-division=closed. For a bucket, give its URL and remove the storage volumes.
               command:
                 - pytest
                 - --pyargs
@@ -47,6 +55,7 @@ spec:
                 limits: {cpu: 1, memory: 2Gi}
               volumeMounts:
                 # The launcher runs no rank, but it locks the storage and keeps its manifests.
+                # So both templates must name the same claim.
                 - {name: storage, mountPath: /mnt/storage}
                 - {name: results, mountPath: /mnt/results}
           volumes:

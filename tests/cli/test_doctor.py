@@ -35,6 +35,7 @@ def test_a_launcher_that_starts_nothing_fails(tmp_path):
     done = Product(tmp_path).cli("doctor", "--launcher=true {ranks}", env={"TMPDIR": str(tmp_path)})
     assert done.returncode == 1
     assert statuses(done).items() >= {"launcher": "FAIL", "writable": "n/a"}.items()
+    assert "Check --launcher and --hosts." in done.stdout
 
 
 def doctor(cluster, names="alpha,beta"):

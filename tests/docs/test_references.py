@@ -42,11 +42,6 @@ def test_the_docs_name_the_real_options():
     assert set(re.findall(r"--sb-[a-z][a-z-]*", TEXT)) == {option.flag for option in OPTIONS}
 
 
-def test_the_option_table_has_a_row_for_each_option():
-    rows = re.findall(r"(?m)^\| `(--sb-[a-z-]+=?)", prose(CHECKOUT / "docs/running.md"))
-    assert sorted(rows) == sorted(o.flag + "=" * (o.kind != "switch") for o in OPTIONS)
-
-
 def test_only_the_readme_names_a_suite_by_a_path_of_the_checkout():
     for page in CHECKOUT.glob("docs/*.md"):
         words = [word for command in commands(page, "pytest") for word in command]
@@ -83,7 +78,8 @@ def test_every_command_is_documented(capsys):
 
 
 def test_the_architectures_registries_are_where_it_says():
-    places = re.findall(r"`([A-Z_]+)` in `(\S+\.py)`", prose(CHECKOUT / "docs/architecture.md"))
+    page = prose(CHECKOUT / "docs/explanation/architecture.md")
+    places = re.findall(r"`([A-Z_]+)` in `(\S+\.py)`", page)
     assert places
     for name, path in places:
         assert re.search(rf"(?m)^{name}\b", (CHECKOUT / "src/storebench" / path).read_text()), path

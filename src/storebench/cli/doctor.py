@@ -9,25 +9,39 @@ from storebench.errors import InputError
 from storebench.inputs.credentials import redact, refuse_credentials
 
 _OPTIONS = {
-    "storage": "the folder or URL to check (default: storebench-data)",
-    "hosts": "HOST or HOST:SLOTS, separated by commas, or a host file",
-    "launcher": "what starts the ranks",
-    "ranks": "how many ranks to start (default: the slots, or one on each host and at least 2)",
+    "storage": ("WHERE", "the folder or bucket's URL to check (default: ./storebench-data)"),
+    "hosts": (
+        "LIST",
+        "where ranks run: HOST or HOST:SLOTS, separated by commas, or a host file "
+        "(default: the batch job's hosts, or this host)",
+    ),
+    "launcher": (
+        "NAME",
+        "what starts the ranks: embedded, hydra, openmpi, srun, pals, or your own command "
+        "(default: embedded)",
+    ),
+    "ranks": (
+        "N",
+        "how many ranks to start (default: the hosts' slots, or one on each host and at least 2)",
+    ),
 }
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "doctor",
-        help="check the launcher, the hosts and the storage",
-        description="Check the launcher, the hosts and the storage. Each option is pytest's "
-        "--sb-NAME, and defaults to $STOREBENCH_NAME. Exits with 1 if a check fails.",
+        help="check that the storage and the hosts are ready for a run",
+        description="Start a small job, and check the launcher, the hosts and the storage with it. "
+        "Each warning and failure says what to do. The command exits with 1 if a check fails. It "
+        "reads the same environment variables as a run, such as STOREBENCH_STORAGE.",
     )
-    for name, text in _OPTIONS.items():
+    for name, (metavar, text) in _OPTIONS.items():
         default = os.environ.get(f"STOREBENCH_{name.upper()}") or None
-        parser.add_argument(f"--{name}", default=default, help=text)
+        parser.add_argument(f"--{name}", metavar=metavar, default=default, help=text)
     add_timeout(parser, "a host or the storage")
-    parser.add_argument("--direct", action="store_true", help="fail if direct I/O does not work")
+    parser.add_argument(
+        "--direct", action="store_true", help="fail, and not just warn, if direct I/O does not work"
+    )
     parser.set_defaults(run=run)
 
 

@@ -1,5 +1,6 @@
 """The `storebench` command."""
 
+import argparse
 import io
 import os
 import sys
@@ -15,25 +16,39 @@ from storebench.inputs.text import GUESS, name_encoding
 
 # Each module has add_parser(subparsers), which sets `run` to a function from the parsed arguments
 # to the exit code. All are imported for --help, so they import heavy things only inside `run`.
+# --help lists them in this order, which starts with those that a newcomer needs.
 COMMANDS = [
-    "storebench.cli.official",
     "storebench.cli.doctor",
-    "storebench.cli.size",
     "storebench.cli.report",
+    "storebench.cli.clean",
     "storebench.cli.compare",
+    "storebench.cli.size",
+    "storebench.cli.trace",
     "storebench.cli.aggregate",
     "storebench.cli.system",
     "storebench.cli.package",
     "storebench.cli.validate",
-    "storebench.cli.clean",
-    "storebench.cli.trace",
+    "storebench.cli.official",
 ]
+_DESCRIPTION = """\
+Measure how well storage serves machine learning.
+
+Benchmarks run under pytest. This trial takes a few seconds:
+
+  pytest --pyargs storebench.suites.checkpointing --sb-storage=/mnt/fast
+
+The other suites are training, ingestion, inference, pipeline, vector and
+replay. `pytest --help` lists their options, which start with --sb-.
+The commands below do the work before and after a run."""
 _READ_TEXT = ("doctor", "size", "report", "compare", "aggregate", "system", "package", "validate")
 
 
 def command_parser() -> Parser:
     parser = Parser(
-        prog="storebench", description="Measure how well storage serves machine learning."
+        prog="storebench",
+        description=_DESCRIPTION,
+        epilog="`storebench COMMAND --help` describes a command and its options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"storebench {VERSION}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -42,7 +57,9 @@ def command_parser() -> Parser:
     parser.set_defaults(encoding=None)
     for name in _READ_TEXT:
         subparsers.choices[name].add_argument(
-            "--encoding", metavar="NAME", help=f"of files that are not Unicode (default: {GUESS})"
+            "--encoding",
+            metavar="NAME",
+            help=f"the encoding of your text files that are not Unicode (default: {GUESS})",
         )
     return parser
 

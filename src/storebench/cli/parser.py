@@ -8,5 +8,5 @@ from storebench.inputs.credentials import redact
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """argparse repeats the words that it cannot place."""
+        """argparse echoes the arguments that it does not know, and they may hold a credential."""
         super().error(redact(message))

@@ -23,7 +23,7 @@ class EncodingError(InputError):
 
 
 class OtherEncoding(NamedTuple):
-    """Of a file that is not Unicode. Its text may be wrong, so its bytes must not be lost."""
+    """The encoding of a file that is not Unicode. It may be wrong, so keep the file's bytes."""
 
     name: str
     is_guess: bool

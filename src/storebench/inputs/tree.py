@@ -62,9 +62,10 @@ def files_below(
 
 
 def names_below(top: str, on_step: Callable[[], None] = lambda: None) -> Iterator[str]:
-    """For a caller that cannot say what was passed over: only links that hide nothing are.
+    """Like `files_below`, for a caller that cannot report what was skipped.
 
-    Hidden files count, and so does each link to a file. A folder that cannot be read raises.
+    Only links that hide nothing are skipped. Hidden files count, and so does each link to a file. A
+    folder that cannot be read raises.
     """
     for found in files_below(top, hidden=True, on_step=on_step):
         if isinstance(found, str):

@@ -59,7 +59,11 @@ class Blocks:
         self._waited = _Waited()
 
     def barrier(self, awake_s: float = 0.0, is_timed: bool = True) -> None:
-        """Main threads meet each other. Any other meets those in the same block, or in none."""
+        """Wait for the other ranks.
+
+        A main thread waits for their main threads. Any other thread waits for those that are in the
+        same timed block, or in none if it is in none.
+        """
         began_s = time.monotonic()
         with self._waiting():
             if _is_main():
@@ -150,7 +154,10 @@ class Blocks:
             self._send(Timed(self._world.rank, window))
 
     def _unseen(self, window: Window, steps: int, forked: bytes) -> Unmetered | None:
-        """Where there are no counters to go by. `steps` and `forked` are from the block's start."""
+        """Why some of a block's I/O may be uncounted, where the kernel's counters cannot be used.
+
+        `steps` and `forked` are from the block's start.
+        """
         if self._forked[:] != forked:
             return IN_CHILDREN
         if self._is_blind and self._libraries is LibraryUse.CERTAIN:

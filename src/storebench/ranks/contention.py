@@ -26,7 +26,7 @@ def run_queue_s(task: str = "thread-self") -> float | None:
 
 
 def note_ending_thread() -> None:
-    """Its count goes with it."""
+    """Keep this thread's wait for a core, which the kernel forgets when the thread ends."""
     for watch in tuple(_open):
         watch.note_thread()
 
@@ -58,7 +58,7 @@ class ContentionWatch:
             self._first_s[threading.get_native_id()] = run_queue_s()
 
     def note_thread(self, aside_s: float = 0.0) -> None:
-        """While it spun, the thread stood aside for this long, which was no wait of the work's."""
+        """Count this thread's wait for a core, less the time that it yielded while spinning."""
         with self._chore():
             waited_s = run_queue_s()
             self._last_s[threading.get_native_id()] = waited_s and waited_s - aside_s

@@ -9,7 +9,7 @@ from storebench.storage.mounts import unescaped
 
 _SELF = Path("/proc/self")
 _NO_LIMIT_BYTES = 1 << 62
-"""Version 1 has no word for it, and gives the largest multiple of a page below 2**63."""
+"""For no limit, cgroup v1 gives the largest multiple of a page below 2**63."""
 
 
 def cpu_quota_cores(process: Path = _SELF) -> float | None:
@@ -68,7 +68,7 @@ def throttled_s(group: Path) -> float:
 
 
 def _groups(process: Path, controller: str) -> list[Path]:
-    """Its own group first, then those above it as far as they can be seen."""
+    """Its own group first, then those above it. Under cgroup v2 a container hides those."""
     with suppress(OSError):
         return list(_walk(process, controller))
     return []

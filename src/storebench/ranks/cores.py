@@ -9,12 +9,12 @@ _given: frozenset[int] | None = None
 
 
 def given_cores() -> frozenset[int]:
-    """Those that it had before it kept to a part of them, which its host's ranks use together."""
+    """The cores that it started with, before any NUMA placement narrowed them."""
     return _given or frozenset(os.sched_getaffinity(0))
 
 
 def keep_to(cores: Collection[int]) -> None:
-    """Move every thread there. Later threads and child processes inherit it."""
+    """Bind every thread to these cores. Later threads and child processes inherit that."""
     global _given
     _given = given_cores()
     os.sched_setaffinity(0, cores)

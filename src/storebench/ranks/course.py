@@ -15,7 +15,7 @@ class Announcement(Struct, frozen=True):
     count: int
     """0 if it is not known how many."""
     pause_s: float = 0.0
-    """Between two of them."""
+    """The pause between two blocks."""
     each_s: float | None = None
     """How long one takes, if a schedule sets the pace and not the storage."""
     least_s: float = 0.0

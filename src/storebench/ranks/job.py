@@ -86,7 +86,7 @@ class Job:
         return [self._returned[rank] for rank in range(self._ranks)]
 
     def attend(self, until: Callable[[], bool]) -> None:
-        """Keep hearing idle ranks, whose heartbeats would otherwise fill the pipe."""
+        """Read idle ranks' heartbeats, which would otherwise fill the pipe."""
         self._pump_until(until)
 
     @contextmanager

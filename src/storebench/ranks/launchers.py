@@ -30,9 +30,9 @@ FORWARDED = (
     *("AWS_", "AZURE_", "AZURITE_", "IDENTITY_", "MSI_"),
     *("GOOGLE_", "CLOUDSDK_", "GCE_", "NO_GCE_CHECK", "STORAGE_EMULATOR_HOST"),
 )
-"""How the names start that Open MPI must be told to pass on. The other launchers pass them all."""
+"""Prefixes of the variables that Open MPI is told to pass on. Other launchers pass them all."""
 _OVER_SSH = ("embedded", "hydra", "openmpi")
-_OVERLAP_VARIABLE = "SLURM_OVERLAP"
+OVERLAP_VARIABLE = "SLURM_OVERLAP"
 # An enclosing job step's numbers would make witness.sh name the wrong rank.
 _NOT_INHERITED = ("MPI4PY_MPIABI", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK")
 
@@ -112,7 +112,7 @@ def launch_for(placement: Placement, ranks: int, on_numa_nodes: bool = True) -> 
     # The pipeline's jobs share an allocation, in which Hydra and Open MPI call srun too.
     is_exclusive = any(word.startswith("--exclusive") for word in placement.arguments)
     if not is_exclusive and "SLURM_EXCLUSIVE" not in environment:
-        environment.setdefault(_OVERLAP_VARIABLE, "1")
+        environment.setdefault(OVERLAP_VARIABLE, "1")
     counts = spread(placement.hosts, ranks) if placement.hosts else {}
     shared_memory.fit_job(environment, max(counts.values(), default=ranks))
     wanted = Wanted(ranks, counts, placement.is_local, environment)
@@ -134,11 +134,19 @@ def _call_back_options(given: tuple[str, ...]) -> list[str]:
 
 
 def _embedded(wanted: Wanted) -> list[str]:
+    """The MPICH that is installed with storebench. It reaches other hosts over ssh.
+
+    It ran on two hosts made of namespaces.
+    """
     wanted.environment[LIBRARY_VARIABLE] = embedded_file(MPICH_LIBRARY)
     return [embedded_file("mpiexec.hydra"), *_hydra_options(wanted)]
 
 
 def _hydra(wanted: Wanted) -> list[str]:
+    """The site's MPICH `mpiexec`, with the `libmpi.so.12` of the same installation.
+
+    Only its arguments were checked. They are those of `embedded`.
+    """
     program = site_program("mpiexec.hydra", "mpiexec")
     wanted.environment.setdefault(LIBRARY_VARIABLE, library_beside(program, MPICH_LIBRARY))
     return [program, *_hydra_options(wanted)]
@@ -152,6 +160,10 @@ def _hydra_options(wanted: Wanted) -> list[str]:
 
 
 def _openmpi(wanted: Wanted) -> list[str]:
+    """The site's `mpirun`, with the `libmpi.so.40` of the same installation.
+
+    Open MPI 4.1 ran on two hosts made of namespaces.
+    """
     program = site_program("mpirun.openmpi", "mpirun")
     wanted.environment.setdefault(LIBRARY_VARIABLE, library_beside(program, OPENMPI_LIBRARY))
     names = sorted(name for name in wanted.environment if name.upper().startswith(FORWARDED))
@@ -164,9 +176,13 @@ def _openmpi(wanted: Wanted) -> list[str]:
 
 
 def _srun(wanted: Wanted) -> list[str]:
+    """Slurm's `srun --overlap --mpi=pmi2`, with the embedded MPI library.
+
+    Slurm 22.05 ran on two nodes made of namespaces.
+    """
     command = [site_program("srun"), f"--ntasks={wanted.ranks}", "--input=0", "--chdir=/"]
     command += ["--export=ALL", "--cpu-bind=none", "--kill-on-bad-exit=1"]
-    if wanted.environment.get(_OVERLAP_VARIABLE) == "1":
+    if wanted.environment.get(OVERLAP_VARIABLE) == "1":
         command.append("--overlap")
     if LIBRARY_VARIABLE not in wanted.environment:
         wanted.environment[LIBRARY_VARIABLE] = embedded_file(MPICH_LIBRARY)
@@ -181,6 +197,11 @@ def _srun(wanted: Wanted) -> list[str]:
 
 
 def _pals(wanted: Wanted) -> list[str]:
+    """HPE's `mpiexec`, with the `libmpi.so.12` of `cray-mpich-abi`. Every host but the last must
+    get the same number of ranks.
+
+    Only its arguments were checked, against the options of HPE's `cray mpiexec`.
+    """
     wanted.environment.setdefault(LIBRARY_VARIABLE, MPICH_LIBRARY)
     command = [site_program("mpiexec"), "-n", str(wanted.ranks), "--cpu-bind", "none"]
     if counts := list(wanted.counts.values()):
@@ -200,4 +221,7 @@ LAUNCHERS: dict[str, Callable[[Wanted], list[str]]] = {
     "srun": _srun,
     "pals": _pals,
 }
-"""Each returns its command, and names its MPI library in the environment."""
+"""Each returns its command, and names its MPI library in the environment.
+
+The reference shows the two paragraphs of each docstring: what it runs, and how it was tested.
+"""

@@ -1,4 +1,8 @@
-"""Ends a rank that has lost touch with its job, on a host where the controller cannot reach it."""
+"""Ends a rank that has lost touch with its job, on a host where the controller cannot reach it.
+
+The controller renews each rank's lease with a pulse. If every rank of a cut-off host is frozen, the
+launcher's idle daemon stays there until TCP gives up.
+"""
 
 import ctypes
 import os

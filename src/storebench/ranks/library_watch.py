@@ -24,7 +24,7 @@ OVERLAPPED = "the process's counters cannot be divided among blocks that overlap
 
 
 class Share:
-    """One block's part in the residue."""
+    """The part of the libraries' I/O that belongs to one timed block."""
 
     def __init__(self) -> None:
         self.lane = lanes.own()
@@ -47,7 +47,7 @@ class LibraryWatch:
 
     @staticmethod
     def of(counters: IoCounters, backend: Backend) -> "LibraryWatch | None":
-        """Only a folder has paths for a library, and calls that can be told from the library's."""
+        """A watch for this storage, if it is a folder. No other kind has paths for a library."""
         if isinstance(backend, PosixBackend) and counters.exist():
             return LibraryWatch(counters, backend)
         return None

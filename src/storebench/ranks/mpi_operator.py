@@ -13,7 +13,10 @@ _FILE_VARIABLES = ("HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE", "OMPI_MCA_orte_de
 
 
 def operator_host_file(environment: Mapping[str, str]) -> str | None:
-    """None outside a launcher pod. Sites set the MPIs' variables too, so those do not suffice."""
+    """The host file, or None outside a launcher pod.
+
+    Sites set the MPIs' variables too, so those alone do not show that this is a pod.
+    """
     paths = [path for name in _FILE_VARIABLES if (path := environment.get(name))]
     is_in_pod = environment.get("KUBERNETES_SERVICE_HOST") or _USUAL_FILE in paths
     role = environment.get("K_MPI_JOB_ROLE")  # Kubeflow's other runtimes set none.

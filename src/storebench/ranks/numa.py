@@ -17,7 +17,10 @@ from storebench.results.records import NumaNode
 
 VARIABLE = "STOREBENCH_NUMA"
 LEAST_SHARE = 0.9
-"""Of an equal part of the host's cores, which every rank must still have."""
+"""Ranks are placed only if each keeps this share of an equal part of the host's cores.
+
+So 1, 3, 5 or 7 ranks on two equal nodes stay where they are, and so do 12 ranks on eight.
+"""
 _NODES = Path("/sys/devices/system/node")
 
 
@@ -60,7 +63,7 @@ def usable_nodes(
 def deal(
     ranks: tuple[int, ...], nodes: Mapping[int, frozenset[int]], cores: int
 ) -> tuple[NumaNode, ...]:
-    """Each rank goes where it gets the most cores. Empty if the host's `cores` do not go round."""
+    """Give each rank the node where it gets the most cores. Empty if one would get too few."""
     if len(nodes) < 2:
         return ()
     dealt: dict[int, list[int]] = {number: [] for number in nodes}
@@ -75,7 +78,7 @@ def deal(
 
 
 def has_memory_policy(maps: Path = Path("/proc/self/numa_maps")) -> bool:
-    """Such as numactl's. Each mapping's line names it, and the first is the program's own code."""
+    """Whether a policy is set, as by numactl. The first mapping is the program's own code."""
     with suppress(FileNotFoundError), maps.open("rb", buffering=0) as file:
         return file.read(64).split()[1:2] not in ([b"default"], [b"local"], [])
     return False

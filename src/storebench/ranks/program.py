@@ -92,7 +92,7 @@ def _read_commands(commands: queue.SimpleQueue[bytes], monitor: Monitor) -> None
 def _call(
     call: protocol.Call, activity: Activity, monitor: Monitor, led: Host | None
 ) -> protocol.Event:
-    """`led` is this rank's host, if it is the first rank there."""
+    """Run one call. `led` is this rank's host if it is the first rank there, and else None."""
     index = activity.world.rank
     try:
         import_path.adopt(call.function.import_path)  # A back end may lie there too.

@@ -25,9 +25,12 @@ if TYPE_CHECKING:
     from storebench.storage.backend import Backend
 
 REPAID_SHARE = 0.25
-"""Of the time overslept, per sleep. Repaying it at once would make ranks wait for each other."""
+"""Each sleep is shortened by this share of the time overslept so far.
+
+Making it all up at once would make ranks wait for each other.
+"""
 LARGEST_CUT = 0.5
-"""Of one sleep."""
+"""No sleep is shortened by more than this share."""
 HEADWAY_BYTES = 1 << 10
 """A library that moves this much between two heartbeats has not stalled."""
 

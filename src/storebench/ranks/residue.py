@@ -34,7 +34,7 @@ class Residue(NamedTuple):
     read_bytes: int = 0
     written_bytes: int = 0
     total: Traffic = Traffic()
-    """With those calls."""
+    """The traffic with storebench's own calls included."""
     imports: int = 0
     children_cpu_s: float = 0.0
     had_children: bool = False

@@ -21,7 +21,7 @@ FOLDER = "/dev/shm"
 MPICH_FILES = f"{FOLDER}/mpich_shm_"
 
 _AMPLE_BYTES = 8 * MIB
-"""For each rank. MPICH takes 1 MiB by default, and the pipeline runs six jobs at once."""
+"""Ample room for one rank. MPICH takes 1 MiB, and the pipeline runs six jobs at once."""
 _CELLS, _CELL_SIZE = "CH4_SHM_POSIX_IQUEUE_NUM_CELLS", "CH4_SHM_POSIX_IQUEUE_CELL_SIZE"
 _USUAL_CELLS, _FEW_CELLS, _CELL_BYTES = 64, 8, 16 * KIB
 _MOVABLE = (
@@ -39,7 +39,7 @@ class _Space(NamedTuple):
 
 
 def fit_job(environment: MutableMapping[str, str], host_ranks: int) -> None:
-    """On the controller, which alone can go by the free space and have all ranks agree."""
+    """Fit the whole job. Only the controller can use the free space and have all ranks agree."""
     _shorten_queues(environment, _space().free_bytes, host_ranks)
 
 

@@ -21,22 +21,22 @@ REVIEW_SLEEPS = 16
 ON_TIME_S = 150e-6
 """A quiet host wakes a sleeper within this, and the barrier's early start absorbs it."""
 TOLERATED_SHARE = 0.01
-"""Of a step. Lateness that costs less on average is worth no CPU time."""
+"""A rank does not spin if its mean lateness is under this share of a step."""
 AIMED_SHARE = 0.002
-"""Of a step: the mean lateness that is left once a rank spins."""
+"""Spinning aims to leave a mean lateness of this share of a step."""
 LONGEST_SHARE = 0.8
-"""Of a step, for spinning. The sleep before it shows when the host is quiet again."""
+"""At most this share of a step is spun. The sleep before shows when the host is quiet again."""
 BUSY_SHARE = 0.5
-"""Of a rank's cores. One that works more than this is late through its own load."""
+"""A rank that uses more than this share of its cores is late through its own load."""
 BUSY_INTERPRETER_CORES = 0.8
 ASIDE_SHARE = 0.5
-"""Of the spinning. If it stands aside for more, others need the core."""
+"""If a rank yields for more than this share of its spinning, others need the core."""
 FULL_SHARE = 0.95
-"""Of the time of the host's cores. A yield does not reach the work of other sessions or groups."""
+"""The host is full at this share of its CPU time. Yielding does not help other sessions' work."""
 LOOK_S = 0.2
 """The kernel counts that time in ticks of 10 ms, and is slow to list it on a large host."""
 SHORTEST_REST, LONGEST_REST = 1, 64
-"""In reviews, without spinning after that. The rest doubles for as long as others need the core."""
+"""How many reviews pass without spinning once others need the core. It doubles while they do."""
 
 
 class Usage(Struct, frozen=True):

@@ -32,7 +32,7 @@ LONGEST_NAP_S = 5e-3
 NAP_SHARE = 0.02
 """A nap is this share of the wait so far, so polling adds no more than that to any wait."""
 LAZY_NAP_SHARE = 0.5
-"""The same for a wait that is not timed. Every nap ends by taking a core from a rank at work."""
+"""The same for a wait that is not timed. Each waking takes a core from a rank that is working."""
 
 
 class World:

@@ -1,4 +1,4 @@
-"""From what the hosts found to a checklist."""
+"""Turns what the hosts found into the doctor's checklist."""
 
 import math
 import os
@@ -39,6 +39,7 @@ WITHOUT = {
     RANDOM_WRITES: "Leave checkpoint.write_streams at 1. pgvector and the replay of a trace that "
     "writes out of order are refused.",
 }
+_UNWRITABLE = "not checked, because the storage cannot be written"
 
 Sharing = Literal["shared", "node-local", "partly shared", "one host", "unknown"]
 Caller = Callable[[RankFunction, dict[str, Any]], list[msgspec.Raw]]
@@ -48,7 +49,7 @@ class Diagnosis(Struct, frozen=True):
     name: str
     status: Literal["ok", "warn", "FAIL", "n/a"]
     message: str
-    """With what to do, unless all is well."""
+    """That of a warning or a failure also says what to do."""
 
 
 class Examination(Struct, frozen=True):
@@ -86,7 +87,7 @@ class Examination(Struct, frozen=True):
         if fault := self._fault("shared", lambda sight: sight.read_fault):
             return fault
         if not self._is_probed():
-            return Diagnosis("shared", "n/a", "it cannot be probed where it cannot be written")
+            return Diagnosis("shared", "n/a", _UNWRITABLE)
         if not any(sight.sees_controller for sight in self.sights.values()):
             return Diagnosis(
                 "shared",
@@ -141,7 +142,7 @@ class Examination(Struct, frozen=True):
 
     def abilities(self) -> Iterator[Diagnosis]:
         for name, meaning in WITHOUT.items():
-            if excuse := self._needs_files(name, "this storage is no mount"):
+            if excuse := self._needs_files(name, "this storage is not a file system"):
                 yield excuse
             elif hosts := [host for host, sight in self.sights.items() if name in sight.lacks]:
                 yield Diagnosis(
@@ -226,7 +227,7 @@ class Examination(Struct, frozen=True):
         if any(sight.facts and sight.facts.kind != "posix" for sight in self.sights.values()):
             return Diagnosis(name, "n/a", otherwise)
         if not self._is_probed():
-            return Diagnosis(name, "n/a", "it cannot be probed where it cannot be written")
+            return Diagnosis(name, "n/a", _UNWRITABLE)
         return None
 
     def _fault(self, name: str, of: Callable[[Sight], str | None]) -> Diagnosis | None:

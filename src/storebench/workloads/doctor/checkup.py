@@ -1,6 +1,7 @@
 """Every check, in the order that `storebench doctor` prints them."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -19,10 +20,39 @@ from storebench.units import count_of
 from storebench.workloads.doctor.checks import Diagnosis, examine, host_limits, inner_loops
 from storebench.workloads.doctor.survey import passing_job
 
-NAMES = (
-    *("launcher", "version", "inner loops", "io_uring", "limits", "writable", "shared", "space"),
-    *("fsync", "rename", "random writes", "direct I/O", "cache eviction", "clock skew"),
-)
+_PYTEST_FLAG = re.compile(r"--sb-(?=timeout|launcher|hosts|ranks)")
+"""A job's errors name pytest's options, which this command has without the prefix."""
+CHECKS = {
+    "launcher": "Starts the ranks. It fails if they do not form one job, as when the launcher and "
+    "the library belong to different MPIs, or if `/dev/shm` has no room. Every phase checks this.",
+    "version": "Fails if a rank runs another version of storebench. Every phase checks this.",
+    "inner loops": "Warns if a host lacks storebench's C module, without which small requests take "
+    "more CPU time.",
+    "io_uring": "Sets up a queue on each host. If that fails, it warns with the cause and with the "
+    "I/O engine that runs instead.",
+    "limits": "Shows each host's CPU and memory limits, and warns if hosts share a machine.",
+    "writable": "Takes the storage's lock. Each host then writes, lists, reads and deletes a file "
+    "in `.storebench-probe/`. It fails if a host cannot, if the storage does not answer, or if a "
+    "run holds the lock. A run checks this before it makes data.",
+    "shared": "Each host lists the probe files, through every endpoint of an object store, and "
+    "reads another host's. It fails if an endpoint fails, if only some hosts share the storage, or "
+    "if this host sees none of their files. Node-local storage is a warning. A phase with remote "
+    "hosts checks this too, and records `storage_sharing` in its facts: `shared`, `node-local`, "
+    "`one host`, or `unknown` if no probe could be written.",
+    "space": "Fails if no byte or no inode is free, and warns under 4 GiB or 100,000 inodes. A run "
+    "compares the free space with the size of its data.",
+    "fsync": "Warns if a host's mount refuses fsync, since a write's rate may then be a cache's.",
+    "rename": "Warns if a host's mount cannot rename, and names the phases that need to.",
+    "random writes": "Warns if a host's mount takes a file's writes only in order, and names the "
+    "settings that need more.",
+    "direct I/O": "Writes and reads with `O_DIRECT`. A refusal is a warning, or a failure with "
+    "`--direct`. A run with `--sb-direct` checks this too.",
+    "cache eviction": "Writes 4 MiB, evicts it from the page cache and reads it. It warns unless "
+    "the read is shown to be cold.",
+    "clock skew": "Compares the hosts' clocks, to within a few milliseconds, and warns if they "
+    "differ by over 1 s. A phase with remote hosts records this as `clock_skew_s` in its facts.",
+}
+"""What each check does, in Markdown for the manual's reference."""
 
 
 def check_up(
@@ -38,9 +68,9 @@ def check_up(
         name = "launcher" if isinstance(error, RankError) and "launcher" not in done else "writable"
         if "runs storebench" in str(error):  # The job itself compares versions as it starts.
             name = "version"
-        done[name] = Diagnosis(name, "FAIL", str(error).replace("--sb-timeout=", "--timeout="))
+        done[name] = Diagnosis(name, "FAIL", _PYTEST_FLAG.sub("--", str(error)))
     skipped = "not checked, because of the failure"
-    return [done.get(name, Diagnosis(name, "n/a", skipped)) for name in NAMES]
+    return [done.get(name, Diagnosis(name, "n/a", skipped)) for name in CHECKS]
 
 
 def _checks(
@@ -61,7 +91,7 @@ def _checks(
             with deputy.hurrying_on_error():
                 return [each.value for each in job.call(request)]
 
-        if os.path.isabs(location):  # A look must not leave a new folder behind.
+        if os.path.isabs(location):  # A check must not leave a new folder behind.
             stack.callback(_unmake, deputy, location, deputy.call(location, _missing, location))
         stack.enter_context(backend.lock())
         found = examine(call, hosts, backend, location, direct=True, thorough=True)

@@ -21,7 +21,7 @@ from storebench.units import MIB
 
 CONTROLLER = "controller"
 DIRECT_PROBE_BYTES = 5000
-"""No whole number of blocks, like most of the suites' files."""
+"""Not a whole number of blocks, because most of the suites' files are not either."""
 CACHE_PROBE_BYTES = 4 * MIB
 
 

@@ -82,7 +82,7 @@ class Survey:
 
 
 def _this_host(ranks: tuple[int, ...], *, stands_in: bool) -> Host:
-    """A launcher's limits say nothing of those of the hosts that it stands in for."""
+    """Where this host stands in for others, its limits are dropped, since theirs may differ."""
     here = describe_host(ranks)
     if not stands_in:
         return here
