@@ -16,6 +16,7 @@ from storebench.results.spec import Spec
 from storebench.rules.judge import Judgement, judge
 from storebench.rules.rule import Finding
 from storebench.workloads.registry import by_definition, definition_of
+from storebench.workloads.saves.figures import kept_writes
 from storebench.workloads.unrated import UNCHECKED, UNRATED
 
 NOTICE = (
@@ -177,7 +178,6 @@ def _replaces(later: Attempt, earlier: Attempt) -> bool:
         return True
     windows = later.windows()
     read_bytes = sum(window.read_bytes or 0 for window in windows)
-    kept = later.windows("write")[-(later.spec.parameters.get("checkpoint.keep") or 0) :]
-    written_bytes = sum(window.written_bytes or 0 for window in kept)
+    written_bytes = sum(window.written_bytes or 0 for window in kept_writes(later))
     checks = [v for key, v in later.runs[-1].spec.parameters.items() if key.endswith(".verify")]
     return read_bytes >= written_bytes and all(check == "all" for check in checks)

@@ -111,6 +111,14 @@ def test_a_retried_read_keeps_the_write_of_the_run_that_failed(real):
     assert outline(both, read) == [("INVALID", 10, 3, True), ("TRIAL", 10, 10, False)]
 
 
+@pytest.mark.parametrize(("keep", "is_cleared"), [(2, True), (3, False), (None, False)])
+def test_a_failed_read_is_cleared_by_reading_all_that_was_kept(real, keep, is_cleared):
+    write, read = real
+    write = with_spec(write, parameters=write.spec.parameters | {"checkpoint.keep": keep})
+    both = replace(write, phases=write.phases + failing(read, finished=1).phases)
+    assert report_of(both, cut_to(read, 2)).results[0].superseded == is_cleared
+
+
 def test_a_run_that_did_no_io_is_a_note(real):
     refused = renamed(with_phase(failing(real[1], finished=0), data_id=None), "refused")
     report = report_of(*real, refused)

@@ -1,12 +1,12 @@
 """What saves cost a job, from their timed blocks: a write, then any commit, then any deletion."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from storebench.results.run import JobWindow
-from storebench.results.scoring.attempt import Measurement
+from storebench.results.scoring.attempt import Attempt, Measurement
 from storebench.results.scoring.measures import known, mean
 from storebench.results.spending import UPKEEP_S
 
@@ -24,7 +24,7 @@ class _Save(Struct):
         return sum(times_s) if times_s else None
 
     def wait_and_stage_s(self) -> tuple[float, float] | None:
-        """Of the rank that stood still the longest. None for a synchronous save."""
+        """The two times of the rank that stood still longest. None for a synchronous save."""
         each = zip(*(self.write.values.get(name, ()) for name in (WAIT_S, STAGE_S)), strict=True)
         return max(((wait_s, stage_s) for wait_s, stage_s in each), key=sum, default=None)
 
@@ -58,7 +58,13 @@ def measure_saves(windows: Iterable[JobWindow], block: str = "write") -> dict[st
 
 
 def save_headlines(measured: Mapping[str, Measurement]) -> dict[str, Measurement]:
-    """The figures that a background save is for lead its result. Other saves have none."""
+    """Make `blocked_s` and `durable_s` headlines, if the saves ran in the background."""
     if measured["blocked_staging_s"].value is None:
         return {}
     return {name: replace(measured[name], headline=True) for name in ("blocked_s", "durable_s")}
+
+
+def kept_writes(attempt: Attempt) -> Sequence[JobWindow]:
+    """The writes whose data is still there: all but those that `checkpoint.keep` deleted."""
+    writes, keep = attempt.windows("write"), attempt.spec.parameters.get("checkpoint.keep")
+    return writes[-keep:] if keep else writes
