@@ -51,7 +51,7 @@ def as_loaded(spec: Spec) -> Spec:
 
 
 def dcp_layout(spec: Spec) -> DcpLayout | None:
-    """None for DeepSpeed's."""
+    """The files of a DCP checkpoint, or None if the layout is DeepSpeed's."""
     settings = spec.settings(CheckpointSettings)
     return layout_of(settings, saving_ranks(spec), spec.scale) if settings.layout == "dcp" else None
 
@@ -139,6 +139,11 @@ def _files(settings: CheckpointSettings, rank: int, scale: float) -> tuple[Check
 
 
 def _full_sizes(settings: CheckpointSettings, rank: int) -> Iterator[tuple[str, int]]:
+    """Yield the stem of each file's name, as DeepSpeed gives it, and the file's size.
+
+    Weights are in one file a rank, or one a layer under ZeRO 1 or 2 with a pipeline. Only the first
+    replica writes them, except under ZeRO 3.
+    """
     replica, index = divmod(rank, settings.replica_ranks)
     if settings.zero_stage == 0 and replica > 0:
         return

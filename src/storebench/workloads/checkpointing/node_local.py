@@ -15,7 +15,7 @@ from storebench.workloads.recognition import is_own_file
 
 
 def check_room(rank: Rank, new: CheckpointSet) -> None:
-    """Changes nothing, so that one host's refusal costs no other host its data."""
+    """Check only, so that no host has deleted its old data when another one refuses."""
     if own := _host_ranks(rank, new):
         spec, area = new.spec, _area(new)
         each_bytes = sum(file.size_bytes for n in own for file in layout.rank_files(spec, n))

@@ -27,7 +27,7 @@ def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> Non
 
 
 def write_unconfirmed(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
-    """In DeepSpeed's layout."""
+    """Write in DeepSpeed's layout, without checking afterwards that the files are there."""
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     storage.warm_up(streams=settings.write_streams, request_bytes=settings.request_bytes)
     _save_each(rank, spec, checkpoints, _contents(rank, spec, storage, checkpoints.id))
@@ -80,7 +80,7 @@ def _save_each(
     settings, storage = spec.settings(CheckpointSettings), rank.storage.at(checkpoints.folder)
     saves = Saves(rank, storage, settings.policy, contents, sharers=_sharers(rank, checkpoints))
     pause_s = settings.pause_s * spec.scale
-    # A background write runs during the pause, which then is no time apart from the writing.
+    # A background write overlaps the pause, so progress must not add the two times.
     pace = {"least_s" if settings.saves_async else "pause_s": pause_s}
     rank._expect_blocks("write", checkpoints.count, "checkpoint", **pace)
     rank.expect(checkpoints.count * contents.share_bytes)
@@ -98,7 +98,7 @@ def _save_each(
 def _steps_to_read(
     rank: Rank, spec: Spec, checkpoints: CheckpointSet, each_bytes: int
 ) -> Iterator[int]:
-    """With the pause between them."""
+    """Yield the step of each checkpoint to read, and pause between two of them."""
     settings, first_step = spec.settings(CheckpointSettings), kept_of(checkpoints).first_step
     pause_s = settings.pause_s * spec.scale
     rank._expect_blocks("read", settings.reads, "checkpoint", pause_s=pause_s)

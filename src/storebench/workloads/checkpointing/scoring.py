@@ -45,7 +45,10 @@ def _attempts_on_set(parts: Sequence[Part]) -> list[Attempt]:
 
 
 def _passes(reads: Sequence[Part], written: int) -> Iterator[list[Part]]:
-    """Reads add up until the set has been read once, or one fails. A sweep's stand alone."""
+    """Group the reads into passes over the set, each of which makes one result.
+
+    A pass ends when the whole set has been read or a read fails. Each read of a sweep is its own.
+    """
     current: list[Part] = []
     done = 0
     for read in reads:
@@ -71,7 +74,7 @@ def finished_count(attempt: Attempt, direction: str) -> int | None:
 
 
 def size_bytes(window: JobWindow) -> int | None:
-    """Of the checkpoint that a write or a read moved. DCP reads many bytes more than once."""
+    """The size of the checkpoint that a window moved. DCP reads more bytes than that."""
     if STORED_BYTES in window.values:
         return round(window.total(STORED_BYTES))
     return window.written_bytes if window.name == "write" else window.read_bytes
@@ -83,7 +86,7 @@ def _size_gib(window: JobWindow) -> float | None:
 
 
 def _amplification(attempt: Attempt, rate: Measurement) -> dict[str, Measurement]:
-    """For DCP's loads, with what a reader must then know of the read rate."""
+    """The read amplification of DCP's loads, with a remark on what the read rate counts."""
     windows = measures.windows_of(_scored(attempt.phases("read")), "read")
     if not windows or any(STORED_BYTES not in window.values for window in windows):
         return {}

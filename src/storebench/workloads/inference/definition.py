@@ -111,7 +111,7 @@ def _measure(attempt: Attempt) -> dict[str, Measurement]:
     served = (part.run.spec for part in attempt.parts if part.phase.name == "serve")
     if why := next(map(shrunken_blocks, served), None):
         rate, most = "kv_requests_per_s", "kv_max_requests_per_s"
-        remark = f"no rate of real requests: {why}"
+        remark = f"the request rate is not realistic, as {why}"
         measured[rate] = replace(measured[rate], remark=remark)
         if (found := measured[most].value) is not None:
             ran = replace(WORKLOAD.metrics[most], label="Highest rate on shrunken blocks")

@@ -7,9 +7,9 @@ from storebench.workloads.inference.kv.rules import RULES as KV_RULES
 from storebench.workloads.inference.kv.rules import limits_of
 
 
-@rule("published", essential=True, reason="A load is rated with the write that made its files.")
+@rule("published", essential=True, reason="How files were written affects how fast they load.")
 def published(attempt: Attempt) -> Finding | None:
-    """The publish of the model that was loaded is among the results."""
+    """The results include the publish of the model that was loaded."""
     if not attempt.phases("load"):
         return None
     if attempt.phases("publish"):

@@ -106,7 +106,7 @@ WORKLOAD = define_workload(
         "pack": Phase(
             after="land",
             ignores=("raw.fsync",),
-            needs=lambda spec: {RENAME: "each shard is published by one"},
+            needs=lambda spec: {RENAME: "each finished shard is renamed into place"},
         ),
     },
     metrics=Path(__file__).with_name("benchmark.yaml"),

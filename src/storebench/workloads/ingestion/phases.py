@@ -30,7 +30,7 @@ _MOST_TOGETHER = 16
 
 
 def announce(rank: Rank, spec: Spec, blocks: list[str]) -> None:
-    """Tell progress of every repeat of `land` and `pack` to come, since each is a call."""
+    """Tell the progress display of all repeats at once, since each repeat is a separate call."""
     settings = spec.settings(IngestionSettings)
     files = RawFiles(settings)
     for block in blocks:

@@ -38,7 +38,7 @@ class RawFiles:
         return self._sizes_bytes[index % _SIZES]
 
     def total_bytes(self, indexes: range | None = None) -> int:
-        """Of consecutive files; by default, of all."""
+        """The size of a run of consecutive files; by default, of all files."""
         indexes = range(self.count) if indexes is None else indexes
         rounds, rest = divmod(len(indexes), _SIZES)
         return rounds * sum(self._sizes_bytes) + sum(map(self.size_bytes, indexes[:rest]))

@@ -22,7 +22,11 @@ def _raw_bytes(attempt: Attempt) -> float | None:
     return float(parameters["raw.files"] * parameters["raw.mean_bytes"])
 
 
-@rule("file-count", before_io=True, reason="A server keeps the metadata of a few files in memory.")
+@rule(
+    "file-count",
+    before_io=True,
+    reason="With fewer, a server could keep all of their metadata in memory.",
+)
 def file_count(attempt: Attempt) -> Finding:
     """At least `raw_files` files are landed."""
     landed = attempt.windows("land")
@@ -34,9 +38,11 @@ def file_count(attempt: Attempt) -> Finding:
     return checked(found >= wanted, message, "Raise raw.files.")
 
 
-@rule("atomic", essential=True, reason="A trainer must never see half of a shard.")
+@rule(
+    "atomic", essential=True, reason="This keeps training from ever seeing a partly written shard."
+)
 def atomic(attempt: Attempt) -> Finding | None:
-    """Each shard gets its name by a rename, while the clock runs."""
+    """Each shard is renamed into place once it is complete, as part of the timed packing."""
     if not (windows := attempt.windows("pack")):
         return None
     made = round(sum(map(files_written, windows)))

@@ -42,10 +42,14 @@ class PipelineSettings(Struct, frozen=True, kw_only=True):
     ingested: Literal["images", "text", "clicks"] = field(
         name="pipeline.ingested", default="images"
     )
+    """The ingestion preset whose files are landed, packed and trained on."""
     checkpointed: Literal[_Llama, "llama3-1t"] = field(
         name="pipeline.checkpointed", default="llama3-8b"
     )
+    """The checkpointing preset that is saved and restored. With fewer ranks than its full job, only
+    the first ranks' files are written."""
     served: _Llama = field(name="pipeline.served", default="llama3-8b")
+    """The inference preset that is published, loaded and served."""
 
 
 def _fit(draft: Draft) -> None:

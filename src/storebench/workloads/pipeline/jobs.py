@@ -31,7 +31,7 @@ Calls = list[partial[Any]]
 
 
 def stage_settings(spec: Spec) -> dict[str, dict[str, Any]]:
-    """As the manifest of the pipeline's data has them."""
+    """Each stage's settings, in the form in which the data's manifest stores them."""
     stages = asdict(stages_of(spec)).items()
     settings = {n: {"model": s.model, "scale": s.scale, **s.parameters} for n, s in stages}
     return msgspec.json.decode(msgspec.json.encode(settings), type=dict[str, dict[str, Any]])
@@ -60,7 +60,7 @@ class Jobs:
         return {stage: partial(self._steps, stage, written) for stage in stages}
 
     def confirmations(self) -> Calls:
-        """For after all stages, so that no stage's time or competition has them in it."""
+        """Calls that check that the files are there. They run last, so no stage pays for them."""
         return [
             partial(confirm_dataset, dataset=self._kept_shards()),
             partial(confirm_checkpoints, **self._checkpoints(self._kept, self._kept.id)),
@@ -127,6 +127,6 @@ class Jobs:
 
 
 def _deciding(stages: dict[str, dict[str, Any]]) -> dict[tuple[str, str], object]:
-    """Less the sizing, which follows from the hosts' memory and shapes none of the data."""
+    """The settings that shape the data. `sizing.*` only follows from the hosts' memory."""
     settings = ((stage, *item) for stage, own in stages.items() for item in own.items())
     return {(stage, key): value for stage, key, value in settings if not key.startswith("sizing.")}

@@ -37,13 +37,17 @@ def repeats(attempt: Attempt) -> Finding | None:
         return None
     name, found = counts.most_common()[-1]
     wanted = limits_of(attempt).figures["repeats"]
-    message = f"the fewest: {found} of {plain(wanted)}, for {name}"
-    return checked(found >= wanted, message, "Use --sb-scale=1, which runs them all.")
+    message = f"{name} has the fewest repeats: {found} of {plain(wanted)}"
+    return checked(found >= wanted, message, "Use --sb-scale=1, which runs every repeat.")
 
 
-@rule("overlap", essential=True, reason="Stages that did not meet say nothing of contention.")
+@rule(
+    "overlap",
+    essential=True,
+    reason="Stages that hardly overlap do not show what competition costs.",
+)
 def overlap(attempt: Attempt) -> Finding | None:
-    """Each contended stage has competition for at least `overlap_percent` of its timed time."""
+    """A competing stage overlaps another for at least `overlap_percent` of its timed work."""
     shares = {
         name.removeprefix("overlap_percent_"): value
         for name, value in attempt.metrics.items()
@@ -52,9 +56,8 @@ def overlap(attempt: Attempt) -> Finding | None:
     if not shares:
         return None
     mode, wanted = min(shares, key=shares.__getitem__), limits_of(attempt).figures
-    message = (
-        f"the least: {shares[mode]:.0f}% ({mode}), against {plain(wanted['overlap_percent'])}%"
-    )
+    least = f"the least overlap is {shares[mode]:.0f}% ({mode})"
+    message = f"{least}, against {plain(wanted['overlap_percent'])}%"
     advice = "Use more data, so that less of the time goes on preparing."
     return checked(shares[mode] >= wanted["overlap_percent"], message, advice)
 
@@ -63,10 +66,10 @@ def overlap(attempt: Attempt) -> Finding | None:
     "au-floor",
     essential=True,
     is_telling=True,
-    reason="Storage that starves training alone has no AU to lose.",
+    reason="The cost of competition matters only on storage that can feed training alone.",
 )
 def au_floor(attempt: Attempt) -> Finding | None:
-    """Training alone holds its model's AU floor."""
+    """When training runs alone, its AU reaches the minimum that its model sets."""
     if (au_percent := attempt.metrics.get(f"au_percent_{ALONE}")) is None:
         return None
     floor = 100 * (_setting(attempt, "training", "metric.au") or DEFAULT_FLOOR)
@@ -74,9 +77,13 @@ def au_floor(attempt: Attempt) -> Finding | None:
     return checked(au_percent >= floor, message, "Use fewer ranks, or more client cores.")
 
 
-@rule("kv-latency", essential=True, reason="Users wait for answers whatever else is running.")
+@rule(
+    "kv-latency",
+    essential=True,
+    reason="A server has to answer in time whatever else uses the storage.",
+)
 def kv_latency(attempt: Attempt) -> Finding | None:
-    """With every stage running, the KV P99 is within `kv.latency_target_ms`."""
+    """With every stage running, the P99 of the KV wait is within `kv.latency_target_ms`."""
     if (p99_ms := attempt.metrics.get(f"kv_p99_ms_{TOGETHER}")) is None:
         return None
     if (target_ms := _setting(attempt, "inference", "kv.latency_target_ms")) is None:

@@ -15,7 +15,7 @@ from storebench.workloads.pipeline.stages import ALONE, INGESTING, SAVING, TOGET
 from storebench.workloads.training.epochs import au_percent
 
 STAGES = ("ingest", "train", "checkpoint", "restore", "load", "serve")
-"""Those that run in both phases. Publishing the model only prepares for loading it."""
+"""The stages that run in both phases. Publishing the model only prepares for loading it."""
 
 
 def as_scored(run: Run) -> Run:

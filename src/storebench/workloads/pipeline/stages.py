@@ -40,7 +40,7 @@ _TRIAL = {
     "train.epochs": "2",
 }
 TRIAL_SHARE = 0.25
-"""Of the size of a stage's own trial, since it runs several times here."""
+"""A stage's size here, as a share of its own suite's trial, since it runs several times."""
 
 
 class Stages(Struct, frozen=True, kw_only=True):

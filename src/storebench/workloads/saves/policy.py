@@ -34,12 +34,12 @@ class SavePolicy(Struct, frozen=True, kw_only=True):
 
     @property
     def memory_bytes(self) -> int:
-        """What it adds to a rank, at most."""
+        """The most memory that the policy adds to a rank."""
         return STAGING_BYTES if self.is_async else 0
 
     @property
     def needs(self) -> dict[str, str]:
-        """Of a mount, as `Phase.needs` gives them."""
+        """What the mount must be able to do, in the form of `Phase.needs`."""
         why = "checkpoint.commit=rename renames each checkpoint's folder"
         return dict.fromkeys((RENAME, FOLDER_RENAME), why) if self.commit == "rename" else {}
 

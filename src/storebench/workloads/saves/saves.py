@@ -44,7 +44,7 @@ class Saves:
         block: str = "write",
         sharers: Sequence[int] | None = None,
     ) -> None:
-        """`sharers` are the ranks that see this rank's files, if not all. Their first commits."""
+        """`sharers` are the ranks that see this rank's files. The first commits and deletes."""
         self._rank, self._storage, self._policy, self._contents = rank, storage, policy, contents
         self._block = block
         sharers = sharers or range(rank.count)
@@ -133,7 +133,7 @@ class Saves:
             self._storage.rename(self._policy.written_in(folder), folder)
 
     def _delete(self, folder: str) -> None:
-        """By name, so that a file which someone else put there stays."""
+        """Delete the files by name, so that a file which someone else put there stays."""
         for name in self._names:
             self._storage.remove(f"{folder}/{name}")
         if self._names:

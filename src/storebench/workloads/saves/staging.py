@@ -11,7 +11,11 @@ STAGING_BYTES = 64 * MIB
 
 
 class Staging:
-    """Copies as many bytes as the share has, from one half of a buffer to the other."""
+    """Copies as many bytes as the share has, from one half of a buffer to the other.
+
+    A share under 32 MiB, or a CPU cache that holds every rank's buffer, stages faster than memory
+    would. The data that is written is made during the write, not here.
+    """
 
     def __init__(self, share_bytes: int) -> None:
         self._share_bytes = share_bytes

@@ -14,7 +14,7 @@ from storebench.workloads.checkpointing.settings import CheckpointSettings
 
 class ShardSaver(Protocol):
     sizes: dict[str, int]
-    """Of this rank's files in each checkpoint, by name."""
+    """The sizes of this rank's files in each checkpoint, by name."""
 
     @property
     def stage(self) -> Callable[[], None] | None:

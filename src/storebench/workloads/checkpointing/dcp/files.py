@@ -53,13 +53,13 @@ class DcpLayout:
         for tensor in state.tensors:
             self._stages[tensor.stage].append(tensor)
             if not tensor.shape:
-                # DCP saves one copy, on the rank that has least so far. The first never has.
+                # DCP saves one copy, on the rank with least to save, which is never the first.
                 savers = state.savers[tensor.stage][1:] or state.savers[tensor.stage]
                 self._sole_savers[tensor.name] = savers[turns[tensor.stage] % len(savers)]
                 turns[tensor.stage] += 1
 
     def shards(self, rank: int) -> dict[str, list[SavedShard]]:
-        """By file, in the order of writing. Several threads share them out, largest first."""
+        """A rank's shards by file, in writing order. Threads share them out, largest first."""
         stage = rank // len(self.state.savers[0])
         shards = [each for tensor in self._stages[stage] for each in self._shard(tensor, rank)]
         if self.threads == 1:
@@ -73,7 +73,7 @@ class DcpLayout:
         return {file_name(rank, thread): file for thread, file in enumerate(files)}
 
     def sizes(self, rank: int) -> dict[str, int]:
-        """Of the files that a rank writes, by name. Rank 0 writes the metadata too."""
+        """The sizes of the files that a rank writes, by name. Rank 0 writes the metadata too."""
         sizes = {name: _file_bytes(shards) for name, shards in self.shards(rank).items()}
         return sizes | {METADATA: self.metadata_bytes()} if rank == 0 else sizes
 
@@ -87,7 +87,7 @@ class DcpLayout:
         return self.archives_bytes("") + self.metadata_bytes()
 
     def archives_bytes(self, prefix: str) -> int:
-        """Of the tensors whose names start so."""
+        """The size of the archives of all tensors whose names start with `prefix`."""
         tensors = (tensor for tensor in self.state.tensors if tensor.name.startswith(prefix))
         return sum(n * archive_bytes(size) for each in tensors for n, size in self._census(each))
 

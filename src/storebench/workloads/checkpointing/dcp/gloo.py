@@ -45,7 +45,7 @@ def process_group(rank: Rank) -> Iterator[None]:
 
 
 def _own_address() -> str:
-    """The one that gloo chooses too."""
+    """This host's address, chosen in the same way as gloo chooses it."""
     if interface := os.environ.get(_INTERFACE_VARIABLE, "").partition(",")[0]:
         import psutil
 

@@ -80,7 +80,7 @@ class LibrarySaver:
         self._tensors = _Tensors(rank, layout.state, seed)
         self._staged: tuple[MeteredFiles, Any] | None = None
         self.sizes: dict[str, int] = {}
-        """Of the files that this rank has written, by name."""
+        """The sizes of the files that this rank has written, by name."""
 
     def train(self, step: int) -> None:
         """Give every tensor new content, so that no two checkpoints share any."""
@@ -108,7 +108,7 @@ class LibrarySaver:
             self._storage.location, sync_files=False, thread_count=threads
         )
         writer.fs = MeteredFiles(self.sizes, self._settings.fsync)
-        writer.save_id = self._seed  # It goes into the metadata, and shows whose that is.
+        writer.save_id = self._seed  # This marks the metadata as storebench's own.
         return writer
 
 
@@ -135,6 +135,7 @@ class LibraryLoader:
             self._check(storage, step)
 
     def _check(self, storage: Storage, step: int) -> None:
+        """Verify the restored tensors. Damage to headers or metadata shows only through them."""
         start_ns, verified_bytes = perf_counter_ns(), 0
         for name, payload, whole, offset in self._tensors.parts(step):
             data = whole[: -(-len(whole) // SAMPLE_ONE_IN)] if self._verify == "sample" else whole

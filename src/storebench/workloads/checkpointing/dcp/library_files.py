@@ -22,14 +22,14 @@ class MeteredFiles(FileSystem):  # type: ignore[misc]
     """One checkpoint's files, buffered as Python's `open` would buffer them."""
 
     def __init__(self, sizes: dict[str, int], sync: bool = False) -> None:
-        """`sizes` gets that of each file which is written."""
+        """The size of each file that is written is put into `sizes`."""
         self._sizes, self._sync = sizes, sync
         self._is_open = threading.Event()
         self._failure: BaseException | None = None
 
     @contextmanager
     def opened_in(self, storage: Storage, action: str) -> Iterator[None]:
-        """Around the library's call, in the timed block. A background save does no I/O before."""
+        """Wrap the library's call, in the timed block. A background save waits for this."""
         self._storage, self._lane = storage, lanes.own()
         self._is_open.set()
         try:

@@ -1,4 +1,4 @@
-"""Knows the files that the real library wrote for storebench, where payload lies in archives."""
+"""Recognises the files that PyTorch wrote for storebench, by the payload in their archives."""
 
 import re
 

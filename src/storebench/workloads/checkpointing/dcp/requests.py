@@ -23,7 +23,7 @@ _FRAME_BYTES = 64 * KIB + 9
 def memory_for(
     settings: CheckpointSettings, layout: DcpLayout, location: str, is_write: bool
 ) -> int:
-    """What each thread has for the data of its requests, which is also their largest size."""
+    """The size of each thread's buffer. A larger request is split, to bound a rank's memory."""
     if "://" in location and not location.startswith(NULL_STORAGE):
         # The storage's client has buffers of its own.
         return DEFAULT_REQUEST_BYTES if is_write else _BUFFERS_BYTES // 2
@@ -45,7 +45,7 @@ def buffer_bytes(path: str) -> int:
 
 
 def archive_writes(shards_bytes: Iterable[int], buffer_bytes: int) -> Iterator[Span]:
-    """For a file of one archive for each shard. DCP flushes after each."""
+    """The writes of a file that holds one archive for each shard. DCP flushes after each."""
     return _writes(map(archive.write_calls, shards_bytes), buffer_bytes)
 
 

@@ -1,4 +1,8 @@
-"""The tensors of a training job's state, and the rows of each that a rank holds."""
+"""The tensors of a training job's state, and the rows of each that a rank holds.
+
+Each weight has three optimizer tensors and a step counter. Every tensor is split by rows over the
+tensor x data ranks of its pipeline stage, whatever the ZeRO stage.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +19,7 @@ _LEAST_SHARD_ELEMENTS = 32
 
 
 class StateTensor(Struct, frozen=True):
-    """It is split along its first axis. One with no axes is whole on each rank of its stage."""
+    """A tensor that is split by rows. One with no axes is whole on each rank of its stage."""
 
     name: str
     shape: tuple[int, ...]
@@ -41,7 +45,7 @@ class StateTensor(Struct, frozen=True):
         return -(-self.rows // len(holders))
 
     def holders_of(self, rows: range, holders: range) -> range:
-        """Those whose rows overlap these."""
+        """The ranks among `holders` whose rows overlap `rows`."""
         if not (self.shape and rows):
             return holders if rows else range(0)
         each = self.rows_each(holders)
@@ -69,7 +73,7 @@ class State(Struct, frozen=True):
         return tuple(range(first, first + width) for first in firsts)
 
     def most_held_bytes(self, ranks: int) -> int:
-        """The tensors of the rank that holds most."""
+        """The bytes of tensors on the rank that holds the most."""
         holders, held = self.holders(ranks), Counter[range]()
         for tensor in self.tensors:
             own = holders[tensor.stage]
@@ -111,7 +115,7 @@ def stage_blocks(settings: CheckpointSettings, stage: int) -> range:
 
 
 def _parameters(settings: CheckpointSettings, stage: int) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Under the names of the Llama reference model."""
+    """The names and shapes of a stage's weights, as in the Llama reference model."""
     hidden, ffn = settings.hidden, settings.ffn_hidden
     kv_width = hidden // settings.attention_heads * settings.kv_heads
     block = {

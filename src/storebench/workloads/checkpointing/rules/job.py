@@ -69,7 +69,7 @@ def model(attempt: Attempt) -> Finding:
 
 @rule("rank-count", {"2.0": "2.2.1, 2.2.5", "3.0": "4.6.1, 4.6.4"}, before_io=True)
 def rank_count(attempt: Attempt) -> Finding | None:
-    """CLOSED uses the model's own rank count; OPEN may add whole copies of the model."""
+    """CLOSED uses the ranks of the model's full job. OPEN may add whole copies of the model."""
     spec = attempt.spec
     limits, preset = limits_of(spec.edition), preset_settings(spec.model)
     if preset is None or spec.model not in limits.closed_ranks:
@@ -98,7 +98,11 @@ def rank_count(attempt: Attempt) -> Finding | None:
 
 @rule("subset", {"2.0": "2.2.2", "3.0": "4.3.5"}, before_io=True, essential=True)
 def subset(attempt: Attempt) -> Finding | None:
-    """A subset has exactly 8 ranks: of llama3-8b in 3.0, of a larger model on one host in 2.0."""
+    """A subset, which runs only the first ranks of a job, has exactly 8 ranks.
+
+    Edition 3.0 allows a subset only of llama3-8b. Edition 2.0 allows one of a larger model, on one
+    host.
+    """
     spec, hosts = attempt.spec, len(attempt.runs[0].hosts)
     if not _is_subset(spec):
         return None
@@ -122,7 +126,11 @@ def subset(attempt: Attempt) -> Finding | None:
 
 @rule("ranks-per-host", {"2.0": "2.2.1", "3.0": "4.6.2"}, before_io=True, essential=True)
 def ranks_per_host(attempt: Attempt) -> Finding:
-    """Each host runs at least 4 ranks; exactly 4 draws a warning."""
+    """Each host runs at least 4 ranks.
+
+    Exactly 4 draws a warning, because the published table allows that and the published text does
+    not.
+    """
     if not all(run.hosts for run in attempt.runs):
         return unchecked("the records do not name the hosts")
     limits = limits_of(attempt.spec.edition)
@@ -142,7 +150,10 @@ def ranks_per_host(attempt: Attempt) -> Finding:
 
 @rule("accelerator-memory", {"2.0": "2.2.1", "3.0": "4.3.4"}, before_io=True)
 def accelerator_memory(attempt: Attempt) -> Finding:
-    """The accelerators' memory holds a full-size checkpoint; 3.0 accepts b200 and mi355 only."""
+    """The job's accelerators have enough memory to hold a full-size checkpoint.
+
+    Edition 3.0 accepts only b200, which is its default, and mi355. The default of 2.0 is h100.
+    """
     spec = attempt.spec
     accepted = limits_of(spec.edition).accelerator_memory_gb
     if spec.accelerator is None and (attempt.lead.tool != "storebench" or attempt.lead.problems):
@@ -171,7 +182,10 @@ def accelerator_memory(attempt: Attempt) -> Finding:
 
 @rule("parameters", {"2.0": "10.1", "3.0": "4.6.3"}, before_io=True)
 def parameters(attempt: Attempt) -> Finding:
-    """Only the permitted parameters were changed, by name or in a model file."""
+    """Only the permitted parameters were changed, by `--sb-param` or in a model file.
+
+    OPEN may also change the streams and the request size.
+    """
     changed: dict[str, Any] = {}
     for spec in (run.spec for run in attempt.runs):
         from_model_file = {

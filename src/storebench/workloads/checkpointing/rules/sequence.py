@@ -57,7 +57,10 @@ def _declared(attempt: Attempt, key: str) -> float | None:
 
 @rule("invocations", {"2.0": "2.2.5", "3.0": "4.7.1"}, essential=True)
 def invocations(attempt: Attempt) -> Finding:
-    """No overlap; 3.0 CLOSED takes one invocation, or one that writes and one that reads."""
+    """The commands that make up a result have the same settings, and do not overlap in time.
+
+    CLOSED in edition 3.0 takes either one command, or one that writes and one that reads.
+    """
     runs = _commands(attempt)
     if len(runs) == 1:
         return passed("one invocation")
@@ -108,7 +111,10 @@ def read_gap(attempt: Attempt) -> Finding | None:
 
 @rule("invocation-gap", {"2.0": "6.8", "3.0": "2.1.24"})
 def invocation_gap(attempt: Attempt) -> Finding | None:
-    """A gap that lasts as long as the longer invocation beside it draws a warning."""
+    """The gap between two commands is shorter than the longer of the two.
+
+    A longer gap draws only a warning.
+    """
     pairs = list(pairwise(_commands(attempt)))
     if not pairs:
         return None
@@ -126,7 +132,10 @@ def invocation_gap(attempt: Attempt) -> Finding | None:
 
 @rule("remap-time", {"2.0": "2.2.4", "3.0": "4.7.3"}, before_io=True)
 def remap_time(attempt: Attempt) -> Finding:
-    """The wait before another host can read is declared, and at least half of it was observed."""
+    """The wait until another host can read a checkpoint is declared.
+
+    At least half of that time must pass between the write and the read.
+    """
     declared_s = _declared(attempt, REMAP_KEY)
     if declared_s is None:
         return unchecked("not declared", f"Set {REMAP_KEY} with --sb-param; 0 means no wait.")
@@ -156,7 +165,7 @@ def _rate_with_remap(attempt: Attempt, remap_s: float) -> str:
 
 @rule("total-duration", {"3.0": "4.7.2"})
 def total_duration(attempt: Attempt) -> Finding:
-    """The time from the first write to the last read is on record; it is not scored."""
+    """The time from the first write to the last read is recorded. It is not scored."""
     writes, reads = attempt.phases("write"), attempt.phases("read")
     if not (writes and reads):
         return unchecked("needs both phases")
@@ -170,7 +179,10 @@ def total_duration(attempt: Attempt) -> Finding:
 
 @rule("capabilities", {"2.0": "2.2.4", "3.0": "4.7.4"}, before_io=True)
 def capabilities(attempt: Attempt) -> Finding:
-    """Multi-host, simultaneous-write and simultaneous-read support are declared, consistently."""
+    """It is declared whether several hosts can use the storage, and write and read at once.
+
+    In edition 3.0, these declarations must agree with the declared remap time.
+    """
     declared = {key: _declared(attempt, key) for key in CAPABILITY_KEYS}
     if missing := [key for key, value in declared.items() if value is None]:
         return unchecked("not declared", f"Set true or false in --sb-param: {', '.join(missing)}.")

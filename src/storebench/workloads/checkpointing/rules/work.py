@@ -22,7 +22,10 @@ _FRAMING_SHARE = 0.05
 
 @rule("checkpoint-count", {"2.0": "2.2.2", "3.0": "4.7.1"}, before_io=True, essential=True)
 def checkpoint_count(attempt: Attempt) -> Finding:
-    """Every rank finished 10 writes, then 10 reads; only 3.0 OPEN may change the counts."""
+    """Every rank finished 10 writes and then 10 reads.
+
+    Only OPEN in edition 3.0 may change these counts.
+    """
     limits = limits_of(attempt.spec.edition)
     needed = limits.checkpoints
     writes, reads = finished_count(attempt, "write"), finished_count(attempt, "read")
@@ -55,7 +58,7 @@ def checkpoint_count(attempt: Attempt) -> Finding:
 
 @rule("checkpoint-size", {"2.0": "2.2.1", "3.0": "4.3.3"}, essential=True)
 def checkpoint_size(attempt: Attempt) -> Finding:
-    """Each write and read moved the bytes that the model's checkpoint has."""
+    """Each write and each read moved as many bytes as the model's checkpoint has."""
     moved = known(map(size_bytes, (*attempt.windows("write"), *attempt.windows("read"))))
     if not moved:
         return unchecked("no checkpoint's size is on record")
@@ -73,7 +76,7 @@ def checkpoint_size(attempt: Attempt) -> Finding:
 
 @rule("fsync", {"2.0": "2.2.2", "3.0": "4.3.2"}, before_io=True, is_telling=True)
 def fsync(attempt: Attempt) -> Finding | None:
-    """Every file that was written was synced inside the timed window."""
+    """Every file was synced as part of its timed write."""
     writer = attempt.runs[0]
     if writer.storage and writer.storage.kind not in ("posix", "null"):
         return None
@@ -98,7 +101,10 @@ def fsync(attempt: Attempt) -> Finding | None:
 
 @rule("cache-cleared", {"2.0": "2.2.2.1", "3.0": "4.3.1"})
 def cache_cleared(attempt: Attempt) -> Finding:
-    """The reads were cold, unless a host's share of a checkpoint is 3 times its memory."""
+    """The reads were cold.
+
+    This is not required if each host's share of a checkpoint is at least 3 times its memory.
+    """
     cache, hosts = worst_cache(attempt), attempt.runs[-1].hosts
     if cache is None:
         return unchecked("nothing was read")

@@ -98,7 +98,7 @@ def is_kv(name: str) -> bool:
 
 
 def kv_part(part: int, parts: int, kv_heads: int) -> tuple[int, int]:
-    """The same two numbers for keys and values, whose heads are copied and never cut."""
+    """`part` and `parts` for keys and values. Ranks share a KV head, which is never split."""
     return (part * kv_heads // parts, kv_heads) if parts > kv_heads else (part, parts)
 
 

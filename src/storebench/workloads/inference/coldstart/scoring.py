@@ -38,7 +38,7 @@ def measure(passed: Sequence[PhaseRecord]) -> dict[str, Measurement]:
 
 
 def amplification(attempt: Attempt) -> Measurement:
-    """Over what the ranks keep. Only a mapped load is worth a remark on why it is unknown."""
+    """Bytes fetched over bytes kept. If unknown, only a mapped load gets a remark on why."""
     loads = measures.windows_of(attempt.passed, "load")
     found = read_amplification(attempt, loads, map(_kept_bytes, loads))
     is_mapped = any("map" in window.requests for window in loads)

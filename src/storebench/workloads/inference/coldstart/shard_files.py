@@ -108,7 +108,7 @@ def read_slice(
 def _check_read(
     file: Reader, payload: Payload, shard: Shard, offset: int, data: memoryview, keeps_data: bool
 ) -> tuple[int | None, int]:
-    """Returns the first wrong offset, and the nanoseconds spent comparing, like the next."""
+    """Return the first wrong offset, if any, and the nanoseconds spent comparing."""
     if (count := file.read_into(data, offset)) < len(data):
         raise wrong_size(file.path, offset + count, shard.size_bytes)
     start_ns, bad_offset = perf_counter_ns(), None

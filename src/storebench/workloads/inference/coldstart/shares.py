@@ -41,7 +41,7 @@ class ModelShare:
                 done = end
 
     def kept(self, weights: Weights) -> dict[str, int]:
-        """The bytes that it uses, by who uses the same: all, its `part`, or its `kv_part`."""
+        """The bytes that this rank uses, grouped by who shares them: all, `part` or `kv_part`."""
         kept = Counter(kept_common_bytes=len(weights.index), kept_part_bytes=0, kept_kv_bytes=0)
         for shard in weights.shards:
             kept["kept_common_bytes"] += len(shard.header)

@@ -21,10 +21,10 @@ limits_of = project.limits_in(Path(__file__).parents[1] / "limits")
     "kv-latency",
     essential=True,
     is_telling=True,
-    reason="A cache that is slower than recomputing is no use.",
+    reason="A cache helps only if reading it is faster than computing the prompt again.",
 )
 def latency(attempt: Attempt) -> Finding | None:
-    """The P99 of the time that storage adds before the first token is within the target."""
+    """The P99 of a request's wait for its cached blocks is within `kv.latency_target_ms`."""
     if not (replays := replays_of(attempt.windows("serve"))):
         return None
     if not (waits := exact_percentiles(wait for replay in replays for wait in replay.waits_ms)):
@@ -40,9 +40,9 @@ def latency(attempt: Attempt) -> Finding | None:
     )
 
 
-@rule("kv-backlog", essential=True, reason="A rate counts only if the writes keep up with it too.")
+@rule("kv-backlog", essential=True, reason="Otherwise the writes could not sustain this rate.")
 def backlog(attempt: Attempt) -> Finding | None:
-    """After the last arrival, the I/O ends within a tenth of the schedule's length."""
+    """After the last request arrives, the I/O ends within a tenth of the schedule's length."""
     if not (replays := replays_of(attempt.windows("serve"))):
         return None
     if any(replay.kept_up is None for replay in replays):
@@ -53,9 +53,9 @@ def backlog(attempt: Attempt) -> Finding | None:
     return checked(bool(worst.kept_up), message, "Lower kv.requests_per_s.")
 
 
-@rule("kv-schedule", reason="A late load generator measures the client, not the storage.")
+@rule("kv-schedule", reason="If it is later, the waits measure the client and not the storage.")
 def on_schedule(attempt: Attempt) -> Finding | None:
-    """The load generator's P99 lateness is within a tenth of the latency target."""
+    """The P99 of storebench's own delay in starting requests is within a tenth of the target."""
     windows = [window for window in attempt.windows("serve") if "lateness" in window.latency]
     if not windows:
         return None
@@ -69,9 +69,13 @@ def on_schedule(attempt: Attempt) -> Finding | None:
     return checked(late_ms <= limit_ms, message, "Use more client cores, or a lower rate.")
 
 
-@rule("kv-work", before_io=True, reason="A P99 needs many requests, and a small tier reads less.")
+@rule(
+    "kv-work",
+    before_io=True,
+    reason="A P99 needs many requests, and a smaller storage tier is read less often.",
+)
 def enough_work(attempt: Attempt) -> Finding | None:
-    """CLOSED serves at least `kv_requests` requests, with a tier of at least `kv_storage_gib`."""
+    """CLOSED serves at least `kv_requests` requests, from a tier of at least `kv_storage_gib`."""
     if attempt.spec.scale < 1 or not (attempt.planned or attempt.phases("serve")):
         return None
     least, asked = limits_of(attempt).figures, attempt.spec.parameters

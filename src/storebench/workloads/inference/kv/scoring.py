@@ -10,9 +10,9 @@ from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Latency, Measurement
 
 WAIT_PREFIX = "wait_s."
-"""With a request's number, the counter of its time from being due to having its blocks."""
+"""Followed by a request's number, this names the counter of its wait for its blocks."""
 BACKLOG_SHARE = 0.1
-"""Of the schedule. Storage that needs longer than this to finish afterwards has not kept up."""
+"""Storage has kept up if its I/O ends within this share of the schedule after the last arrival."""
 
 _COUNTS = {
     "kv_requests": "requests",
@@ -31,7 +31,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     backlog_s: float | None
     target_ms: float | None
     waits_ms: list[float]
-    """Of the requests that read from the storage."""
+    """The waits of the requests that read from the storage."""
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[float]]) -> "Replay":

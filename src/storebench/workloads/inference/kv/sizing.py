@@ -19,11 +19,11 @@ TRIAL_SPEED = 100.0
 
 
 def fit_kv(draft: Draft, kv_bytes_per_token: int) -> None:
-    """What is set by name, or in a model's file, is not scaled."""
+    """Derive the `kv.*` defaults. A value from `--sb-param` or a model's file is not scaled."""
     spec = draft.spec
     asked, sources, scale = spec.settings(KvSettings), spec.sources, spec.scale
     if sources["kv.find_max"] != "default":
-        raise InputError("kv.find_max is an option in storebench. Use --sb-find-max.")
+        raise InputError("kv.find_max cannot be set as a parameter. Use --sb-find-max.")
     is_default = sources["kv.block_tokens"] == "default"
     facts = _trace_facts(asked, is_default) if asked.trace else {}
     block_tokens = facts.get("kv.block_tokens", asked.block_tokens)
@@ -46,7 +46,7 @@ def fit_kv(draft: Draft, kv_bytes_per_token: int) -> None:
 
 
 def shrunken_blocks(spec: Spec) -> str | None:
-    """That a trial shrank them, and how to run the real ones."""
+    """A remark that a trial shrank the blocks, with how to keep their size. None if it did not."""
     key, ran = "kv.block_bytes", spec.parameters
     real_bytes = _whole_pages(ran["kv.block_tokens"] * ran[KV_KEY])
     if spec.sources.get(key) != "derived" or ran[key] >= real_bytes:

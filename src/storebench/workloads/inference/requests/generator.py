@@ -1,4 +1,8 @@
-"""Generate multi-turn conversations that arrive at random, the same for a seed."""
+"""Generate multi-turn conversations that arrive at random, the same for a seed.
+
+The caps on tokens, the probability of another turn and the limit on turns follow MLPerf Storage's
+KV-cache test. The rest is storebench's own.
+"""
 
 import itertools
 import math

@@ -18,7 +18,7 @@ _BAILIAN_KEYS = {"chat_id", "parent_chat_id", "type", "turn"}
 """Qwen-Bailian's traces have these too, and their times are in seconds."""
 
 Line = tuple[int, Prompt]
-"""A request behind its line's number. It has no blocks if the trace gives it no ids."""
+"""A line's number and its request, which has no blocks if the trace gives it no ids."""
 
 _Tokens = Annotated[int, msgspec.Meta(ge=0, le=MAX_TOKENS)]
 
@@ -31,7 +31,7 @@ class _Record(msgspec.Struct, frozen=True):
 
 
 def _unambiguous(number: str) -> str:
-    """It stays text, which shows whether it is whole. In JSON, 1.000 is never a thousand."""
+    """Keep a number as text, to see later whether it is whole. In JSON, 1.000 is always 1."""
     return number.removesuffix(".000")
 
 
