@@ -68,6 +68,7 @@ nav:
       - reference/options.md
       - reference/commands.md
       - reference/parameters.md
+      - reference/presets.md
       - reference/metrics.md
       - reference/rules.md
       - reference/api.md

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from manual import commands, metrics, options, parameters, rules
+from manual import commands, metrics, options, parameters, presets, rules
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"
@@ -11,6 +11,7 @@ PAGES = {
     "reference/options.md": options.page,
     "reference/commands.md": commands.page,
     "reference/parameters.md": parameters.page,
+    "reference/presets.md": presets.page,
     "reference/metrics.md": metrics.page,
     "reference/rules.md": rules.page,
 }

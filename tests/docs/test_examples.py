@@ -49,7 +49,7 @@ def make_the_files_that_examples_name(folder):
     shutil.copy(CHECKOUT / "examples/test_snapshots.py", folder)
     trace = shutil.copy(CHECKOUT / "suites/replay/traces/vision.sbtrace", folder / "job.sbtrace")
     assert main(["trace", "fit", str(trace), "-o", str(folder / "job.yaml")]) == 0
-    lines = fenced_lines(CHECKOUT / "docs/request-traces.md")
+    lines = fenced_lines(CHECKOUT / "docs/suites/inference.md")
     request = next(line for line in lines if line.startswith("{"))
     (folder / "conversation.jsonl.gz").write_bytes(gzip.compress(request.encode()))
     lines = fenced_lines(CHECKOUT / "docs/random-access.md")

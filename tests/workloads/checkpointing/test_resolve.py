@@ -15,7 +15,7 @@ from storebench.workloads.checkpointing.settings import CheckpointSettings
 from storebench.workloads.draft import Request
 
 ROOT = Path(__file__).parents[3]
-PAGE = (ROOT / "docs/checkpointing.md").read_text()
+PAGE = (ROOT / "docs/suites/checkpointing.md").read_text()
 EXAMPLE = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
 MODE, DATA = "checkpoint.mode", "model.parallelism.data"
 

@@ -6,7 +6,6 @@ from statistics import fmean, pstdev
 
 import pytest
 
-from product import CHECKOUT
 from storebench.errors import InputError
 from storebench.workloads.datasets.sizes import estimated_bytes
 from storebench.workloads.draft import Request
@@ -75,10 +74,3 @@ def test_a_users_file_cannot_take_a_presets_name(tmp_path):
     path = tmp_path / "images.yaml"
     path.write_text("raw: {files: 9, mean_bytes: 4KiB}\nshards: {record_bytes: 100}\n")
     assert spec_of(str(path)).model == "custom-images"
-
-
-def test_the_manual_has_the_current_training_command():
-    page, spec = (CHECKOUT / "docs/ingestion.md").read_text(), spec_of()
-    shown = dict(re.findall(r"--sb-param=([a-z_.]+)=(\S+)", page))
-    folder = {"dataset.data_folder": "ingestion/images-trial/shards"}
-    assert shown == training_parameters(spec)[1] | folder
