@@ -69,6 +69,7 @@ nav:
       - reference/commands.md
       - reference/doctor.md
       - reference/parameters.md
+      - reference/presets.md
       - reference/metrics.md
       - reference/rules.md
       - reference/training-models.md
