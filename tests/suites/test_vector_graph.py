@@ -40,7 +40,7 @@ def ran(tmp_path_factory):
 def test_the_figures_are_those_worked_out_by_hand(ran):
     metrics = result_of(ran[0])["metrics"]
     assert metrics["index_gib"] * 2**30 == 300 * 8192 + 3 * 4096
-    assert (metrics["queries"], metrics["update_queries"]) == (2 * 10, 2 * 10)
+    assert (metrics["queries"], metrics["update_query_count"]) == (2 * 10, 2 * 10)
     assert (metrics["reads_per_query"], metrics["rounds_per_query"]) == (18, 6)
     assert metrics["device_bytes_per_query"] == 18 * 8192
     assert metrics["update_tail_ratio"] == pytest.approx(

@@ -15,7 +15,7 @@ from storebench.workloads.vector.settings import VectorSettings
 SEARCH, QUIET, UPDATE = "search", "quiet", "update"
 """The blocks that are scored."""
 PEAK, PROBE = "max", "probe"
-"""Those of `--sb-find-max`. The first is its closed loop, and is named so that the gate looks
+"""The blocks of `--sb-find-max`. PEAK is its closed loop, and is named so that the gate looks
 there for the cause of a change in `max_queries_per_s`."""
 _PAUSE_S = 0.05
 
@@ -24,10 +24,10 @@ class IndexSession(Protocol):
     """One rank's hold on an index."""
 
     def clients(self, block: str, turn: int) -> AbstractContextManager[list[Client]]:
-        """For one block, with the caches dropped."""
+        """The clients for one block. The caches are dropped first."""
 
     def counters(self) -> dict[str, float]:
-        """What it has to add to a block whose queries have all been answered."""
+        """The engine's own counts for a block, once all its queries have been answered."""
         return {}
 
     def update(self) -> None:

@@ -14,9 +14,9 @@ from storebench.workloads.vector.settings import VectorSettings
 QUERY = "query"
 """The name of the latencies."""
 PATIENCE = 2
-"""Times its duration, after which a block at a fixed rate sends no more queries."""
+"""A block at a fixed rate stops sending queries after this many times its duration."""
 BACKLOG_SHARE = 0.1
-"""Of the schedule. A rank that sends its last query later than this has not kept up."""
+"""A rank has not kept up if its last query is late by more than this share of the block."""
 _ENDLESS = 1 << 62
 _TICK_S = 0.25
 

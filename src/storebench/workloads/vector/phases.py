@@ -13,7 +13,7 @@ from storebench.workloads.vector.settings import CONTENT, NEIGHBOURS, VectorSett
 FORMAT_KEY, FORMAT = "index_format", "storebench-vector/1"
 """The version of what a build stores: the graph's layout, or an engine's files and neighbours."""
 BISECTIONS = 6
-"""They find the rate to within a 64th of the closed loop's."""
+"""Six halvings find the rate to within a 64th of the closed loop's."""
 
 
 def folder_name(spec: Spec) -> str:
@@ -26,7 +26,7 @@ def find_index(spec: Spec, folders: Folders) -> Folder:
 
 
 def _misfit(spec: Spec, index: Folder) -> str | None:
-    """Why an index that was built earlier cannot serve. Other vectors explain any other size."""
+    """Why an earlier index cannot be used. Other vectors are named first, as the likely cause."""
     if (found := index.facts.get(FORMAT_KEY)) != FORMAT:
         return f"has the format {found}, and this storebench reads {FORMAT}"
     built, wanted = index.facts.get(CONTENT), spec.parameters.get(CONTENT)

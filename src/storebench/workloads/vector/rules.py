@@ -19,9 +19,14 @@ _FOR_RECALL = {"lancedb": "vector.probes", "pgvector": "vector.degree and vector
 _MAY_RISE = ("duration_s", "repeats", "recall_queries")
 
 
-@rule("recall", essential=True, is_telling=True, reason="Wrong answers can be had at any speed.")
+@rule(
+    "recall",
+    essential=True,
+    is_telling=True,
+    reason="Without a floor, an engine could raise its rate by giving wrong answers.",
+)
 def recall(attempt: Attempt) -> Finding | None:
-    """A real engine returns at least 0.90 of the exact ten nearest neighbours."""
+    """A real engine returns at least 90% of the exact ten nearest neighbours, on average."""
     if not attempt.windows(SEARCH):
         return None
     if (engine := attempt.spec.settings(VectorSettings).engine) == GRAPH:
@@ -41,7 +46,7 @@ def recall(attempt: Attempt) -> Finding | None:
     "storage-served",
     essential=True,
     is_telling=True,
-    reason="An index in memory measures no storage.",
+    reason="A search that is answered from memory says nothing about the storage.",
 )
 def storage_served(attempt: Attempt) -> Finding | None:
     """The storage served over half of the bytes that a search read, and at least 4 KiB a query."""
@@ -56,9 +61,9 @@ def storage_served(attempt: Attempt) -> Finding | None:
     return checked(source.by == "storage", f"served from {source.by}: {source.reason}", advice)
 
 
-@rule("kept-up", is_telling=True, reason="A rate that only fills a queue is not served.")
+@rule("kept-up", is_telling=True, reason="A longer delay means that a queue was building up.")
 def offered_load(attempt: Attempt) -> Finding | None:
-    """At a fixed rate, the last query is sent within a tenth of the schedule of when it was due."""
+    """At a fixed rate, each block sends its last query at most a tenth of a block late."""
     windows = [window for window in attempt.windows(SEARCH) if window.total("offered")]
     if not windows or "queries_per_s" not in (scores := attempt.metrics):
         return None
@@ -72,7 +77,7 @@ def offered_load(attempt: Attempt) -> Finding | None:
 
 @rule("p99-target", is_telling=True, reason="A rate is of use only at a latency that users accept.")
 def p99_target(attempt: Attempt) -> Finding | None:
-    """The P99 is within `vector.p99_target_ms`, where that is set with no `--sb-find-max`."""
+    """If you set `vector.p99_target_ms` without `--sb-find-max`, the P99 is within it."""
     target_ms = attempt.spec.overrides.get("vector.p99_target_ms")
     p99_ms = attempt.metrics.get("query_p99_ms")
     if target_ms is None or p99_ms is None or FIND_MAX in attempt.spec.parameters:
@@ -85,9 +90,9 @@ def p99_target(attempt: Attempt) -> Finding | None:
     )
 
 
-@rule("query-count", reason="A P99 needs many queries.")
+@rule("query-count", reason="With fewer, the P99 rests on a handful of slow queries.")
 def query_count(attempt: Attempt) -> Finding | None:
-    """CLOSED times at least 1,000 queries."""
+    """A CLOSED result times at least 1,000 queries."""
     if (count := attempt.metrics.get("queries")) is None:
         return None
     message = f"{count:.0f} queries, against {LEAST_QUERIES}"
@@ -96,17 +101,17 @@ def query_count(attempt: Attempt) -> Finding | None:
 
 @rule("preset", before_io=True, reason="Results compare only when the work is the same.")
 def preset(attempt: Attempt) -> Finding:
-    """CLOSED runs a preset in full, and changes only what tunes the client or a real index."""
+    """A CLOSED result runs a preset in full, and tunes only the client or a real index."""
     spec, settings = attempt.spec, attempt.spec.settings(VectorSettings)
     if spec.model not in PRESETS:
-        return checked(False, f"{spec.model} is no preset", f"Use {', '.join(PRESETS)}.", "OPEN")
+        return checked(False, f"{spec.model} is not a preset", f"Use {', '.join(PRESETS)}.", "OPEN")
     free = (*_TUNING, *_HELD_BY_RECALL * (settings.engine != GRAPH))
     changed = [
         f"vector.{name}"
         for name, usual in changes(spec).items()
         if name not in free and (name not in _MAY_RISE or getattr(settings, name) < usual)
     ]
-    message = f"{spec.model} with another {', '.join(changed)}" if changed else spec.model
+    message = f"{spec.model} with changes to {', '.join(changed)}" if changed else spec.model
     advice = "Use --sb-scale=1 and the preset's values, or --sb-division=open."
     return checked(not changed, message, advice, "OPEN")
 

@@ -16,7 +16,7 @@ from storebench.workloads.vector.settings import VectorSettings
 INDEX_BYTES = "index_bytes"
 GIB = 1 << 30
 LEAST_BUILD_S = 5
-"""A shorter build is one noisy sample, so it does not lead, and is not gated."""
+"""A shorter build is one noisy sample, so it is not a headline, and the gate ignores it."""
 NO_RECALL = "graph emulates the I/O of a search, and so has no recall"
 
 
@@ -30,7 +30,7 @@ def holds(total: Callable[[str], float]) -> bool:
 
 
 def searched(attempt: Attempt, counter: str) -> float:
-    """Over all the scored blocks."""
+    """A counter's total over all the scored blocks."""
     return sum(_totals(attempt, SEARCH, counter))
 
 
@@ -123,9 +123,9 @@ def _highest(attempt: Attempt) -> dict[str, Measurement]:
     target_ms = attempt.spec.settings(VectorSettings).p99_target_ms
     remark = ""
     if not most:
-        remark = f"no rate kept the P99 within {target_ms:g} ms, so the rest is of a closed loop"
+        remark = f"no rate kept the P99 within {target_ms:g} ms, so the search ran as a closed loop"
     elif not holds(partial(searched, attempt)):
-        remark = f"that rate held {target_ms:g} ms in the search, but not in the scored blocks"
+        remark = f"that rate kept the P99 within {target_ms:g} ms at first, but not when scored"
     return {"max_queries_per_s": Measurement(most, remark=remark)}
 
 
@@ -136,7 +136,6 @@ def _update(attempt: Attempt) -> dict[str, Measurement]:
         "update_query_p99_ms": busy,
         "quiet_query_p99_ms": quiet,
         "update_tail_ratio": Measurement((busy.value or 0) / (quiet.value or 1), pairs),
-        "update_queries": Measurement(round(sum(_totals(attempt, UPDATE, "queries")))),
         "inserts_per_s": _ratio(*(_totals(attempt, UPDATE, n) for n in ("inserts", "inserting_s"))),
     }
     if attempt.spec.settings(VectorSettings).engine == GRAPH:
@@ -152,6 +151,6 @@ def _totals(attempt: Attempt, block: str, counter: str) -> list[float]:
 
 
 def _ratio(amounts: Sequence[float], bases: Sequence[float]) -> Measurement:
-    """Of the sums, with each block's own as a sample."""
+    """The ratio of the sums, with each block's own ratio as a sample."""
     samples = tuple(amount / base for amount, base in zip(amounts, bases, strict=True) if base)
     return Measurement(sum(amounts) / sum(bases), samples) if samples else Measurement()

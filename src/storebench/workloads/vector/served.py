@@ -7,7 +7,8 @@ from storebench.workloads.vector.blocks import SEARCH
 from storebench.workloads.vector.engines.graph_model import SECTOR_BYTES
 
 LEAST_SHARE = 0.5
-"""Of the bytes read. A real engine reads some pages twice, and its clients share others."""
+"""The share of the bytes read that the storage must serve. A stricter one would fail honest runs,
+since a real engine reads some pages twice, and its clients share others."""
 
 Source = Literal["memory", "unknown", "storage"]
 

@@ -15,11 +15,11 @@ class EngineTraits(NamedTuple):
     library: str | None
     """The module of a real index."""
     trial: Mapping[str, int]
-    """The most that a trial has of these settings."""
+    """The largest value of each of these settings in a trial."""
     own_settings: tuple[str, ...]
-    """Those that it takes, among the ones that some engine has no use for."""
+    """The settings that this engine uses, and that some other engine refuses."""
     needs: Mapping[str, str] = {}
-    """Of a mount, each with its reason."""
+    """The abilities that the storage must have, each with its reason."""
 
 
 _REAL = ("distance", "seed", "file", "query_file", "recall_queries")
@@ -31,14 +31,14 @@ ENGINES = {
         "lance",
         {"count": 5000, "recall_queries": 150},
         (*_REAL, "partitions", "probes"),
-        {"rename": "LanceDB publishes its files by one"},
+        {"rename": "LanceDB publishes its files by renaming them"},
     ),
     "pgvector": EngineTraits(
         "pgvector",
         {"count": 1000, "recall_queries": 45, "update_batch": 1},
         (*_REAL, "degree", "build_list"),
         {
-            "rename": "PostgreSQL replaces its files by one",
+            "rename": "PostgreSQL replaces its files by renaming them",
             "random writes": "PostgreSQL rewrites pages",
         },
     ),

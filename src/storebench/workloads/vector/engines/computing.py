@@ -11,7 +11,7 @@ from storebench.workloads.vector.load import beside
 
 INTERVAL_S = 1.0
 BUSY_SHARE = 0.1
-"""Of one core."""
+"""Using more than this share of one core counts as work."""
 BUSY_BYTES = 1 << 16
 
 

@@ -18,7 +18,7 @@ PIECE_BYTES = 64 << 20
 MERGE_BYTES, MERGE_READ_BYTES = 8 << 20, 2 << 20
 """A merge reads and writes in turns, which are brief so that slow storage gets both."""
 KEPT_PIECES = 32
-"""Of the merged index, by each rank. Older ones are overwritten, which bounds the space."""
+"""The pieces of the merged index that a rank keeps. Overwriting older ones bounds the space."""
 _UPDATES = "updates"
 _WARM_UP_ROUNDS = 12
 _WORD = (1 << 64) - 1
@@ -76,7 +76,7 @@ class _Graph(IndexSession):
         self._scratch.write_payload(f"log-{next(self._segments)}", size_bytes, seed=self._seed)
 
     def merge_steps(self) -> Iterator[None]:
-        """Read this rank's part of the index in order, and write as much."""
+        """Read this rank's part of the index in order and write as much, as FreshDiskANN does."""
         for turn, (shard, start, end) in enumerate(self._pieces()):
             for offset in range(start, end, MERGE_READ_BYTES):
                 self._files.read([(shard, offset)], min(MERGE_READ_BYTES, end - offset))
@@ -87,7 +87,7 @@ class _Graph(IndexSession):
             yield
 
     def restore(self) -> None:
-        """Also what a killed run left, on however many ranks."""
+        """Remove the updates' files, with any that a killed run left."""
         for name in self._index.list(_UPDATES):
             self._index.remove(name)
 

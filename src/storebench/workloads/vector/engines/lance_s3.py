@@ -7,7 +7,10 @@ from storebench import Storage
 
 
 def storage_options(storage: Storage) -> dict[str, str] | None:
-    """Complete, because LanceDB would look up what is left out, even at a metadata address."""
+    """Every option is given, or LanceDB would look up the rest, even at a metadata address.
+
+    LanceDB cannot renew these keys, so temporary ones must outlast a phase.
+    """
     if (access := storage.s3_access()) is None:
         return None
     is_by_path = bool(urlsplit(access.bucket_url).path)

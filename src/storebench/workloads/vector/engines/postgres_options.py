@@ -40,7 +40,7 @@ def for_searching(settings: VectorSettings, major: int) -> Options:
 
 
 def build_workers() -> int:
-    """Beside the connection's own process."""
+    """The processes that help the connection's own to build, so that every core is used."""
     return min(describe_host().cpu_count or 1, 64) - 1
 
 

@@ -188,7 +188,7 @@ def _environment() -> dict[str, str]:
 
 
 def _is_empty(folder: Path) -> bool:
-    """If so it is removed. Emptying it for a build leaves the folders that held no file."""
+    """An empty one is removed, since clearing it for a build leaves its empty subfolders."""
     if not os.path.lexists(folder):
         return True
     folders = []

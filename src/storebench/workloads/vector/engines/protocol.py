@@ -22,7 +22,7 @@ class Index(Protocol):
         """Store the vectors under the ids 0, 1, 2 and so on, index them, and make it durable."""
 
     def size_bytes(self) -> int:
-        """Of the vectors and their index on the storage."""
+        """The size of the vectors and their index on the storage."""
 
     def client(self) -> AbstractContextManager[Lookup]:
         """For one thread at a time. Entering it is outside the clock, and does all setting up."""
@@ -34,7 +34,7 @@ class Index(Protocol):
         """What it has fetched from object storage so far, by its own count. None in a folder."""
 
     def insert(self, first_id: int, vectors: Rows) -> None:
-        """Durably, and so that the next query can find them."""
+        """Insert them durably, and so that the next query can find them."""
 
     def delete(self, ids: range) -> None: ...
 
@@ -46,7 +46,7 @@ class Library(Protocol):
     """Importing the module loads neither numpy nor the engine."""
 
     FILES: int
-    """About how many an index has."""
+    """About how many files an index has."""
 
     def require(self, settings: VectorSettings, location: str) -> None:
         """Raise InputError if it cannot serve these settings on that `--sb-storage`. No I/O."""

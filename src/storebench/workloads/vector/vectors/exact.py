@@ -9,7 +9,7 @@ from storebench.workloads.vector.settings import NEIGHBOURS
 from storebench.workloads.vector.vectors.source import Rows
 
 _BLOCK_ROWS = 1024
-"""Of queries and of vectors in one product, whose scores then take 8 MiB."""
+"""The queries, and the vectors, in one matrix product. Its scores then take 8 MiB."""
 
 _Doubles = NDArray[np.float64]
 _Ids = NDArray[np.int64]

@@ -115,6 +115,7 @@ def _divided(
 
 
 def _digest(files: list[VectorFile]) -> str:
+    """It covers each file's shape and up to 4 MiB of its rows, so a large file is not read."""
     digest = hashlib.sha256()
     for file in files:
         digest.update(f"{file.rows} {file.dimensions};".encode())
