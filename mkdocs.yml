@@ -75,3 +75,4 @@ nav:
       - reference/schemas.md
       - reference/submission.md
       - reference/trace-formats.md
+      - reference/replay-calls.md

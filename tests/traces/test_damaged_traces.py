@@ -17,7 +17,7 @@ from storebench.traces.sources import open_traces
 from storebench.traces.stats import analyse
 
 SEEDED = settings(derandomize=True, max_examples=40, deadline=None, database=None)
-DOCS = (Path(__file__).parents[2] / "docs" / "trace-formats.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs/reference/trace-formats.md").read_text()
 SPANS = [
     {"id": ts, "name": name, "cat": "POSIX", "pid": 1, "ts": ts, "ph": 1, "args": args | more}
     for args in [{"fhash": 5, "fd": 3, "ret": 3}]

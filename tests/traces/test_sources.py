@@ -25,7 +25,7 @@ EVENTS = st.lists(
     max_size=12,
 )  # fmt: skip
 SPAN = {"id": 1, "name": "pread", "cat": "POSIX", "pid": 1, "tid": 1, "ts": 5, "dur": 1, "ph": 1}
-DOCS = (Path(__file__).parents[2] / "docs" / "trace-formats.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs/reference/trace-formats.md").read_text()
 SAMPLES = {
     "dftracer": json.dumps(SPAN | {"args": {"fname": "/a", "ret": 4, "offset": 2}}) + "\n",
     "fio 2": "fio version 2 iolog\n/a wait 500 0\n/a read 0 4\n",

@@ -9,17 +9,27 @@ KEPT_BITS = 8
 
 
 class Distribution(Struct, frozen=True):
+    """A summary of many sizes or times. The percentiles are within 1%, and the rest is exact."""
+
     count: int = 0
+    """The number of values. If it is 0, the extremes and the percentiles are null."""
     total: int = 0
+    """The sum of the values."""
     min: int | None = None
+    """The smallest value."""
     median: int | None = None
-    """The same as `p50`."""
+    """The same as `p50`, under its older name."""
     p50: int | None = None
+    """The value that half of them stay within."""
     p95: int | None = None
+    """The value that 95% of them stay within."""
     p99: int | None = None
+    """The value that 99% of them stay within."""
     max: int | None = None
+    """The largest value."""
     histogram: tuple[tuple[int, int], ...] = ()
-    """Pairs of a lower bound (0 or a power of two) and how many lie below the next power."""
+    """Pairs of a lower bound, which is 0 or a power of two, and the number of values from that
+    bound up to the next power of two."""
 
 
 class Occurrences:

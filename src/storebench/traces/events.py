@@ -33,17 +33,23 @@ class Notes(Struct, kw_only=True):
     """What was learnt while a trace was read. It is complete once the last event is."""
 
     source: str = ""
-    """The format that the events first came from."""
+    """The format that the events first came from. Several formats are joined by `+`."""
     dropped: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
-    """Lines or records that could not be read."""
+    """The number of lines or records that could not be read. A file's lost end counts as one."""
     first_bad: str | None = None
+    """The place of the first dropped record, and why it was dropped."""
     warnings: list[str] = []
+    """What the trace may lack or have wrong, in at most 1,000 sentences."""
     mapped_bytes: dict[str, Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]] = {}
-    """How far each data file was mapped into memory; 0 where the tracer does not say."""
+    """How far each data file was mapped into memory, or 0 where the tracer does not say. A stored
+    trace keeps the 10,000 largest."""
     stop_ns: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    """The usual time between two calls that follow at once, which is the tracer's."""
+    """The time that strace added between two calls, taken as the lower quartile of the log's gaps.
+    It is null for other tracers, with too few gaps, or if that quartile is 200 microseconds or
+    more."""
     unkept_calls: dict[str, Annotated[float, Meta(ge=0, le=1000)]] = {}
-    """For each operation, the mean count of traced calls before it that became no event."""
+    """For each operation, the mean number of traced calls just before it that became no event, such
+    as seeks. A fit uses it to take strace's time for those calls out of the gaps."""
 
     def drop(self, where: str, cause: str) -> None:
         self.dropped += 1

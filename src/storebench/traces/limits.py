@@ -1,4 +1,4 @@
-"""How much a trace may hold, and what becomes of the parts that cannot be true."""
+"""The limits of a trace. An event whose figures are past them is dropped."""
 
 import zlib
 from collections.abc import Iterable, Iterator

@@ -107,7 +107,7 @@ class _Place:
     def add(self, stream: Stream, gap_ns: int) -> None:
         self.count += 1
         self.turns[stream] += 1
-        if gap_ns > 3 * self.overhead_ns:
+        if gap_ns > 3 * self.overhead_ns:  # A shorter gap cannot be told from strace's time.
             self.long[gap_ns.bit_length()] += 1
             self.long_ns[gap_ns.bit_length()] += gap_ns - self.overhead_ns
             if len(self.pauses) < _KEPT_PAUSES:

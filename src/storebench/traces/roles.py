@@ -42,7 +42,7 @@ class FileUse:
     written_bytes: int = 0
     reads: int = 0
     reads_back: int = 0
-    """Those that begin inside the file, before the end of an earlier one."""
+    """The reads that begin inside the file, before the end of an earlier one."""
     read_bytes: int = 0
     extent_bytes: int = 0
     first_reader: int = 0
@@ -67,6 +67,10 @@ class Roles(Struct, frozen=True, kw_only=True):
 
 
 def find_roles(events: Iterable[Event], notes: Notes) -> Roles:
+    """The dataset is the suffix with the most bytes read, less code, output and checkpoints.
+
+    A suffix alone never marks a checkpoint, since samples may end in .pt too.
+    """
     files, trains_from_ns = _uses(events)
     mapped = {normpath(path): size_bytes for path, size_bytes in notes.mapped_bytes.items()}
     # A library reads a file's header, and then maps the rest.
@@ -179,7 +183,7 @@ def _kinds(files: Iterable[FileUse]) -> list[_Kind]:
 
 
 def _named_loads(files: Sequence[FileUse], saved_patterns: set[str]) -> list[FileUse]:
-    """Files named as checkpoints are, or as the job's own saves, unless they feed the training."""
+    """Files named like a checkpoint or like the job's saves, unless training keeps reading them."""
     named = [
         file
         for file in files

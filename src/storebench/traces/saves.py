@@ -16,8 +16,10 @@ from storebench.traces.overhead import Stream
 _SAVE_PAUSE_NS = 50_000_000
 _UNSEEN_STEPS_NS = 1_000_000_000
 _SMALLEST_SHARE = 0.1
+"""A burst of writes under this share of the largest is not taken for a checkpoint."""
 _SLOWEST_OVERLAP = 0.25
-"""Of training's usual pace. A loader that only fills its queue during a save is slower."""
+"""A save is asynchronous if training keeps this share of its usual pace meanwhile. A loader that
+only fills its queue during a save is slower."""
 
 
 class TracedSaves(Struct, frozen=True, kw_only=True):

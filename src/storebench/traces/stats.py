@@ -16,60 +16,104 @@ _Stream = tuple[int, int]
 
 
 class Concurrency(Struct, frozen=True):
+    """How many calls the job made at once."""
+
     processes: int
+    """The number of processes that made calls."""
     threads: int
+    """The number of threads that made calls, over all processes."""
     peak_calls: int
+    """The most calls that were in flight at once."""
     mean_calls: float | None
-    """Calls in flight, over the time in which there was at least one."""
+    """The mean number of calls in flight during `busy_s`."""
     busy_s: float
+    """The time in which at least one call was in flight."""
 
 
 class Reuse(Struct, frozen=True):
+    """How much the job read more than once. These figures are lower bounds."""
+
     files_read: int
+    """The number of files from which any bytes were read."""
     files_read_again: int
+    """The files that gave more bytes than lie between the first and the last byte read."""
     reread_share: float | None
-    """A lower bound: bytes read past the width of the range that was read in each file."""
+    """Those extra bytes, as a share of all bytes read. Parts of a file that were never read hide as
+    many repeated bytes."""
 
 
 class Timeline(Struct, frozen=True):
-    """A call's bytes count in the step in which it started."""
+    """Bytes moved over time, in up to 128 equal steps. A call counts in the step of its start."""
 
     step_s: float
+    """The length of one step."""
     bytes_read: tuple[int, ...]
+    """The bytes read in each step."""
     bytes_written: tuple[int, ...]
+    """The bytes written in each step."""
 
 
 class BusyFile(Struct, frozen=True):
+    """One of the files that moved the most bytes."""
+
     path: str
+    """The file's path, as the trace spells it."""
     bytes_read: int
+    """The bytes read from it."""
     bytes_written: int
+    """The bytes written to it."""
 
 
 class TraceStats(Struct, frozen=True, kw_only=True):
-    """docs/traces.md defines each figure. A share of nothing is None."""
+    """What a trace did to storage. A share is null where there is nothing to divide by."""
 
     schema: str = SCHEMA
+    """The name and version of this format, `storebench-trace-stats/1`."""
     reads: int
+    """The number of successful reads, including those of zero bytes."""
     writes: int
+    """The number of successful writes, including those of zero bytes."""
     bytes_read: int
+    """The bytes that reads returned, which may be fewer than they asked for."""
     bytes_written: int
+    """The bytes that writes really wrote."""
     files: int
+    """The number of distinct paths that were read or written."""
     span_s: float
+    """The time from the first start to the last end of the calls and compute spans. It can be
+    shorter than the job, because a tracer's other spans and Darshan's job time do not count."""
     operations: dict[str, int]
+    """The number of events of each kind."""
     read_size_bytes: Distribution
+    """The sizes of the reads."""
     write_size_bytes: Distribution
+    """The sizes of the writes."""
     file_size_bytes: Distribution
+    """The furthest byte that was read or written in each file. The real file may be larger."""
     sequential_read_share: float | None
+    """The share of non-empty reads that begin where the thread's last request on that file ended,
+    or at 0 after an open."""
     sequential_write_share: float | None
+    """The share of non-empty writes that are sequential in the same sense."""
     metadata_share: float | None
+    """The share of calls that are not reads, writes or syncs. Seeks are not counted as calls."""
     metadata_time_share: float | None
+    """The share of the time in calls that those metadata calls took."""
     concurrency: Concurrency
+    """How many calls the job made at once."""
     reuse: Reuse
+    """How much the job read more than once."""
     think_time_ns: Distribution
+    """The gaps from the end of a thread's call to the start of its next, or 0 where they overlap.
+    They include any compute spans between the calls."""
     compute_time_ns: Distribution
+    """The lengths of the spans that the program marked as compute."""
     timeline: Timeline
+    """The bytes read and written over time."""
     busiest_files: tuple[BusyFile, ...]
+    """The ten files that moved the most bytes."""
     notes: Notes
+    """Where the trace came from, and what was dropped or doubtful in it."""
 
 
 def analyse(events: Iterable[Event], notes: Notes | None = None) -> TraceStats:

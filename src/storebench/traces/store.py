@@ -27,27 +27,49 @@ _Counts = list[Annotated[int, Meta(ge=0)]]
 
 
 class Header(Struct, tag="header"):
+    """The first line of a trace."""
+
     schema: str
+    """The name and version of this format, `storebench-trace/1`."""
 
 
 class Batch(Struct, tag="events"):
-    """Each batch stands alone, so a damaged one costs only its own events."""
+    """Up to 4,096 events, in columns of equal length.
+
+    Each batch stands alone, so a damaged one costs only its own events. An event that is past one
+    of the limits below is dropped when the trace is read.
+    """
 
     paths: list[str]
+    """The names that `path` and `target` refer to, each of at most 4,096 characters."""
     start_ns: list[int]
-    """The first event's start, then each one's distance from the one before."""
+    """The first event's start on the tracer's clock, and then each start less the one before. A
+    start must be below 2^62 ns."""
     duration_ns: _Counts
+    """How long each call took, up to 366 days."""
     process: list[int]
+    """The id of the process that made each call, in at most 64 bits."""
     thread: list[int]
+    """The id of the thread that made each call, in at most 64 bits."""
     operation: list[Operation]
+    """The kind of each event. `create` opens a new or emptied file, and `compute` is a span that
+    the program marked as computation."""
     path: _Counts
+    """Each event's file, as an index into `paths`."""
     offset: _Counts
+    """Where in the file each read or write began, up to 1 PiB."""
     size_bytes: _Counts
+    """The bytes that each read or write really moved, up to 1 TiB. For `truncate` it is the new
+    size."""
     target: _Counts
+    """The new name in a `rename`, as an index into `paths`. Other events point to an empty name."""
 
 
 class Ending(Struct, tag="end"):
+    """The last line of a trace. A file without it was cut short."""
+
     notes: Notes
+    """Where the events came from, and what their import dropped or warned of."""
 
 
 def recognises(head: bytes) -> bool:

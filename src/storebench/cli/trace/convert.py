@@ -7,22 +7,43 @@ from storebench.cli.trace.arguments import add_traces, print_notes, refuse_to_re
 from storebench.errors import InputError
 
 _PURPOSES = {
-    "import": "write traces as one .sbtrace file",
-    "export": "write traces as Chrome JSON, for Perfetto",
+    "import": (
+        "convert traces to one .sbtrace file",
+        "Convert traces in any supported format to one .sbtrace file, which is storebench's own.",
+    ),
+    "export": (
+        "convert traces to Chrome JSON, for Perfetto",
+        "Convert traces to Chrome's trace JSON, which the Perfetto viewer opens. Each thread has "
+        "one track for I/O and one for compute, and further tracks for calls that overlap.",
+    ),
 }
 
 
 def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    for name, purpose in _PURPOSES.items():
-        parser = subparsers.add_parser(name, help=purpose, description=f"W{purpose[1:]}.")
+    for name, (summary, description) in _PURPOSES.items():
+        parser = subparsers.add_parser(name, help=summary, description=description)
         add_traces(parser)
         parser.add_argument(
-            "-o", "--output", type=Path, metavar="FILE", required=True, help="the file to write"
+            "-o",
+            "--output",
+            type=Path,
+            metavar="FILE",
+            required=True,
+            help="the file to write, which may not be one of the inputs",
         )
         parser.add_argument(
-            "--anonymise", "--anonymize", action="store_true", help="replace every name by a number"
+            "--anonymise",
+            "--anonymize",
+            action="store_true",
+            help="replace each file and folder name by a number, renumber the processes and "
+            "threads, start the time at 0 and withhold the text of warnings",
         )
-        parser.add_argument("--under", type=Path, metavar="DIR", help="keep only this folder's I/O")
+        parser.add_argument(
+            "--under",
+            type=Path,
+            metavar="DIR",
+            help="keep only compute spans and the calls below this folder, spelt as in the trace",
+        )
         parser.set_defaults(run=run, for_perfetto=name == "export")
 
 

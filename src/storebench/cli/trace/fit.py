@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from storebench.cli.trace.arguments import add_traces
 from storebench.errors import InputError
 
 _MAX_BATCH = 1 << 24
@@ -13,17 +14,23 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "fit",
         help="turn a trace into a model for the training suite",
-        description="Write an editable YAML model of a traced job, for --sb-model.",
+        description="Write an editable YAML model of a traced job, which the training suite runs "
+        "with --sb-model. Comments in the model say where each value came from.",
     )
-    parser.add_argument("traces", nargs="+", type=Path, metavar="TRACE", help="files or folders")
+    add_traces(parser)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="a .yaml file (default: print it)"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the .yaml file to write (default: print the model)",
     )
     parser.add_argument(
         "--batch-size",
         type=int,
         metavar="N",
-        help="samples in one rank's step, which a trace shows only if each file is one sample",
+        help="the samples in one rank's step; give it if a file holds many samples, because a "
+        "trace does not show where they end",
     )
     parser.set_defaults(run=run)
 

@@ -9,19 +9,28 @@ from pathlib import Path
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     summary = "run a program under strace and save its I/O as a trace"
-    parser = subparsers.add_parser("record", help=summary, description=summary)
+    parser = subparsers.add_parser(
+        "record",
+        help=summary,
+        description="Run a program under strace, and save its I/O as a trace. The program's output "
+        "and exit code are passed on, and so are Ctrl-C, SIGTERM and SIGHUP. The trace is saved "
+        "once all its processes have ended, even if it failed.",
+    )
     parser.add_argument(
         "--under",
         metavar="DIR",
         type=lambda text: Path(text).expanduser(),
         action="append",
         required=True,
-        help="keep the I/O below this folder; may be repeated",
+        help="keep the I/O below this folder, with names relative to it; if you repeat the "
+        "option, each name starts with the last part of its folder",
     )
     parser.add_argument(
         "-o", "--output", metavar="FILE", type=Path, required=True, help="the trace to write"
     )
-    parser.add_argument("program", metavar="COMMAND", nargs="+", help="what to run, after --")
+    parser.add_argument(
+        "program", metavar="COMMAND", nargs="+", help="the program and its arguments, after --"
+    )
     parser.set_defaults(run=run)
 
 

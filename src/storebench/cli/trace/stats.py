@@ -15,10 +15,13 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     )
     add_traces(parser)
     parser.add_argument(
-        "--format", choices=("table", "json", "html"), default="table", help="html has plots"
+        "--format",
+        choices=("table", "json", "html"),
+        default="table",
+        help="the form of the output (default: table); html is one page with plots",
     )
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="write there instead of printing"
+        "-o", "--output", type=Path, metavar="FILE", help="write to this file instead of printing"
     )
     parser.set_defaults(run=run)
 

@@ -145,7 +145,7 @@ class _Calls:
 
 
 def _file(name: str | None, hashed: int | str | None) -> str:
-    """A hash stands behind a NUL, which no path holds."""
+    """A hashed name is marked by a leading NUL, which no real path holds."""
     return name or (f"\0{hashed}" if hashed else "")
 
 
@@ -178,7 +178,8 @@ class _Files:
     def follow(
         self, kind: str, handle: Row, thread: int, offset: Any, amount: int
     ) -> tuple[str, int, int]:
-        # Threads share descriptors, but so seem the old workers that all report process 0.
+        # Threads share descriptors. Old DFTracer reports every worker as process 0, so a thread's
+        # own open comes first. Copies made by dup are not followed.
         positions, own, file = self._positions, (handle, thread), handle[1]
         if len(positions) > _MAX_OPEN:  # Closes went unrecorded: forget the older half.
             positions = self._positions = dict(list(positions.items())[_MAX_OPEN // 2 :])

@@ -184,6 +184,7 @@ class _Kernel:
         self.move("read" if "read" in name else "write", arguments[0], offset)
 
     def copy(self, arguments: list[str]) -> None:
+        """sendfile, copy_file_range and splice each become a read and a write."""
         if self.call.name == "sendfile":
             arguments = [arguments[1], arguments[2], arguments[0], "NULL"]
         self.move("read", arguments[0], arguments[1])
@@ -243,7 +244,7 @@ class _Kernel:
         second = [_CWD, arguments[2]] if self.call.name == "rename" else arguments[2:]
         old, new = self.path(arguments), self.path(second)
         if "RENAME_EXCHANGE" in arguments[-1] and self.call.name == "renameat2":
-            aside = f"{old}.exchanged"
+            aside = f"{old}.exchanged"  # A trace has no swap, so it becomes three renames.
             moves = [(old, aside), (new, old), (aside, new)]
         else:
             moves = [(old, new)]

@@ -1,4 +1,8 @@
-"""The times on the lines of an strace log, in whichever form it was asked to print them."""
+"""The times on the lines of an strace log, in whichever form it was asked to print them.
+
+With -r the gaps are added up. strace cuts each to a whole microsecond, so the span is short by up
+to that much for each line.
+"""
 
 import re
 

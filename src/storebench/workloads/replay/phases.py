@@ -81,7 +81,7 @@ def replay(call: RunOnRanks, spec: Spec, folder: Folder) -> None:
         "source_written_bytes": survey.written_bytes,
         **compiler.remarks,
     }
-    totals = {name: float(count * copies) for name, count in each_copy.items()}
+    totals = {str(name): float(count * copies) for name, count in each_copy.items()}
     totals |= {"source_s": survey.duration_s, "dropped_lines": notes.dropped}
     on_schedule = settings.mode == "schedule"
     size_bytes = copies * (survey.read_bytes + survey.written_bytes)

@@ -18,9 +18,9 @@ from storebench.workloads.replay import steps
 from storebench.workloads.replay.steps import CHECKED_READ, WRITE, ReplayStep, Seeds
 
 _SHORTEST_SLEEP_NS = 1_000_000
-"""Think time is saved up to this, because a shorter sleep mostly measures the scheduler."""
+"""Pauses are added up until they reach this, as a shorter sleep mostly measures the scheduler."""
 _LONGEST_SLEEP_S = 0.5
-"""So that a stream soon sees that another has failed."""
+"""A long pause is slept in parts, so that a stream soon sees that another has failed."""
 
 
 class Copy:

@@ -1,4 +1,4 @@
-"""The second pass: each stream's steps. Every decision is made here, so ranks only act."""
+"""Turns a trace into each stream's steps. Every decision is made here, so ranks only act."""
 
 import zlib
 from collections import Counter, defaultdict
@@ -9,6 +9,7 @@ import msgspec
 from storebench.errors import InputError
 from storebench.traces.events import Event, shown
 from storebench.workloads.replay import steps
+from storebench.workloads.replay.reasons import Reason
 from storebench.workloads.replay.settings import ReplaySettings
 from storebench.workloads.replay.steps import Abilities, Piece, ReplayStep, folder_of, name_of
 from storebench.workloads.replay.survey import CHANGES, FILL_BYTES, TraceSurvey, follow
@@ -16,7 +17,7 @@ from storebench.workloads.replay.survey import CHANGES, FILL_BYTES, TraceSurvey,
 SIDE = ".rewritten"
 """Ends the name of the file that takes the writes to one that cannot be changed in place."""
 MAX_OPEN_FILES = 32
-"""For each stream. Some traces have no closes."""
+"""The most that one stream holds open for reading, since some traces have no closes."""
 _PIECE_STEPS = 1024
 _HELD_EVENTS = 200_000
 
@@ -94,9 +95,9 @@ class Compiler:
         elif operation == "stat":
             self._emit(steps.STAT, 0, 0, 0, folder_of(path))
         elif operation == "rename":
-            self.remarks["emulated_folder_renames"] += 1
+            self.remarks[Reason.EMULATED_FOLDER_RENAMES] += 1
         else:
-            self.remarks["skipped_folder_calls"] += 1
+            self.remarks[Reason.SKIPPED_FOLDER_CALLS] += 1
 
     def _on_file(
         self, event: Event, path: str, target: str, number: int, stream: int, place: int
@@ -121,8 +122,10 @@ class Compiler:
             self._sync(number, is_last=place > file.last_write)
         elif operation in ("remove", "rename"):
             self._move(number, path, target or self._waiting_name(number, place))
-        elif operation not in ("create", "open"):
-            self.remarks[f"skipped_{operation}_calls"] += 1
+        elif operation == "truncate":
+            self.remarks[Reason.SKIPPED_TRUNCATE_CALLS] += 1
+        elif operation in ("list", "mkdir"):
+            self.remarks[Reason.SKIPPED_FOLDER_CALLS] += 1
         self._let_go(number, place)
 
     def _create(self, number: int, path: str) -> None:
@@ -134,14 +137,14 @@ class Compiler:
         self._move_side(path, "")
         self._emit(steps.CREATE, number, 0, file.written_end, name_of(path))
         for offset in range(0, size_bytes, FILL_BYTES):
-            self.remarks["emulated_writes_of_unseen_data"] += 1
+            self.remarks[Reason.EMULATED_WRITES_OF_UNSEEN_DATA] += 1
             self._emit(steps.WRITE, number, offset, min(FILL_BYTES, size_bytes - offset))
 
     def _waiting_name(self, number: int, place: int) -> str:
         """The name under which a removed file waits for its last use, if that is still to come."""
         file = self._survey.files[number]
         if place < file.last_nameless_use:
-            self.remarks["emulated_removals_of_open_files"] += 1
+            self.remarks[Reason.EMULATED_REMOVALS_OF_OPEN_FILES] += 1
             self._nameless[number] = file.nameless_path(number)
         return self._nameless.get(number, "")
 
@@ -154,9 +157,9 @@ class Compiler:
 
     def _sync(self, number: int, *, is_last: bool) -> None:
         if number not in self._writing:
-            self.remarks["skipped_syncs_of_unwritten_files"] += 1
+            self.remarks[Reason.SKIPPED_SYNCS_OF_UNWRITTEN_FILES] += 1
         elif self._can.whole_objects and not is_last:
-            self.remarks["skipped_calls_on_unfinished_objects"] += 1
+            self.remarks[Reason.SKIPPED_CALLS_ON_UNFINISHED_OBJECTS] += 1
         else:
             self._emit(steps.SYNC, number)
 
@@ -200,17 +203,17 @@ class Compiler:
         offset, size_bytes = event.offset, event.size_bytes
         if self._can.whole_objects:
             if number in self._writing and number not in self._aside:
-                self.remarks["skipped_calls_on_unfinished_objects"] += 1
+                self.remarks[Reason.SKIPPED_CALLS_ON_UNFINISHED_OBJECTS] += 1
                 return
             if not size_bytes:
-                self.remarks["skipped_empty_reads_of_objects"] += 1
+                self.remarks[Reason.SKIPPED_EMPTY_READS_OF_OBJECTS] += 1
                 return
         if not size_bytes:
             offset -= offset % self._can.alignment_bytes
         elif offset + size_bytes > self._sizes[number]:
             if (size_bytes := self._sizes[number] - offset) <= 0:
                 raise _lost(event, "past all that it had written there")
-            self.remarks["emulated_reads_cut_to_written_data"] += 1
+            self.remarks[Reason.EMULATED_READS_CUT_TO_WRITTEN_DATA] += 1
         if self._reading[stream].get(number) != path:
             self._open(path, number, stream)
         checked = (
@@ -220,7 +223,7 @@ class Compiler:
 
     def _write(self, event: Event, path: str, number: int) -> None:
         if not event.size_bytes:
-            self.remarks["skipped_empty_writes"] += 1
+            self.remarks[Reason.SKIPPED_EMPTY_WRITES] += 1
             return
         if number not in self._writing:
             self._aside.add(number)
@@ -231,14 +234,14 @@ class Compiler:
         start, end, block = event.offset, event.offset + event.size_bytes, self._can.alignment_bytes
         remark = ""
         if self._can.whole_objects and start != self._writing[number]:
-            start, remark = self._writing[number], "emulated_writes_as_appends"
+            start, remark = self._writing[number], Reason.EMULATED_WRITES_AS_APPENDS
             end = start + event.size_bytes
         elif not self._can.whole_objects and (start % block or end % block):
             start, end = start - start % block, end + -end % block
-            remark = "emulated_writes_as_whole_blocks"
+            remark = Reason.EMULATED_WRITES_AS_WHOLE_BLOCKS
         self._writing[number] = max(self._writing[number], end)
         if number in self._aside:
-            remark = "emulated_rewrites_in_a_side_file"
+            remark = Reason.EMULATED_REWRITES_IN_A_SIDE_FILE
         else:
             self._sizes[number] = self._writing[number]
             if start <= self._known[number] < end:

@@ -49,7 +49,7 @@ def measure(attempt: Attempt) -> dict[str, Measurement]:
 
 @rule("trace-whole", is_evidence=True)
 def trace_whole(attempt: Attempt) -> Finding | None:
-    """A replayed trace with unreadable lines, or I/O that its tracer missed, draws a warning."""
+    """A replay warns if its trace has unreadable lines, or lacks I/O that the tracer missed."""
     said = (text for part in attempt.parts for text in part.phase.facts.get("trace_warnings", ()))
     if not (warnings := list(dict.fromkeys(said))):
         return None
