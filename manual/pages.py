@@ -10,6 +10,7 @@ from manual import (
     options,
     parameters,
     presets,
+    replay_calls,
     rules,
     sizing,
     training_models,
@@ -29,6 +30,7 @@ PAGES = {
     "reference/training-models.md": training_models.page,
     "reference/gate.md": gate.page,
     "reference/sizing-warnings.md": sizing.page,
+    "reference/replay-calls.md": replay_calls.page,
 }
 """Each function yields the blocks of its page: headings, paragraphs and tables."""
 
