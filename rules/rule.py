@@ -10,6 +10,8 @@ from storebench.results.scoring.attempt import Attempt
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """What a rule found. Make one with `checked`, `warned` or `unchecked`."""
+
     rule: str = ""
     outcome: Mark
     message: str
@@ -28,6 +30,7 @@ def passed(message: str) -> Finding:
 
 
 def warned(message: str, advice: str = "", allows: Verdict = "CLOSED") -> Finding:
+    """A finding that only warns. `message` says what was seen, and `advice` what to do."""
     return Finding(outcome="warn", message=message, advice=advice, allows=allows)
 
 
@@ -41,10 +44,16 @@ def failed(message: str, advice: str = "", allows: Verdict = "INVALID") -> Findi
 
 
 def checked(holds: bool, message: str, advice: str = "", allows: Verdict = "INVALID") -> Finding:
+    """A finding that passes if `holds` is true. `message` says what was seen.
+
+    If it fails, the report shows `advice`, and the best verdict left is `allows`, which is
+    `INVALID` or `OPEN`.
+    """
     return passed(message) if holds else failed(message, advice, allows)
 
 
 def unchecked(message: str, advice: str = "") -> Finding:
+    """A finding that lacks its evidence. `message` says why, and `advice` what to do."""
     return Finding(outcome="unchecked", message=message, advice=advice)
 
 
@@ -97,7 +106,23 @@ def rule(
     is_telling: bool = False,
     reason: str = "",
 ) -> Callable[[RuleFunction], Rule]:
-    """Make a rule of a function. Its docstring is the rule's line in the manual."""
+    """Make a rule of a function from an `Attempt` to a `Finding`, or None where it does not apply.
+
+    A rule that raises has failed. While a phase is missing, a failure leaves the result INCOMPLETE,
+    unless the rule has `before_io` or `is_evidence`.
+
+    Args:
+        id: The rule's name in reports.
+        before_io: The rule needs only the settings. `--sb-plan` then shows its finding, and
+            `--sb-division` refuses a case that fails it.
+        essential: The result is at best OPEN if the rule returns `unchecked`.
+        is_evidence: The rule says whether the figures can be trusted. It is listed under Evidence,
+            and does not make the workload rated.
+        is_telling: A built-in suite shows the rule's failure even in a trial. Your own workload
+            always does.
+        reason: Why the rule exists. For a built-in suite, the manual gives it after the function's
+            docstring.
+    """
     return lambda check: Rule(
         id=id,
         summary=check.__doc__ or "",

@@ -1,7 +1,7 @@
 """A pytest-driven benchmark of how well storage serves machine learning.
 
-The names in `__init__.pyi` are the public API. Each is loaded on first use, because every pytest
-run and every rank imports this package.
+The names in `__init__.pyi` are the public API, and docs/reference/api.md lists their promised
+members. Each is loaded on first use, because every pytest run and every rank imports this package.
 """
 
 import lazy_loader

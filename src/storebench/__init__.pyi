@@ -32,9 +32,7 @@ from .workloads.datasets.dataset import Dataset as Dataset
 from .workloads.datasets.reading import DatasetReader as DatasetReader
 from .workloads.draft import Draft as Draft
 from .workloads.folder import Folder as Folder
-from .workloads.hooks import Official as Official
 from .workloads.hooks import Phase as Phase
 from .workloads.hooks import Plan as Plan
 from .workloads.hooks import Search as Search
-from .workloads.presets import Presets as Presets
 from .workloads.workload import define_workload as define_workload

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 
 class StorebenchError(Exception):
-    """A fault whose message names the thing, the cause and the next step."""
+    """The base of storebench's errors, which are shown as a message with no traceback."""
 
 
 class InputError(StorebenchError):
-    """An option, parameter or file that makes no sense."""
+    """An option, parameter or file cannot be used as it was given."""
 
 
 class InputWarning(InputError, UserWarning):

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 import storebench
 from product import CHECKOUT
-from storebench import InputError, Metric, Phase, Presets, Role, Search, define_workload
+from storebench import InputError, Metric, Phase, Role, Search, define_workload
 from storebench.cli.main import main
 from storebench.reports.gate.baseline import differences
 from storebench.reports.report import build_report
 from storebench.workloads import registry
 from storebench.workloads.draft import Request
+from storebench.workloads.presets import Presets
 from storebench.workloads.registry import built_in, built_in_names
 
 EXAMPLE = CHECKOUT / "examples/test_snapshots.py"
@@ -287,7 +288,7 @@ def traded(against=UNSET, **more):
         ({"metrics": {"a": traded("rat"), "rate": traded()}}, "metric a: .* Did you mean rate"),
         ({"metrics": {"a": traded("a")}}, "that is itself"),
         ({"metrics": {"a": traded("b"), "b": traded("a")}}, "both have against="),
-        ({"metrics": {"a": traded("b"), "b": Metric(label="B")}}, "no better side"),
+        ({"metrics": {"a": traded("b"), "b": Metric(label="B")}}, "Give both better="),
         ({"metrics": {"a": traded("b"), "b": traded(phase="build")}}, "phases differ"),
         ({"settings": make_dataclass("S", [("keys", Path, Path())])}, "keys is a Path"),
     ],

@@ -15,7 +15,7 @@ from storebench.storage.locks.holder import boot_id
 
 
 def describe_host(ranks: tuple[int, ...] = ()) -> Host:
-    """The host that this process runs on, with the limits of its control group."""
+    """The host that this process runs on, with the limits of its container or control group."""
     system, cores = os.uname(), given_cores()
     quota = control_groups.cpu_quota_cores()
     return Host(

@@ -61,7 +61,10 @@ class Activity:
 
 @final
 class Rank:
-    """One of the processes of a job."""
+    """One of the processes of a job.
+
+    It is the first argument of a function that `ranks.run` calls.
+    """
 
     def __init__(
         self,
@@ -98,11 +101,15 @@ class Rank:
         self._overslept_s = 0.0
 
     def share(self, total: int) -> range:
-        """This rank's part of `range(total)`. The parts of all ranks cover it once."""
+        """This rank's part of `range(total)`. Each number is in the part of exactly one rank."""
         return range(self.index, total, self.count)
 
     def barrier(self) -> None:
-        """Wait for every other rank."""
+        """Wait for every other rank.
+
+        The main thread waits for the other main threads. Any other thread waits for the threads
+        that are in the same timed block.
+        """
         self._blocks.barrier()
 
     def broadcast(self, data: bytes) -> bytes:
@@ -110,19 +117,31 @@ class Rank:
         return self._activity.world.broadcast(data)
 
     def timed(self, name: str, *, derive: Derive | None = None) -> AbstractContextManager[None]:
-        """Measure a block that every rank enters together. Repeat a name to take more samples.
+        """Measure a `with` block. Each block of the same `name` is one more sample.
 
-        Blocks may nest, or overlap on several threads. Each call counts toward only one of them.
-        `derive` adds counters that can be worked out only from the finished measurement.
+        On the main thread, a block starts when all ranks have reached it and ends when all have
+        finished it, so every rank must have it there. On another thread, it waits up to 2 s for the
+        other ranks and ends without waiting, so threads may take their blocks in any order. Every
+        block must have ended when the function returns.
+
+        Blocks may nest, or overlap on several threads. Each call counts toward the innermost block
+        of its thread. A thread with no open block counts toward that of the thread which started
+        it, or which submitted its task to a `ThreadPoolExecutor`.
+
+        An outer block's time includes an inner one, but its bytes do not. CPU time is that of the
+        whole rank, and a read is cold only if all that the rank read meanwhile was cold. Blocks of
+        one name are scored as repeats even if they overlap, so time one block around several
+        threads to get their combined rate.
         """
+        # `derive` adds counters that can be worked out only from the finished measurement.
         return self._blocks.timed(name, derive)
 
     def think(self, duration_s: float, *, since_s: float | None = None) -> float:
-        """Sleep in place of compute, and return how long that really took.
+        """Sleep for `duration_s` in place of compute, and return how long that really took.
 
         Sleeps overshoot, so later ones are cut short until the total is what was asked for.
-        `since_s`, from `time.perf_counter`, is when the compute began, if that was earlier.
         """
+        # `since_s`, from `time.perf_counter`, is when the compute began, if that was earlier.
         slept_s = self._sleep(duration_s, since_s)
         if duration_s > 0:
             self._record_compute(slept_s)
@@ -149,11 +168,11 @@ class Rank:
         return slept_s
 
     def add(self, name: str, amount: float = 1) -> None:
-        """Add to a counter of the current timed block."""
+        """Add `amount` to the counter `name` of the current timed block."""
         self._meter.record_value(name, amount)
 
     def record_latency(self, name: str, duration_s: float) -> None:
-        """Add one time to a latency histogram of the current timed block."""
+        """Add `duration_s` to the latency `name` of the current block, which gets percentiles."""
         self._activity.meter.record_timing(name, round(duration_s * 1e9))
 
     def expect(self, size_bytes: int) -> None:

@@ -13,12 +13,20 @@ Histogram = dict[Annotated[int, Meta(ge=-4096, le=4096)], Annotated[int, Meta(ge
 
 
 class Percentiles(Struct, frozen=True):
+    """The distribution of one latency."""
+
     count: int
+    """How many times were recorded."""
     p50_ms: float
+    """The median."""
     p95_ms: float
+    """The 95th percentile."""
     p99_ms: float
+    """The 99th percentile."""
     p999_ms: float
+    """The 99.9th percentile."""
     max_ms: float
+    """The longest time."""
 
 
 def merge(histograms: Iterable[Histogram]) -> Histogram:

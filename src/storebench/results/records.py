@@ -23,13 +23,15 @@ class CacheEvidence(Struct, frozen=True, kw_only=True):
     """Whether reads could have come from the client's memory. A server's cache is not seen."""
 
     state: CacheState = "unknown"
+    """`cold` if the storage served the reads, `cached` if the client's memory did, or `unknown`."""
     reason: str = ""
+    """Why, in the words that the report shows."""
     evicted_bytes: int = 0
-    """The size of the files that were evicted before the window."""
+    """The size of the files that were evicted before the timed block."""
     resident_bytes: int | None = None
-    """How much of them the page cache still held afterwards."""
+    """How much of those files the page cache still held afterwards."""
     device_read_bytes: int | None = None
-    """What the kernel fetched from block devices for the rank during the window."""
+    """What the kernel fetched from block devices for the rank during the block."""
     needed_bytes: int | None = None
     """Where ranks share pages, their part of what a cold host must fetch. Otherwise None."""
 
@@ -120,19 +122,21 @@ class NumaNode(Struct, frozen=True, kw_only=True):
 
 
 class Host(Struct, frozen=True, kw_only=True):
+    """One client host. None marks what is not known."""
+
     name: str
     ranks: tuple[int, ...] | None = None
     """None where another tool's record does not say."""
     machine: str = ""
     """The kernel's boot id, which the pods of one node share. Empty if not known."""
     memory_bytes: int | None = None
-    """That of the whole machine."""
+    """The memory of the whole machine."""
     memory_limit_bytes: int | None = None
     """What a control group allows the ranks, page cache included, if that is less."""
     cpu_count: int | None = None
     """The cores that the ranks may run on, or their quota rounded up if that is less."""
     cpu_quota_cores: float | None = None
-    """The CPU time that a control group allows them, if one sets a limit."""
+    """The CPU time that a control group allows the ranks, if one sets a limit."""
     cpu_list: str = ""
     """The numbers of the cores that they may run on, such as `0-3,8`."""
     numa_nodes: tuple[NumaNode, ...] = ()
@@ -173,12 +177,16 @@ class HostSample(Struct, frozen=True, kw_only=True):
 
 
 class StorageFacts(Struct, frozen=True, kw_only=True):
+    """What a run records about the storage. None marks what is not known."""
+
     kind: str = "posix"
     """The back end: posix, null, or the scheme of an object store."""
     filesystem: str | None = None
+    """The type of the file system, such as `ext4`."""
     free_bytes: int | None = None
+    """The free space. A phase that needs more is refused before it writes."""
     shares_results_filesystem: bool | None = None
-    """None when that is not known, or the storage is no file system."""
+    """Whether the results folder is on the same file system."""
     free_inodes: int | None = None
     lacks: tuple[str, ...] | None = None
     """Which of fsync, rename and random writes a mount refused. None where it was not tried."""

@@ -60,7 +60,7 @@ class CoreWait(Struct, frozen=True, kw_only=True):
 
 
 class JobWindow(Struct, frozen=True, kw_only=True):
-    """A timed block that every rank finished. None marks what a record does not hold."""
+    """One repeat of a timed block, over all ranks. None marks what a record does not hold."""
 
     name: str
     stage: str = ""
@@ -74,14 +74,17 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     rank_barriers_s: tuple[float, ...] = ()
     """The part of each in which it waited for the others. Empty if none did."""
     read_bytes: int | None = None
+    """The bytes that all ranks read."""
     written_bytes: int | None = None
+    """The bytes that all ranks wrote."""
     operations: int | None = None
+    """How many storage calls completed."""
     requests: dict[str, int] = {}
     """Calls on the back end by kind, over all ranks."""
     latency: dict[str, Percentiles] = {}
-    """By request kind, and by the name of each of the workload's own timings."""
+    """Percentiles by kind of request, such as `read`, or by `record_latency`'s name."""
     values: dict[str, tuple[float, ...]] = {}
-    """The workload's own counters, in rank order."""
+    """Each rank's amount, in rank order, by the name of the counter given to `rank.add`."""
     verified_bytes: int | None = None
     cpu_s: float | None = None
     payload_s: float | None = None
@@ -91,6 +94,7 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     client_limit: str | None = None
     """Why the client's CPU was the limit, if it was."""
     cache: CacheEvidence | None = None
+    """Whether the reads were cold, or None if nothing was read."""
     counted_by: CountedBy | None = None
     """Whether the bytes are those of the storage's calls alone, or include `unmetered`."""
     unmetered: Unmetered | None = None
@@ -98,7 +102,7 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     """The I/O engines that ran, on any rank."""
 
     def total(self, counter: str) -> float:
-        """What all ranks gave to `rank.add(counter)`."""
+        """The sum of what all ranks gave to `rank.add` for `counter`."""
         return sum(self.values.get(counter, ()))
 
 
@@ -120,6 +124,7 @@ class Curve(Struct, frozen=True):
     labels: tuple[str, ...]
     """A heading for each key of a point, in the same order. Further keys are only in the JSON."""
     points: tuple[dict[str, Any], ...]
+    """The figures by name for each load that was tried."""
 
 
 class Ruling(Struct, frozen=True):
@@ -196,10 +201,13 @@ class PhaseRecord(Struct, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
+    """What one command recorded for one case."""
+
     path: str
     """The run's folder; empty for a run that is only planned."""
     stamp: str
     spec: Spec
+    """The settings that it ran with."""
     tool: str = "storebench"
     """Or mlpstorage or dlio, whose times are local and have no zone."""
     tool_version: str | None = None
@@ -222,6 +230,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def failed(self) -> bool:
+        """Whether any of its phases failed."""
         return any(phase.status == "failed" for phase in self.phases)
 
     @property
@@ -235,9 +244,11 @@ class Run(Struct, frozen=True, kw_only=True):
         return next((phase.data_id for phase in self.phases if phase.data_id), None)
 
     def fact(self, name: str) -> Any:
+        """The value of `name` in `ranks.facts` or in a folder's facts, or None."""
         return next((phase.facts[name] for phase in self.phases if name in phase.facts), None)
 
     def windows(self, name: str) -> tuple[JobWindow, ...]:
+        """Each repeat of the timed block `name`."""
         return tuple(w for phase in self.phases for w in phase.windows if w.name == name)
 
     def with_windows(self, change: Callable[[JobWindow], JobWindow]) -> "Run":

@@ -23,20 +23,24 @@ SettingsT = TypeVar("SettingsT")
 
 
 class Role(StrEnum):
-    """What a setting does. Shared code goes by this, never by a setting's name."""
+    """What a setting does. Annotate its field, as in `files: Annotated[int, Role.SIZE] = 1000`.
+
+    With no role, a field called `seed` is `INCIDENTAL`, `repeats` is `REPEATS`, and others are
+    `LOAD`. Runs are compared only if their `DATA`, `SIZE`, `LOAD` and `FILE` settings match.
+    """
 
     DATA = "data"
-    """It shapes the data, so a phase refuses data that was made with another value."""
+    """It shapes the data, so `folders.find` refuses data that was made with another value."""
     SIZE = "size"
-    """It says how much data there is, so `--sb-scale` also shrinks it."""
+    """It is like `DATA`, and `--sb-scale` also shrinks it unless `--sb-param` sets it."""
     LOAD = "load"
-    """It shapes the load. This is the default."""
+    """It shapes the load, but not the data."""
     FILE = "file"
-    """It names a file that shapes the load. The content counts, and the path does not."""
+    """It names a file or folder that shapes the load. The content counts, and the path does not."""
     REPEATS = "repeats"
-    """It only counts repeats, so it may differ between the runs of one case."""
+    """It only counts repeats, so it may differ from a baseline's."""
     INCIDENTAL = "incidental"
-    """A seed, a place or a declaration, which may differ too."""
+    """It does not change the work, like a seed or a place, so it may differ from a baseline's."""
 
 
 class SweepPoint(Struct, frozen=True, kw_only=True):
@@ -63,22 +67,32 @@ class SweepPoint(Struct, frozen=True, kw_only=True):
 
 
 class Spec(Struct, frozen=True, kw_only=True):
+    """The settings of one case."""
+
     workload: str
+    """The workload's name."""
     model: str
+    """The name of the preset or model file."""
     ranks: int
+    """The number of ranks."""
     accelerator: str | None = None
     scale: float = 1.0
+    """The fraction of full size."""
     edition: str = EDITIONS[0]
     division: str | None = None
     system: str = ""
     storage: str = ""
-    """An absolute folder or a URL; empty where another tool's record does not say."""
+    """The storage's absolute folder or URL.
+
+    It is empty where another tool's record does not say.
+    """
     results: str = ""
     direct: bool = False
+    """Whether direct I/O is on."""
     shared_client: bool = False
     """Other cases ran on the client at the same time, under pytest-xdist."""
     parameters: dict[str, Any] = {}
-    """Every workload setting in force, under its dotted key."""
+    """The value of every setting, under the key that `--sb-param` takes."""
     sources: dict[str, Source] = {}
     """The source of each parameter, and of the fields above under their own names."""
     origin: str = ""
@@ -95,12 +109,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        """The case's, among those of one command."""
+        """A name that tells this case from the others of its command, such as `small-2ranks`."""
         named = self.accelerator if self.sources.get("accelerator") == "user" else None
         return "-".join(filter(None, (self.model, named, f"{self.ranks}ranks")))
 
     def settings(self, kind: type[SettingsT]) -> SettingsT:
-        """The parameters, as a class that `define_workload` was given."""
+        """The parameters, as an instance of the settings class `kind`."""
         try:
             return msgspec.convert(self.parameters, kind)
         except msgspec.ValidationError as error:

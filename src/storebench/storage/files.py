@@ -52,7 +52,7 @@ class Reader(_MeteredFile):
 
     @property
     def size_bytes(self) -> int | None:
-        """None on storage that keeps no data."""
+        """The size of the file, or None on storage that keeps no data."""
         try:
             return self._source.size_bytes
         except OSError as error:

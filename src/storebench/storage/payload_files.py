@@ -29,7 +29,7 @@ Place = tuple[int, int]
 
 @final
 class PayloadFiles:
-    """Open files that `write_payload` made. Any number of threads may read them at once."""
+    """The files that `storage.open_payloads` opened. Any number of threads may read at once."""
 
     def __init__(
         self, files: Sequence[tuple[Reader, str, int]], meter: Meter, alignment_bytes: int
@@ -49,9 +49,11 @@ class PayloadFiles:
             self._table = b"".join(struct.pack("q16s", d, payload.secret) for d, payload in rows)
 
     def read(self, places: Sequence[Place], size_bytes: int) -> int:
-        """Read a piece at each pair of a file's number and an offset, and wait for all of them.
+        """Read and verify `size_bytes` at each of up to 256 `places`, all at the same time.
 
-        Returns 64 bits of what was read, from which to choose reads that depend on these.
+        A place is a file's number and an offset. The result is 64 bits made from what was read, so
+        the next reads can depend on these, as in a graph search. Aligned reads of a folder under
+        direct I/O go through the kernel's queues if the host allows, and others through threads.
         """
         count, sizes, edges = len(places), self._sizes, size_bytes
         if not (0 < count <= MOST_PIECES and size_bytes >= WORD_BYTES):

@@ -72,6 +72,16 @@ class _StandardFile(io.BufferedIOBase, Generic[Buffered]):
 
 
 class ReadableFile(Reader, _StandardFile[io.BufferedReader]):
+    """What `storage.open` gives: a standard binary file whose requests are counted and timed.
+
+    It is buffered like a file from Python's `open`. With direct I/O or in an object store, a small
+    read fetches 1 MiB, and the bytes counted are those that the storage moved. There is no
+    `fileno()`, so it cannot be mapped. On `null://` it reads as empty, except at an offset.
+
+    Calls in a forked child, such as a `DataLoader`'s worker, count only as bytes, and only where
+    the storage is a folder.
+    """
+
     mode = "rb"
 
     def readable(self) -> bool:
@@ -83,7 +93,11 @@ class ReadableFile(Reader, _StandardFile[io.BufferedReader]):
     def read(
         self, size: int | None = None, /, size_bytes: int | None = _ABSENT, *, offset: int = _ABSENT
     ) -> bytes:
-        """`read(size)` reads on from the position. `read(offset, size_bytes)` leaves it alone."""
+        """`read(size)` reads that many bytes from the position, as in any file.
+
+        `read(offset, size_bytes)` and `read(offset=)` read at `offset`. They are not buffered, and
+        do not move the position.
+        """
         if size_bytes is _ABSENT and offset is _ABSENT:
             return self._stream().read(size)
         start = (size or 0) if offset is _ABSENT else offset
@@ -115,6 +129,11 @@ class ReadableFile(Reader, _StandardFile[io.BufferedReader]):
 
 
 class WritableFile(Writer, _StandardFile[io.BufferedWriter]):
+    """What `storage.create` gives: a standard binary file whose requests are counted and timed.
+
+    If its `with` block raises, the file is removed. It cannot be read, mapped or truncated.
+    """
+
     mode = "wb"
 
     def __init__(
@@ -128,7 +147,11 @@ class WritableFile(Writer, _StandardFile[io.BufferedWriter]):
         return True
 
     def seekable(self) -> bool:
-        """An upload cannot go back, nor can direct I/O rewrite a part of a block."""
+        """False in an object store, with direct I/O, or on a mount that refuses random writes.
+
+        `zipfile` and `numpy.savez` then write in order.
+        """
+        # An upload cannot go back, nor can direct I/O rewrite a part of a block.
         return not (self._in_order or self._defers or self._backend.alignment_bytes > 1)
 
     def write(self, data: Bytes, offset: int | None = None) -> int:  # type: ignore[override]
@@ -152,6 +175,7 @@ class WritableFile(Writer, _StandardFile[io.BufferedWriter]):
             self._stream().flush()
 
     def sync(self) -> None:
+        """Return once everything written is durable. Closing the file does not do this."""
         self._drain()
         Writer.sync(self)
 

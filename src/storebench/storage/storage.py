@@ -31,9 +31,15 @@ T = TypeVar("T")
 
 
 class Storage:
-    """A folder on a back end. Names are relative to it, with `/` between their parts.
+    """The storage under test: the `storage` fixture, and `rank.storage`.
 
-    Any number of threads may call it at once. Faults are raised as StorageError.
+    Names are relative to its folder, with `/` between their parts. Any number of threads may call
+    it at once. Faults are raised as StorageError.
+
+    Your workload writes to `.storebench-work/WORKLOAD/`. Your own files in `WORKLOAD/` are listed
+    and read as if they were there too, through any symbolic links, and are never changed. A written
+    file hides yours of the same name. Finding one of yours first costs a failed lookup in the other
+    folder, which is part of the measured time.
     """
 
     def __init__(
@@ -65,7 +71,7 @@ class Storage:
         return self._backend.alignment_bytes
 
     def s3_access(self) -> S3Access | None:
-        """On a rank, the server and the current keys of s3:// storage. Otherwise None."""
+        """On a rank with `s3://` storage, what a library's own client needs. Otherwise None."""
         try:
             found: S3Access | None = getattr(self._backend, "s3_access", lambda: None)()
         except OSError as error:
@@ -73,16 +79,16 @@ class Storage:
         return found
 
     def at(self, folder: str) -> "Storage":
-        """A folder below this one, counted by the same meter."""
+        """The same storage, with names that are relative to `folder`."""
         prefix = self._prefix + _as_prefix(folder)
         return type(self)(self._backend, self._meter, prefix, self._in_order)
 
     def open(self, name: str) -> ReadableFile:
-        """Open a binary file, which also reads at any offset. Closing it counts one operation."""
+        """Open `name` for reading, as a standard binary file. Closing it counts one operation."""
         return ReadableFile(self._backend, self._meter, self._full(name))
 
     def create(self, name: str, size_bytes: int | None = None) -> WritableFile:
-        """Start a binary file, which also writes at any offset. The size is a hint."""
+        """Open `name` for writing, as a standard binary file. `size_bytes` is only a hint."""
         full_name = self._full(name)
         return WritableFile(self._backend, self._meter, full_name, size_bytes, self._in_order)
 
@@ -95,11 +101,14 @@ class Storage:
         return Writer(self._backend, self._meter, self._full(name), size_bytes)
 
     def write(self, name: str, data: Bytes, *, sync: bool = True) -> None:
-        """Make a file of `data`, with any folders above it, replacing one of that name."""
+        """Make the file `name` of `data`, with any folders above it, replacing an older one.
+
+        With `sync`, the file is durable when the call returns.
+        """
         self._write(name, memoryview(data).cast("B"), sync)
 
     def read(self, name: str, offset: int = 0, size_bytes: int | None = None) -> bytes:
-        """A whole file or a part of it, which is cut short by the file's end."""
+        """Read the file `name` from `offset`, up to its end or for at most `size_bytes`."""
         with Reader(self._backend, self._meter, self._full(name)) as file:
             return file.read(offset, size_bytes)
 
@@ -113,7 +122,21 @@ class Storage:
         request_bytes: int = DEFAULT_REQUEST_BYTES,
         sync: bool = True,
     ) -> None:
-        """Make a file of incompressible data that depends only on `seed` and `name`."""
+        """Make a file of incompressible data, which `read_payload` can verify.
+
+        The data depends only on `seed` and `name`, not on the folder, the rank or the run. Equal
+        data flatters storage that deduplicates, so pass a new seed for each write of a name. Use
+        `folder.id`, or `folder.seeds` for repeats, and add `rank.index` if ranks write the same
+        name in folders of their own.
+
+        Args:
+            name: The file to make or replace.
+            size_bytes: Its size.
+            seed: Any text.
+            streams: How many threads write parts of the file at once.
+            request_bytes: The size of each write request.
+            sync: Whether to wait until the file is durable.
+        """
         self._check_transfer(size_bytes, streams, request_bytes)
         seed = _file_seed(seed, name)
         if 0 < size_bytes <= request_bytes and (whole := self._whole_files()):
@@ -138,7 +161,16 @@ class Storage:
         request_bytes: int = DEFAULT_REQUEST_BYTES,
         verify: Verify = "all",
     ) -> None:
-        """Read what `write_payload` made. A sample is a sixteenth of every request."""
+        """Read a file that `write_payload` made, and raise StorageError if it has changed.
+
+        Args:
+            name: The name that it was written with.
+            size_bytes: The size that it was written with.
+            seed: The seed that it was written with.
+            streams: How many threads read parts of the file at once.
+            request_bytes: The size of each read request.
+            verify: Whether to check all of the data, a sixteenth of every request, or none.
+        """
         self._check_transfer(size_bytes, streams, request_bytes)
         if verify not in _VERIFY_CHOICES:
             raise unknown("way to verify", str(verify), _VERIFY_CHOICES)
@@ -153,7 +185,10 @@ class Storage:
 
     @contextmanager
     def open_payloads(self, sizes: Mapping[str, int], *, seed: str = "") -> Iterator[PayloadFiles]:
-        """Open what `write_payload` made, for scattered reads. The files are numbered from 0."""
+        """Open files that `write_payload` made with `seed`, for scattered reads in a `with` block.
+
+        `sizes` gives each file's size by its name. The files are numbered from 0 in that order.
+        """
         with ExitStack() as stack:
             files = [
                 (stack.enter_context(self.reader(name)), _file_seed(seed, name), size_bytes)
@@ -162,16 +197,21 @@ class Storage:
             yield PayloadFiles(files, self._meter, self.alignment_bytes)
 
     def warm_up(self, *, streams: int = 4, request_bytes: int = DEFAULT_REQUEST_BYTES) -> None:
-        """Load the code, start the threads and touch the buffers for payloads. Does no I/O."""
+        """Prepare for payloads before a timed block, so that its first call is not slower.
+
+        It loads the code, and readies `streams` threads with buffers of `request_bytes`. It does no
+        I/O.
+        """
         self._check_transfer(0, streams, request_bytes)
         warm_up_overlap(self._backend, request_bytes)
         transfer.warm_up(streams, request_bytes)
 
     def size(self, name: str) -> int:
+        """The size of the file `name`, in bytes."""
         return self._request("stat", "find", self._backend.size, self._full(name))
 
     def exists(self, name: str) -> bool:
-        """Whether there is a file of this name. A folder is not one."""
+        """Whether there is a file called `name`. A folder does not count."""
         return self._request("stat", "find", self._is_file, self._full(name))
 
     def list(self, folder: str = "") -> builtins.list[str]:
@@ -180,17 +220,18 @@ class Storage:
         return self._request("list", "list", self._names_below, full_folder)
 
     def remove(self, name: str) -> None:
+        """Remove the file `name`."""
         self._request("remove", "remove", self._backend.remove, self._full(name))
 
     def rename(self, name: str, new_name: str) -> None:
-        """Publish a file under another name, so that readers see all of it or none."""
+        """Give the file `name` a `new_name`, so that readers see all of it or none."""
         target = self._full(new_name)
         self._request(
             "rename", "rename", lambda full: self._backend.rename(full, target), self._full(name)
         )
 
     def evict(self, name: str) -> None:
-        """Drop a file from this host's cache. The outcome is evidence for the next reads."""
+        """Drop the file `name` from this host's cache, so that the next read of it can be cold."""
         full_name = self._full(name)
         try:
             self._meter.record_eviction(self._backend.evict(full_name))

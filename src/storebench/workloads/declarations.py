@@ -71,7 +71,10 @@ def _check_trade(name: str, other: str, metrics: Mapping[str, Metric]) -> None:
     for holds, fault in (
         (other != name, "that is itself. Name another metric"),
         (partner.against is msgspec.UNSET, "both have against=. Keep it on only one"),
-        (metric.better and partner.better, "one has no better side. Give both better="),
+        (
+            metric.better and partner.better,
+            "one lacks a direction. Give both better=",
+        ),
         (metric.phase == partner.phase, "their phases differ. Name a metric of the same phase"),
     ):
         if not holds:

@@ -1,4 +1,4 @@
-"""The keys of DLIO's workload files that are no settings: passed over, or named in the output."""
+"""The keys of DLIO's workload files that storebench ignores, and how a run reports them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ Departures = dict[str, str]
 
 class Ignored(Struct, frozen=True):
     keys: str
-    """A pattern."""
+    """A regular expression for the keys."""
     instead: str = ""
     """What storebench does. Empty where the keys have no effect on the I/O."""
     idle: tuple[object, ...] = ()
@@ -45,7 +45,7 @@ _IN_ANY_SUITE = (
 def set_aside(
     entries: Mapping[str, Entry], ignored: Sequence[Ignored]
 ) -> tuple[dict[str, Entry], Departures]:
-    """The entries that are left, and the departures. The first pattern that fits a key decides."""
+    """Split entries into settings and departures. The first pattern that fits a key decides."""
     kinds, kept, found = (*ignored, *_IN_ANY_SUITE), {}, {}
     for key, entry in entries.items():
         kind = next((kind for kind in kinds if re.fullmatch(kind.keys, key)), None)
@@ -57,14 +57,14 @@ def set_aside(
 
 
 def add_defaults(entries: dict[str, Entry], values: Mapping[str, object], where: str) -> Departures:
-    """DLIO runs with these values where storebench would ask for one."""
+    """Add DLIO's default for each key that storebench requires and the file lacks."""
     missing = {key: value for key, value in values.items() if key not in entries}
     entries |= {key: Entry(value, where) for key, value in missing.items()}
     return {key: f"not set, so DLIO's default of {value}" for key, value in missing.items()}
 
 
 def word_of(entry: Entry | None) -> object:
-    """The value. Text gives the number or the truth that it spells, or else its lower case."""
+    """An entry's value, with text read as a number or a boolean, or else put in lower case."""
     value = entry.value if entry else None
     if not isinstance(value, str):
         return value
@@ -75,7 +75,10 @@ def word_of(entry: Entry | None) -> object:
 
 
 def record_departures(draft: Draft, found: Departures) -> None:
-    """Values are left out, because a file may hold credentials. So are keys that the user set."""
+    """Record the keys that storebench did not follow, unless the user set them.
+
+    Their values are left out, because a file may hold credentials.
+    """
     typed, by_cause = draft.spec.overrides if found else {}, dict[str, list[str]]()
     for key, instead in found.items():
         if key not in typed:

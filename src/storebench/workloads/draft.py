@@ -43,6 +43,7 @@ class Request(Struct, frozen=True, kw_only=True):
     model: str | None = None
     accelerator: str | None = None
     ranks: int | None = None
+    """The number of ranks that the user asked for, or None."""
     scale: float | None = None
     edition: str = EDITIONS[0]
     division: str | None = None
@@ -53,17 +54,17 @@ class Request(Struct, frozen=True, kw_only=True):
     hosts: tuple[Host, ...] = ()
     """The client hosts as measured, for sizing."""
     for_limits: bool = False
-    """Whether training's dataset is sized for their memory limits, and not for their machines."""
+    """Whether training's dataset is sized for the hosts' memory limits, not their whole memory."""
     parameters: dict[str, str] = {}
     """The text of each `--sb-param`, by key."""
     places: dict[str, str] = {}
     """Where a parameter was written, if that is not on the command line."""
     given: frozenset[str] = frozenset()
-    """The options that the user set."""
+    """The options that the user set, by names such as `scale`, `direct` and `find_max`."""
 
     @classmethod
     def beside(cls, spec: Spec, **changes: Any) -> "Request":
-        """For another workload's settings on that case's ranks, scale and storage."""
+        """A request for another workload, on that case's ranks, scale and storage."""
         same = {name: getattr(spec, name) for name in PASSED_ON if name != "division"}
         is_chosen = spec.sources.get("scale") in ("user", "derived")
         scale = spec.scale if is_chosen or spec.division else None
@@ -76,25 +77,27 @@ class Draft:
 
     def __init__(self, workload: "Workload", request: Request) -> None:
         self.request: Request = request
+        """What the user asked for."""
         self.model = workload.presets.find(request.model)
         self.name: str = self.model.name
-        """The model's, as it is recorded."""
+        """The model's name, as it is recorded."""
         self.ranks: int = request.ranks or workload.ranks
+        """The number of ranks, which the hook may change."""
         self.scale: float | None = request.scale or (1.0 if request.division else None)
-        """None if the user left it open. It then ends as 1."""
+        """The scale, which the hook may change. If it stays None, the case runs at full size."""
         self.accelerator: str | None = None
         typed = {
             key: Entry(text, request.places.get(key, "--sb-param"), text)
             for key, text in request.parameters.items()
         }
         self.layers: list[Layer] = [self.model.layer, Layer("user", typed)]
-        """Later ones win."""
+        """The sources of settings. A later one overrides an earlier one."""
         self._workload = workload
         self._further: dict[str, tuple[Any, Source]] = {}
 
     @property
     def spec(self) -> Spec:
-        """The case as it stands."""
+        """The case with the changes that were made so far."""
         request, workload = self.request, self._workload
         try:
             values, sources = resolve_values(workload.structs, self.layers, self.model.where)
@@ -120,26 +123,33 @@ class Draft:
         )
 
     def settings(self, kind: type[SettingsT]) -> SettingsT:
+        """The parameters so far, as an instance of the settings class `kind`."""
         return self.spec.settings(kind)
 
     def derive(self, values: Mapping[str, Any], cause: str = "--sb-scale") -> None:
-        """Change settings. `cause` is blamed for a value that is out of bounds."""
+        """Change settings to these `values`. An error about one of them names `cause`."""
         sources = self.spec.sources
         for key, value in values.items():
             source: Source = "user" if sources.get(key) == "user" else "derived"
             self.layers.append(value_layer(source, {key: value}, cause))
 
     def record(self, values: Mapping[str, Any], source: Source = "derived") -> None:
-        """Add parameters that are no settings, such as a size that was worked out."""
+        """Record further `values` among the parameters, such as a size that was worked out.
+
+        Their roles go in `define_workload(roles=)`.
+        """
         plain = msgspec.to_builtins(dict(values), enc_hook=str)
         self._further |= {key: (value, source) for key, value in plain.items()}
 
     def use_direct_io(self) -> None:
-        """As `--sb-direct` does."""
+        """Turn on direct I/O, as `--sb-direct` does.
+
+        Do not call it if `direct` is in `request.given`, because the user may have turned it off.
+        """
         self.request = msgspec.structs.replace(self.request, direct=True)
 
     def shrink(self) -> None:
-        """Multiply the sizes by the scale, but not those that the user set."""
+        """Multiply the size settings by the scale, except those that the user set."""
         spec, keys, shrunk = self.spec, self._workload.sizes, {}
         if spec.scale == 1 or not keys:
             return
@@ -166,7 +176,7 @@ def resolve(workload: "Workload", request: Request) -> Spec:
     (workload.fit or Draft.shrink)(draft)
     _check_options(draft.request)  # A setting may have chosen other storage.
     spec = draft.spec
-    if spec.direct and is_object_store(spec.storage):  # The ranks would say so after the lock.
+    if spec.direct and is_object_store(spec.storage):  # Refused before the storage is locked.
         raise InputError(
             f"Direct I/O bypasses the page cache, which {spec.storage} never uses. "
             "Leave out --sb-direct, or the parameter that stands for it."
@@ -229,7 +239,7 @@ def _check_options(request: Request) -> None:
 
 
 def _digest(key: str, name: str) -> str:
-    """Of a file, or of all that are in a folder."""
+    """A digest of a file's content, or of the names and contents of a folder's files."""
     top, digest = Path(name).expanduser(), hashlib.sha256()
     try:
         for path in sorted(map(top.joinpath, names_below(str(top)))) if top.is_dir() else [top]:
@@ -237,5 +247,8 @@ def _digest(key: str, name: str) -> str:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     except OSError as error:
-        raise InputError(f"{key}: {error.filename} cannot be read: {error.strerror}.") from None
+        raise InputError(
+            f"{key}: {error.filename} cannot be read: {error.strerror}. "
+            "Name a file or folder that this host can read."
+        ) from None
     return f"content {digest.hexdigest()[:16]}"

@@ -13,7 +13,7 @@ from storebench.workloads.hooks import Phase
 
 
 def join_phases(runs: Iterable[Run], phases: Mapping[str, Phase]) -> list[Attempt]:
-    """A run takes in the phases that made its data, and completes its case's newest result."""
+    """Join each run to the phases that made its data, and to its case's newest result."""
     behind_data: dict[str, list[Part]] = {}
     newest: dict[CaseKey, list[Part]] = {}
     attempts = []
@@ -34,7 +34,7 @@ def join_phases(runs: Iterable[Run], phases: Mapping[str, Phase]) -> list[Attemp
 
 
 def outermost(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Without those whose phases all went into later ones."""
+    """Leave out each attempt whose phases are all part of later attempts."""
     kept, taken = [], set[tuple[str, int]]()
     for attempt in reversed(attempts):
         own = set(map(_identity, attempt.parts))
@@ -55,7 +55,10 @@ def _identity(part: Part) -> tuple[str, int]:
 
 
 def _data_of(part: Part, phases: Mapping[str, Phase]) -> tuple[Sequence[str], Sequence[str]]:
-    """What it made and found. A record of 0.1.0 has one id, and does not say which it is."""
+    """The ids of the data that a phase made, and of the data that it found.
+
+    A record of 0.1.0 has one id, and does not say which of the two it is.
+    """
     phase = part.phase
     if phase.made or phase.found or not phase.data_id:
         return phase.made, phase.found
@@ -64,7 +67,11 @@ def _data_of(part: Part, phases: Mapping[str, Phase]) -> tuple[Sequence[str], Se
 
 
 def _completes(parts: Sequence[Part], earlier: Sequence[Part]) -> bool:
-    """A phase that runs again starts a new result, and so does new data after a read of old."""
+    """Whether these phases belong to the earlier result.
+
+    They do not if one of them runs for the second time, or makes new data after that result read
+    data from elsewhere.
+    """
     known = set(map(_identity, earlier))
     new = [part.phase for part in parts if _identity(part) not in known]
     made = {data_id for part in earlier for data_id in part.phase.made}

@@ -20,13 +20,13 @@ class Model(Struct, frozen=True):
     layer: Layer
     where: str
     mimics: str | None = None
-    """The preset whose name a user's file has."""
+    """The preset that has the same name as a user's file, if there is one."""
 
 
 def read_model_file(
     path: Path, spelling: Callable[[str], str] = str
 ) -> tuple[str, dict[str, Entry]]:
-    """The model's name, safe as a folder's, and the other entries under their usual spelling."""
+    """The model's name, made safe for a folder, and its other entries in their usual spelling."""
     entries: dict[str, Entry] = {}
     for typed_key, entry in read_flat_yaml(path).items():
         # A configuration that the official tool saved has everything under `workload`.
@@ -46,10 +46,10 @@ class Presets:
     _: KW_ONLY
     default: str = ""
     spelling: Callable[[str], str] = str
-    """Corrects a name in lower case. Hyphens, underscores and spaces never matter."""
+    """Corrects a lower-case name. Hyphens, underscores and spaces never matter."""
     read: Callable[[Path], tuple[str, dict[str, Entry]]] = read_model_file
     traces: bool = False
-    """They are I/O traces, which `--sb-trace` takes too, and all of them run by default."""
+    """The presets are I/O traces. `--sb-trace` takes them too, and by default all of them run."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:

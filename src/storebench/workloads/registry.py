@@ -24,7 +24,7 @@ _SAVED = SavedWorkload("saved")
 
 @cache
 def built_in_names() -> list[str]:
-    """Each has a folder here, with a `WORKLOAD` in its definition.py."""
+    """The folders here that have a definition.py, which holds their `WORKLOAD`."""
     return sorted(path.parent.name for path in Path(__file__).parent.glob("*/definition.py"))
 
 
@@ -53,7 +53,7 @@ def definition_of(spec: Spec) -> Workload:
 
 
 def by_definition(runs: Iterable[Run]) -> dict[tuple[str, str, int], list[Run]]:
-    """Each run is given the origin and the roles, which older records and other tools' lack."""
+    """Group the runs, and fill in the origin and roles that older or foreign records lack."""
     groups: dict[tuple[str, str, int], list[Run]] = {}
     for run in runs:
         spec, workload = replace(run.spec, origin=_origin(run.spec)), definition_of(run.spec)

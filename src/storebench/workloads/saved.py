@@ -18,7 +18,7 @@ _ALLOWED: dict[str, Verdict] = {"fail": "INVALID", "unchecked": "INCOMPLETE"}
 def conclude(
     workload: Workload, earlier: Sequence[Run], run: Run
 ) -> tuple[Conclusion, tuple[Ruling, ...]]:
-    """On the result that the run's last phase belongs to."""
+    """What the hooks and rules make of the result that the run's last phase belongs to."""
     try:
         joined = workload.attempts([*earlier, run])
         attempt = [a for a in joined if any(each.path == run.path for each in a.runs)][-1]
@@ -44,7 +44,7 @@ def conclude(
 
 
 class SavedWorkload(Workload):
-    """Stands in for a definition that is not at hand."""
+    """Stands in for a definition that is not installed, by repeating what its runs saved."""
 
     def attempts(self, runs: Sequence[Run]) -> list[Attempt]:
         return [self.measured(attempt) for attempt in outermost(list(_saved_attempts(runs)))]
@@ -93,7 +93,7 @@ def _saved_attempts(runs: Sequence[Run]) -> Iterator[Attempt]:
 
 
 def _last(attempt: Attempt) -> PhaseRecord:
-    """The phase that ended last saw all of the result."""
+    """The phase that ended last, whose saved conclusion covers the whole result."""
     probes = [p for run in attempt.runs if run.path in attempt.run_roles for p in run.phases]
     return max(reversed([*(part.phase for part in attempt.parts), *probes]), key=_ended_s)
 

@@ -51,7 +51,7 @@ def scores(attempt: Attempt) -> dict[str, Score]:
         return {}
     metric = Metric(label="Most ranks", better="higher", headline=True, phase=done[0].name)
     most = max((point["ranks"] for point in _points(attempt) if point["holds"]), default=None)
-    remark = "no count of ranks held" if most is None else ""
+    remark = "no count of ranks met the target" if most is None else ""
     if most == done[0].facts["search_limit"]:
         remark = "the search reached its limit there, so the storage may serve more"
     if most and attempt.spec.scale < 1:

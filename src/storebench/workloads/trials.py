@@ -2,6 +2,7 @@
 
 
 def power_of_ten(excess: float, divisor: int = 1) -> float:
+    """The largest scale of the form 1 / (`divisor` * 10**n) that keeps within the limit."""
     while excess > divisor:
         divisor *= 10
     return 1 / divisor

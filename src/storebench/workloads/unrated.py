@@ -20,7 +20,7 @@ UNCHECKED = "these are mlpstorage's own figures, and storebench does not check t
 
 @rule("recorded-faults", is_evidence=True)
 def recorded_faults(attempt: Attempt) -> Finding | None:
-    """Ranks, trials or queries that mlpstorage recorded as lost draw a warning."""
+    """Warns if mlpstorage recorded that ranks, trials or queries were lost."""
     said = [f"in {run.stamp}, {', '.join(d)}" for run in attempt.runs if (d := run.fact(DOUBTS))]
     advice = "The figures may not be those of the whole job on the storage. See the run's logs."
     return warned("; ".join(said), advice) if said else None
@@ -31,7 +31,7 @@ def _each_alone(runs: Sequence[Run]) -> Iterator[Attempt]:
 
 
 def _in_series(runs: Sequence[Run]) -> Iterator[Attempt]:
-    """The sound runs of a folder that have the same settings and data, with their datagen."""
+    """Group a folder's undamaged runs by settings and data, each group with its datagen."""
     makers = {run.path: run for run in runs if run.phases[0].name == DATAGEN}
     series: dict[object, list[Run]] = {}
     for run in (run for run in runs if run.path not in makers):

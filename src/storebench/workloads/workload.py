@@ -36,9 +36,45 @@ PROMISED_ROLES = {"seed": Role.INCIDENTAL, "repeats": Role.REPEATS}
 
 
 class Workload:
-    """Describe a workload, and assign the result to `WORKLOAD` in the test file.
+    """Describe a workload. Assign the result to `WORKLOAD` in the test file.
 
-    docs/definitions.md says what each argument means.
+    To give one test another workload, mark it with `pytest.mark.storebench(workload=...)`. A record
+    keeps what the hooks and rules concluded, so a later report needs none of your code. Your
+    workload keeps its own figures and rules even if a built-in one has the same name.
+
+    Args:
+        name: The name in reports, and of the workload's folders.
+        version: Raise it when the same settings come to mean other work. Runs of two versions are
+            never joined or compared.
+        origin: The name of the package that ships the workload, if one does.
+        edition: The edition to record, in place of `--sb-edition`.
+        settings: A frozen dataclass or msgspec Struct with lower-case fields, or a tuple of them.
+            `--sb-param` sets the fields. One that ends in `_bytes` takes values such as `4MiB`.
+        roles: The role of each parameter that `draft.record` adds.
+        presets: Values of the settings by preset name, or the path of a folder of YAML files.
+            `--sb-model` takes a name or a YAML file, and the first preset is the default.
+        scaled: The settings that `--sb-scale` multiplies, besides those with `Role.SIZE`. Pass True
+            if the tests apply the scale themselves.
+        ranks: The default of `--sb-ranks`.
+        phases: A `Phase` for each test, by its name without `test_`, in the order that they run.
+        metrics: A `Metric` by name, or the path of a `benchmark.yaml`.
+        rules: The functions that decide the verdict. Each is made with `rule`, or else takes the
+            scores by name and returns True, False, or None where it does not apply. If it reads a
+            declared metric that was not reported, the result is INCOMPLETE.
+        fit: Completes a case's settings, or raises InputError. Without it, `draft.shrink()` applies
+            the scale.
+        plan: Works out what a case needs, from its spec and the names of the selected phases.
+        join: Groups the workload's runs, which come oldest first, and returns `Attempt.of(runs)`
+            for each result. It replaces the joining that `Phase` describes.
+        measure: Returns the figure of each declared metric, in place of the usual scores for each
+            timed block. It needs `phases`. It is also called on a partial result, so it must allow
+            for blocks that have not run. If `measure` or `join` raises, the record is kept and the
+            result is INVALID.
+        search: What `--sb-find-max` does.
+        node_local: Says whether each host may have its own storage at the path, such as a local
+            disk. Otherwise all hosts must see the same files.
+        numa: Says whether ranks may be placed on NUMA nodes. Return False if one rank does most of
+            the work.
     """
 
     def __init__(
@@ -67,6 +103,12 @@ class Workload:
         node_local: Callable[[Spec], bool] = lambda spec: False,
         numa: Callable[[Spec], bool] = lambda spec: True,
     ) -> None:
+        """Three arguments serve only the built-in suites, and are not promised.
+
+        `align` changes the specs of a sweep's points so that they can share data. `official` is
+        the workload's part in MLPerf's files. With `own_folder=False`, ranks see the whole storage
+        folder, and `clean` removes only what `folders`, `datasets` and `checkpoints` made.
+        """
         self.name, self.version, self.origin = folder_name(name), version, origin
         self.settings = settings if isinstance(settings, tuple) else (settings,) if settings else ()
         presets = presets or {"default": {}}
@@ -128,7 +170,7 @@ class Workload:
         return any(not rule.is_evidence for rule in self.rules)
 
     def phase(self, name: str | None) -> Phase:
-        """A test need not be declared."""
+        """The declaration of a phase, or the default for a test that has none."""
         return self.phases.get(name or "", Phase())
 
     def ignored_by(self, name: str, spec: Spec) -> set[str]:
@@ -164,7 +206,7 @@ class Workload:
         return ((self.search and self.search.curve) or searches.curve)(attempt)
 
     def point_of(self, probe: Run) -> dict[str, Any]:
-        """What a search learns from one count of ranks."""
+        """The figures of one count of ranks in a search, and whether it met the target."""
         attempt = self.measured(Attempt.of([probe]))
         held = self.search and self.search.holds and self.search.holds(attempt)
         leading = {n: v for n, v in attempt.metrics.items() if attempt.scores[n].metric.headline}

@@ -30,11 +30,13 @@ class Part(Struct, frozen=True):
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
+    """The phases that make one result. Rules and the `measure` hook are given one."""
+
     runs: tuple[Run, ...]
-    """Oldest first. A run may hold other phases than those that belong to this attempt."""
+    """The runs that hold those phases, oldest first. A run may hold other phases too."""
     parts: tuple[Part, ...] = ()
     missing: str | None = None
-    """The phase that is still to come, in words."""
+    """What is still to run, in words, or None if the result is complete."""
     run_roles: dict[str, str] = {}
     """By path, what each run is to the result, where runs differ: a warm-up, say."""
     subject: Run | None = None
@@ -48,7 +50,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, runs: Iterable[Run], missing: str | None = None) -> "Attempt":
-        """All the phases of those runs."""
+        """An attempt with all the phases of `runs`. `missing` says what is still to run."""
         whole = tuple(runs)
         parts = tuple(Part(run, phase) for run in whole for phase in run.phases)
         return cls(runs=whole, parts=parts, missing=missing)
@@ -61,7 +63,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The figures that were measured."""
+        """The figures that were measured, by name. It is still empty inside `measure`."""
         return {name: s.value for name, s in self.scores.items() if s.value is not None}
 
     @property
@@ -70,6 +72,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     @property
     def spec(self) -> Spec:
+        """The settings that stand for the result."""
         return self.lead.spec
 
     @property
@@ -95,15 +98,23 @@ class Attempt(Struct, frozen=True, kw_only=True):
         return tuple(part.phase for part in self.parts if part.phase.name == name)
 
     def windows(self, name: str | None = None) -> tuple[JobWindow, ...]:
-        """The finished windows of that name, or all of them."""
+        """Each repeat of the timed block `name`, or of all blocks."""
         return tuple(w for p in self.parts for w in p.phase.windows if name in (None, w.name))
 
     def latency(self, block: str, name: str) -> Percentiles | None:
-        """Over all ranks and repeats of a block. `name` is `record_latency`'s, or a request's."""
+        """The percentiles of a latency over all ranks and repeats of `block`, or None.
+
+        `name` is a kind of request, such as `read`, or a name that was given to `record_latency`.
+        """
         return percentiles_of((part.phase for part in self.parts), block, name)
 
     def percentile(self, block: str, name: str, percent: int) -> "Measurement":
-        """The P50, P95 or P99 of that latency, for `measure`. The others and the count follow."""
+        """One percentile of the latency `name` in `block`, for the `measure` hook.
+
+        `percent` is 50, 95 or 99. Declare one metric with a name such as `get_p99_ms`, and give it
+        this value. The result then has `get_p50_ms`, `get_p95_ms` and `get_count` too, which would
+        be null if you gave a bare number.
+        """
         return measured_percentile([part.phase for part in self.parts], block, name, percent)
 
 
@@ -133,13 +144,16 @@ def measured_percentile(
 
 
 class Measurement(Struct, frozen=True):
+    """A figure from the `measure` hook, where a bare number does not say enough."""
+
     value: float | None = None
-    """None when it was not measured."""
+    """The figure, or None if it was not measured."""
     samples: tuple[float, ...] = ()
-    """The same figure for each window."""
+    """The same figure for each repeat, which tells the gate how noisy it is."""
     remark: str = ""
+    """What a reader must know about the figure, or why there is none."""
     headline: bool = False
-    """It leads although its metric does not, in place of a figure that is unknown."""
+    """Makes it a headline in this result only, such as when the usual headline is unknown."""
     metric: Metric | None = None
     """For a figure that the workload could not declare beforehand."""
     latency: Latency | None = None

@@ -15,11 +15,15 @@ SCHEMAS = (SCHEMA, LATER_SCHEMA)
 
 
 class CheckpointSet(Struct, frozen=True, kw_only=True):
+    """The checkpoints that one write phase made."""
+
     schema: str = SCHEMA
     id: str
     """New for each write. It seeds the data, so an older set cannot pass for this one."""
     folder: str
+    """Where the set is, as `rank.storage.at` takes it."""
     count: int
+    """How many checkpoints the set holds."""
     first_step: int = 1
     """The number in the name of the oldest checkpoint's folder."""
     spec: Spec

@@ -19,6 +19,10 @@ from storebench.workloads.saves.saves import Contents, Saves
 
 
 def write_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    """Write this `rank`'s files of a new set of `checkpoints`. Pass it to `ranks.run`.
+
+    `spec` is that of the `checkpoints` fixture. Each checkpoint is timed as a block called `write`.
+    """
     if layout := dcp_layout(spec):
         _write_dcp(rank, spec, checkpoints, layout)
         return
@@ -39,6 +43,10 @@ def confirm_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> N
 
 
 def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None:
+    """Read and verify this `rank`'s files of a set of `checkpoints`. Pass it to `ranks.run`.
+
+    `spec` is that of the `checkpoints` fixture. Each checkpoint is timed as a block called `read`.
+    """
     if layout := dcp_layout(checkpoints.spec):
         _read_dcp(rank, spec, checkpoints, layout)
         return
@@ -64,7 +72,10 @@ def read_checkpoints(rank: Rank, spec: Spec, checkpoints: CheckpointSet) -> None
 
 
 def checkpoint_files(checkpoints: CheckpointSet, step: int, rank: int) -> dict[str, int]:
-    """The sizes by name, below the set's folder, of one rank's files. Steps count from 1."""
+    """The size of each file that `rank` wrote at `step`, by its name below the set's folder.
+
+    Steps count from 1. `read_payload` verifies the files if its seed is the id of `checkpoints`.
+    """
     folder = step_folder(checkpoints.first_step + step - 1)
     return {f"{folder}/{file.name}": file.size_bytes for file in rank_files(checkpoints.spec, rank)}
 

@@ -15,8 +15,10 @@ class Shape(Struct, frozen=True, kw_only=True):
 
     format: str
     files: int
+    """How many files the dataset has."""
     subfolders: int = 0
     samples_per_file: int = 1
+    """How many samples each file holds."""
     record_bytes: float
     record_stdev_bytes: float = 0.0
     columns: tuple[tuple[str, str, int], ...] = ()
@@ -37,13 +39,17 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class Dataset(Struct, frozen=True, kw_only=True):
+    """A training dataset on the storage."""
+
     schema: str = UNSEEDED_SCHEMA
     id: str
+    """Tells this dataset from every other one."""
     folder: str
-    """Below the storage folder."""
+    """Where the dataset is, as `rank.storage.at` takes it."""
     shape: Shape
-    """What is there, which may be more files than a run uses."""
+    """The files that are there, which may be more than a run uses."""
     size_bytes: int | None
+    """The size of all its files, or None while that is not known."""
     origin: Literal["storebench", "official", "user"] = "storebench"
     """Only storebench's own data can be verified."""
     names: tuple[str, ...] = ()

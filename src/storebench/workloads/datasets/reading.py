@@ -23,7 +23,18 @@ HEADER_READ_BYTES = 4096
 
 
 class DatasetReader:
-    """Holds one request's buffer, so each thread needs its own."""
+    """Reads the files of a dataset, and verifies those that storebench made.
+
+    It holds the buffer for one request, so each thread needs its own reader.
+
+    Args:
+        storage: The rank's storage.
+        dataset: What the `datasets` fixture gave.
+        request_bytes: The size of each read request.
+        verify: Whether to check all of the data, a sixteenth of it, or none.
+        header_reads: How many reads of 4 KiB each file starts with, as when a library parses a
+            header.
+    """
 
     def __init__(
         self,
@@ -71,9 +82,11 @@ class DatasetReader:
             yield from self._read_spans(index, layout, first_sample, last)
 
     def read_file(self, index: int) -> None:
+        """Read all of the file with the number `index`, which counts from 0."""
         self._read_files((index,))
 
     def evict(self, index: int) -> None:
+        """Drop the file with the number `index` from this host's cache."""
         self._storage.evict(self._name(index))
 
     def survey(self, indexes: Iterable[int]) -> Iterator[int]:
