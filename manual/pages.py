@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from manual import commands, metrics, options, parameters, rules
+from manual import api, commands, metrics, options, parameters, rules
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"
@@ -13,6 +13,7 @@ PAGES = {
     "reference/parameters.md": parameters.page,
     "reference/metrics.md": metrics.page,
     "reference/rules.md": rules.page,
+    "reference/api.md": api.page,
 }
 """Each function yields the blocks of its page: headings, paragraphs and tables."""
 

@@ -1,28 +1,18 @@
 """The shapes of the public Python names."""
 
 import inspect
-import re
 from importlib import import_module
 
-from product import CHECKOUT
+from manual.promised import CALLED, MEMBERS, arguments, is_importable
 
 from .shapes import shape
 
-CALLED = ("Metric", "DatasetReader", "CacheEvidence", "Eviction", "StorageFacts")
-"""The classes that programs make instances of. Fixtures hand out the others."""
 PROTOCOLS = ("Backend", "Sink", "Source")
-INTERNAL_ARGUMENTS = {"Metric": {"phase"}, "Rank.timed": {"derive"}, "Rank.think": {"since_s"}}
-"""The docs list these callables' arguments, and leave these out."""
 
 
 def promised():
-    """Each public name with its promised members, as the docs of this checkout have them."""
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\|(.*)\|$", (CHECKOUT / "docs/api.md").read_text())
-    members = {f"storebench.{name}": sorted({*re.findall(r"`(\w+)", cell)}) for name, cell in rows}
-    storage = import_module("storebench.storage")
-    for name in storage.__all__:
-        members[f"storebench.storage.{name}"] = _declared(getattr(storage, name))
-    return members
+    """Each public name with its promised members. The programs in user/ use the other classes."""
+    return {p.replace(":", "."): sorted(names) for p, names in MEMBERS.items() if is_importable(p)}
 
 
 def python_shapes(members):
@@ -34,21 +24,21 @@ def python_shapes(members):
         if inspect.isclass(public):
             shapes |= _class_shapes(path, public, wanted)
         elif public is not None:
-            shapes[f"{path}()"] = _signature(public, name)
+            shapes[f"{path}()"] = _signature(f"{module}:{name}")
     return shapes
 
 
 def _class_shapes(path, kind, wanted):
-    name = path.rpartition(".")[2]
+    module, _, name = path.rpartition(".")
     present = [member for member in wanted if _has(kind, member)]
     if issubclass(kind, Exception):
         present = [f"the base {base.__name__}" for base in kind.__mro__[1:]]
     shapes = {path: shape(present, required=_declared(kind) if name in PROTOCOLS else ())}
     if name in CALLED:
-        shapes[f"{path}()"] = _signature(kind, name)
+        shapes[f"{path}()"] = _signature(f"{module}:{name}")
     for member in wanted:
-        if inspect.isfunction(method := getattr(kind, member, None)):
-            shapes[f"{path}.{member}()"] = _signature(method, f"{name}.{member}")
+        if inspect.isfunction(getattr(kind, member, None)):
+            shapes[f"{path}.{member}()"] = _signature(f"{module}:{name}.{member}")
     return shapes
 
 
@@ -65,12 +55,9 @@ def _has(kind, member):
     return member in (*_declared(kind), *set_by_init)
 
 
-def _signature(function, name):
+def _signature(path):
     names, positional, required = [], [], []
-    hidden = {"self", *INTERNAL_ARGUMENTS.get(name, ())}
-    for each in inspect.signature(function).parameters.values():
-        if each.name in hidden:
-            continue
+    for each in arguments(path):
         if each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL):
             names.append(each.kind.description)
             continue

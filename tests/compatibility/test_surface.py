@@ -7,7 +7,7 @@ import storebench.storage
 
 from .command_surface import command_shapes
 from .pytest_surface import REFUSED, failures, probe
-from .python_surface import python_shapes
+from .python_surface import promised, python_shapes
 from .release import RELEASES, extended_unless
 from .shapes import breaks
 
@@ -27,6 +27,12 @@ def commands():
 @each_release
 def test_python_names_keep_their_members_and_arguments(release):
     assert python_breaks(release) == []
+
+
+@each_release
+def test_a_member_that_was_promised_is_still_promised(release):
+    recorded = release.load("python")["shapes"]
+    assert list(breaks(recorded, python_shapes(promised()))) == []
 
 
 @each_release

@@ -6,7 +6,7 @@ from storebench.errors import InputError
 from storebench.storage.backends import normalise_location, open_backend
 from storebench.storage.storage import Storage
 
-PAGE = Path(__file__).parents[2] / "docs" / "backends.md"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "vault_backend.py"
 
 
 @pytest.fixture
@@ -23,8 +23,8 @@ def install(tmp_path, monkeypatch):
     return install
 
 
-def test_the_manuals_back_end_works(install):
-    install(PAGE.read_text().split("```python")[1].split("```")[0])
+def test_the_example_back_end_works(install):
+    install(EXAMPLE.read_text())
     storage = Storage(open_backend("vault://pool"))
     storage.write("a", b"abc")
     assert storage.read("a", 0, 3) == bytes(3)
@@ -55,7 +55,7 @@ def test_a_broken_entry_point_is_named(install, source, message):
     ],
 )
 def test_a_users_back_end_for_a_cloud_wins_with_any_form_of_url(install, url):
-    install(PAGE.read_text().split("```python")[1].split("```")[0], url.partition(":")[0])
+    install(EXAMPLE.read_text(), url.partition(":")[0])
     backend = open_backend(url)
     assert (type(backend).__name__, backend.location) == ("VaultBackend", url)
 
