@@ -188,6 +188,24 @@ own-back-end:
   reads:
     vault: {command: pytest -k test_view, files: "storebench-data/**/*.photo"}
 
+own-hooks:
+  options: ../user/atlas.py
+  steps:
+    - pytest --sb-plan
+    - pytest
+    - pytest -k test_browse --sb-find-max --sb-ranks=2
+  queries:
+    - storebench report storebench-results --format json
+  reads:
+    tiles: {command: pytest -k test_browse, files: "storebench-data/**/*.tile"}
+
+own-package:
+  options: ../user/rivals.py
+  steps:
+    - pytest --sb-find-max
+  queries:
+    - storebench report storebench-results --format json
+
 borrowed:
   options: ../user/borrower.py --sb-scale=0.0000001
   steps:

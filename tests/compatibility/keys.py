@@ -17,7 +17,7 @@ def keys_of(case):
         # The claim is storebench's private note, and .benchmarks has `benchmark_keys_of`.
         if not path.name.startswith(".") and ".benchmarks" not in path.parts:
             for document in documents_in(path):
-                _grow(trees[re.sub(r"\d{8}_\d{6}", "STAMP", path.name)], document)
+                _grow(trees[_unstamped(path.name)], document)
     return dict(trees)
 
 
@@ -60,5 +60,10 @@ def _grow(tree, value):
 
 
 def _general(key):
-    """A host's name, a histogram's bucket and a repeat's number are data, even in a key."""
+    """A host's name, a run's time, a histogram's bucket and a repeat's number are data in a key."""
+    key = _unstamped(key)
     return "HOST" if key == socket.gethostname() else re.sub(r"(^|_)\d+$", r"\1N", key)
+
+
+def _unstamped(name):
+    return re.sub(r"\d{8}_\d{6}", "STAMP", name)
