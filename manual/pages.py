@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from manual import (
+    api,
     commands,
     doctor,
     gate,
@@ -31,6 +32,7 @@ PAGES = {
     "reference/gate.md": gate.page,
     "reference/sizing-warnings.md": sizing.page,
     "reference/replay-calls.md": replay_calls.page,
+    "reference/api.md": api.page,
 }
 """Each function yields the blocks of its page: headings, paragraphs and tables."""
 
