@@ -27,6 +27,7 @@ def command_for(item: pytest.Function, phase: str, without: str) -> str:
         tests = item.path.parent if item.path.name == SUITE_FILE else item.path
         words = ["pytest", os.path.relpath(tests, config.invocation_params.dir)]
     words += ["-k", phase] if phase else []
+    words += ["--sb-runs=1"] if all_given(config, "against") else []  # Not the default 40 pairs.
     return command_line([*words, *_pytest_options(config), *_own_options(config, without)])
 
 

@@ -5,7 +5,7 @@ import re
 
 from .pytest_surface import ACCEPTED, REFUSED, failures, probe, send
 
-SUITES = ("checkpointing", "training", "ingestion", "inference", "pipeline", "replay")
+SUITES = ("checkpointing", "training", "ingestion", "inference", "pipeline", "replay", "vector")
 OPTIONS_WITH_CHOICES = ("accelerator", "division", "edition", "launcher", "allow")
 NEEDS_AN_EXTRA = {"framework"}
 """Its value picks a loader that may not be installed. Its choices are probed all the same."""

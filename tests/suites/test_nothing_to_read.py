@@ -56,6 +56,13 @@ def test_the_command_keeps_what_variables_and_ini_keys_said(product):
 
 
 @extended
+def test_the_command_for_pairs_makes_the_data_once_on_each_storage(product):
+    follow_advice(product, "checkpointing", "-ktest_read", "--sb-against=old", "--sb-runs=2")
+    phases = [phase for each in product.records("summary.json") for phase in each["phases"]]
+    assert [phase["name"] for phase in phases].count("write") == 2
+
+
+@extended
 def test_the_command_of_a_parallel_run_fills_the_same_folders(product):
     follow_advice(product, "ingestion", "-ktest_pack", "-n2")
 

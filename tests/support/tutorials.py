@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from product import CHECKOUT
 
+TUTORIALS = {p.stem: p.read_text(encoding="utf-8") for p in CHECKOUT.glob("docs/tutorials/*.md")}
 BLOCK = re.compile(r'(?ms)^```(\w+)(?: title="([^"]+)")?\n(.*?)^```')
 COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n")
 LEAST_LIKENESS = 0.6
@@ -32,9 +33,8 @@ def steps_in(block):
     return steps
 
 
-def follow(name, product, places):
+def follow(page, product, places):
     """Returns each step with its output. `places` has what stands in for the page's storage."""
-    page = (CHECKOUT / f"docs/tutorials/{name}.md").read_text(encoding="utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     followed = []
     for language, file, block in BLOCK.findall(page):

@@ -42,6 +42,13 @@ def test_a_known_batch_size_settles_the_samples_per_file():
     assert model["train"] == {"epochs": 3, "computation_time": 0.1}
 
 
+@pytest.mark.parametrize(("batch", "is_guess"), [(None, True), (8, False)])
+def test_a_batch_size_that_the_trace_does_not_show_is_called_a_guess(batch, is_guess):
+    reads = [Event(n * MS, 9, 1, 1, "read", f"/data/{n}.jpg", 0, 1 << 16) for n in range(64)]
+    lines = fitted_yaml(find_job(reads), "job", batch).splitlines()
+    assert ("a guess" in next(line for line in lines if "batch_size:" in line)) == is_guess
+
+
 @pytest.mark.parametrize("marked", [True, False])
 def test_a_rewritten_checkpoint_counts_each_time_and_logs_never(marked):
     model = fit(sharded_job(marked))

@@ -128,6 +128,15 @@ def test_the_search_reports_its_curve_and_serves_at_the_rate_found(product):
     assert result["metrics"]["kv_offered_per_s"] == pytest.approx(found)
 
 
+@pytest.mark.extended
+def test_a_search_in_which_no_rate_held_says_so(product):
+    options = ("--sb-find-max", "--sb-ranks=1")
+    load = {"requests": 10, "requests_per_s": 500, "repeats": 1, "block_bytes": "8KiB"}
+    result = serve(product, *options, **load, memory_bytes=0, latency_target_ms=0.001)
+    assert result["metrics"]["kv_max_requests_per_s"] == 0
+    assert "No rate that the search tried held" in json.dumps(result)
+
+
 def test_a_search_on_shrunken_blocks_says_so():
     counters = {"requests": (40,), "schedule_s": (2,), "backlog_s": (0,), "target_ms": (50,)}
     probe = JobWindow(name="probe", values=counters)

@@ -23,6 +23,7 @@ from storebench.workloads.training.fitted_sizes import (
 )
 
 _MAX_SAMPLE_BYTES = GIB // 2
+_NO_STEPS = "a guess: the trace marks no steps, so give --batch-size"
 _UNMARKED_STEPS = 100
 _GUESSED_SAMPLE_BYTES = 32 << 10
 """For a mapped dataset: about a sequence of 8,192 tokens."""
@@ -110,7 +111,7 @@ def _by_sample(
         record_bytes -= 3 * 512
     record_bytes = min(max(record_bytes, SMALLEST_SAMPLE_BYTES), _MAX_SAMPLE_BYTES)
     samples = min(max(1, round(fmean(sizes) / sample_bytes)), _MAX_SAMPLES_PER_FILE)
-    guess = "" if batch or job.steps else "a guess: the trace marks no steps"
+    guess = "" if batch or job.steps else _NO_STEPS
     if job.steps and not batch:
         batch = max(1, round(taken / job.steps))
     batch = batch or max(1, int(min(taken, len(sizes) * samples) / job.ranks / _UNMARKED_STEPS))
@@ -138,7 +139,9 @@ def _streamed(job: TracedJob, data: DatasetReads, batch: int | None, threads: in
     request_bytes, headers = closest_requests(data, threads)
     shape = closest_shape(data, format, samples, batch)
     order = "files were read " + ("out of" if data.shuffled else "in") + " the order of their names"
-    guess = "" if known or samples == 1 else "a guess: only its ratio to the samples per file shows"
+    guess = "" if known or job.steps else _NO_STEPS
+    if samples > 1 and not known:
+        guess = "a guess: only its ratio to the samples per file shows"
     entries: list[Entry] = [
         ("dataset.record_length_bytes", int(shape.record_bytes), _sizes(data.file_bytes)),
         ("dataset.record_length_bytes_stdev", int(shape.record_stdev_bytes), ""),

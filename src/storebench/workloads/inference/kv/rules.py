@@ -33,11 +33,15 @@ def latency(attempt: Attempt) -> Finding | None:
         return unchecked(_NO_TARGET)
     found = f"P99 of {decimals(waits.p99_ms, 1)} ms (n={waits.count:,})"
     message = f"{found}, against {plain(target_ms)} ms"
-    return checked(
-        waits.p99_ms <= target_ms,
-        message,
-        "Lower kv.requests_per_s; --sb-find-max finds the limit.",
-    )
+    return checked(waits.p99_ms <= target_ms, message, _advice(attempt))
+
+
+def _advice(attempt: Attempt) -> str:
+    if not (probes := replays_of(attempt.windows("probe"))):
+        return "Lower kv.requests_per_s, or let --sb-find-max find a rate that holds."
+    if any(probe.holds for probe in probes):
+        return "The rate held in the search, but not when repeated. Use a lower kv.requests_per_s."
+    return "No rate that the search tried held. Start it from a lower kv.requests_per_s."
 
 
 @rule("kv-backlog", essential=True, reason="Otherwise the writes could not sustain this rate.")
