@@ -20,11 +20,15 @@ class Spent(Struct, frozen=True):
     """In the timed blocks of one name, by the slowest rank of each."""
 
     window: str
+    """The name of the timed blocks."""
     time_s: float
+    """Their total time, less waits at barriers."""
     spent_s: dict[str, float]
-    """Largest first."""
+    """The parts of that time, largest first: each kind of request, `data` for making and checking
+    data, and `other` for the rest."""
     core_wait_share: float | None
-    """It lies within the parts, as a thread can lose its core anywhere."""
+    """The share of the time in which the rank waited for a CPU core. It overlaps the parts, because
+    a thread can lose its core anywhere."""
 
     def shares(self, least: float = 0.005) -> dict[str, float]:
         shares = {NAMES.get(kind, kind): s / self.time_s for kind, s in self.spent_s.items()}

@@ -1,4 +1,9 @@
-"""The report that ends a run: this command's results, and the recent ones that are surely whole."""
+"""The report that ends a run: this command's results, and the recent ones that are surely whole.
+
+Reading only recent runs keeps the cost of a run the same however full the folder is. An older
+result that may reach beyond those runs is left out, as are other tools' results. This command's
+results still take in the run that made their data, however old it is.
+"""
 
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
@@ -51,7 +56,7 @@ def closing_report(folder: Path, run_paths: Collection[str]) -> Report:
 def _recent_sweeps(
     listing: RunListing, ours: set[str], recent: set[str]
 ) -> tuple[frozenset[str], set[str]]:
-    """Our sweeps and the recent ones within reach, with their runs. A part could mislead."""
+    """The runs of our sweeps and of recent ones, each sweep whole, as a part could mislead."""
     points = {run.path: point for run in listing.runs(recent) if (point := run.spec.sweep)}
     own = {point.id for path, point in points.items() if path in ours}
     stamps = {path: Path(path).name for path in listing.newest(LOOK_BACK, ours)}
@@ -102,7 +107,7 @@ class _Window:
         self.whole = {each for case in self._cases.values() for each in self._whole(case)}
 
     def may_cut_ours(self) -> bool:
-        """A result of ours is in doubt, and its case has a run near the window's edge."""
+        """Whether older runs could change a result of ours, as its case has a run near the edge."""
         edge = set(self._newest[:LOOK_BACK])
         return any(
             len(edge) < LOOK_BACK or any(run.path in edge for a in case for run in a.runs)
@@ -152,7 +157,7 @@ class _Window:
 
 
 def _case(attempt: Attempt) -> Hashable:
-    """As fine as any that a workload joins by: a training series also goes by hosts and epochs."""
+    """A key as fine as any workload's: a training series also goes by hosts and epochs."""
     spec = attempt.spec
     return case_key(spec), len(attempt.lead.hosts), repr(spec.with_roles(Role.REPEATS))
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from storebench.reports.damage import joined
 from storebench.results.case import case_key
 from storebench.results.reader import read_results
-from storebench.results.run import Collection, Curve, Note, Run, Score, counted_by
+from storebench.results.run import Collection, CountedBy, Curve, Note, Run, Score, counted_by
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
 from storebench.rules.judge import Judgement, judge
@@ -68,7 +68,7 @@ class Result(Judgement, frozen=True, kw_only=True):
         return self.runs[-1].labels
 
     @property
-    def counted_by(self) -> str | None:
+    def counted_by(self) -> CountedBy | None:
         return counted_by(self.attempt.windows())
 
     @property

@@ -11,9 +11,13 @@ from storebench.results.scoring.attempt import Attempt
 
 class Finding(Struct, frozen=True, kw_only=True):
     rule: str = ""
+    """The id of the rule."""
     outcome: Mark
+    """Whether the rule was met. It is `unchecked` if the records lack the evidence."""
     message: str
+    """What was seen."""
     advice: str = ""
+    """What to do about it, if anything."""
     reference: str = ""
     """The section of the edition's published rules; empty for storebench's own checks."""
     allows: Verdict = "CLOSED"

@@ -1,10 +1,10 @@
 """Names where the time went, when a figure has moved. docs/causes.md has the method."""
 
 from collections.abc import Sequence
-from typing import Any, cast, get_args
+from typing import TypeVar, cast, get_args
 
 from storebench.reports.breakdown import NAMES
-from storebench.reports.gate.checks import Cause, CauseKind, Request
+from storebench.reports.gate.checks import Cause, CauseKind, Evidence, Request
 from storebench.reports.gate.gap import SLOWER, Gap, largest
 from storebench.reports.gate.observations import Observation, engine_change
 from storebench.reports.gate.profile import Spend, profiles
@@ -16,6 +16,7 @@ MAJORITY = 0.5
 CACHE_SHARE = 0.2
 """How much more of the bytes must have come from a device, for the cache to be the cause."""
 _PLACES = NAMES | {OTHER: "work outside the storage's calls"}
+_T = TypeVar("_T")
 
 
 def find_cause(
@@ -26,7 +27,7 @@ def find_cause(
         return cause
     was, now = change
     said = f"The I/O engine is {now}, and was {was}."
-    engines = {"baseline_io_engine": was, "io_engine": now}
+    engines: Evidence = {"baseline_io_engine": was, "io_engine": now}
     return Cause(cause.kind, f"{cause.message} {said}", cause.evidence | engines)
 
 
@@ -73,8 +74,9 @@ class _Inquiry:
         was, now = self._in_order(*states)
         share = gap.share(gap.added["read"])
         said = f"The reads are {now} and were {was}: {self._calls('read', gap.was_alike, gap.now)}"
-        shares = self._pair("device_share", warm.device_share, cool.device_share)
-        return self._explaining("cache", said, share, operation="read", **shares)
+        old, new = self._in_order(warm.device_share, cool.device_share)
+        evidence = Evidence(operation="read", baseline_device_share=old, device_share=new)
+        return self._explaining("cache", said, share, evidence)
 
     def _client(self) -> Cause | None:
         gap = self._gap
@@ -88,7 +90,7 @@ class _Inquiry:
         else:
             said = f"The client's own CPU work {self._takes(gap.was.cpu_s, gap.now.cpu_s)}"
         detail = f", as {gap.slow.rival}" if is_wait and gap.slow.rival else ""
-        return self._explaining("client-cpu", said, share, detail)
+        return self._explaining("client-cpu", said, share, {}, detail)
 
     def _busy_rank(self, found: Straggler | None) -> Cause | None:
         """One rank's own work has grown, which no want of CPU explains."""
@@ -112,11 +114,13 @@ class _Inquiry:
             "one-host" if found.host else "one-rank",
             f"{who}, unlike the others, {self._takes(*times_s)}",
             found.share,
+            Evidence(
+                ranks=found.ranks,
+                host=host,
+                operation=kind,
+                peers_ratio=1 / found.peers_ratio if self._is_gain else found.peers_ratio,
+            ),
             f": {where}",
-            ranks=found.ranks,
-            host=host,
-            operation=kind,
-            peers_ratio=1 / found.peers_ratio if self._is_gain else found.peers_ratio,
         )
 
     def _request(self) -> Cause | None:
@@ -130,13 +134,18 @@ class _Inquiry:
         # Noise in the rest of the time can hide that only one rank's requests slowed.
         if found := find_straggler(gap, lambda spend: spend.parts_s.get(kind, 0)):
             return self._straggler(found._replace(share=found.share * gap.share(gap.added[kind])))
+        was, now = self._in_order(gap.was_alike, gap.now)
         return self._explaining(
             cast(CauseKind, kind) if kind in get_args(Request) else "unknown",
             self._calls(kind, gap.was_alike, gap.now),
             gap.share(gap.added[kind]),
-            operation=kind,
-            **self._pair("call_s", _call_s(gap.was_alike, kind), _call_s(gap.now, kind)),
-            **self._pair("calls", gap.was_alike.calls.get(kind), gap.now.calls.get(kind)),
+            Evidence(
+                operation=kind,
+                baseline_call_s=_call_s(was, kind),
+                call_s=_call_s(now, kind),
+                baseline_calls=was.calls.get(kind),
+                calls=now.calls.get(kind),
+            ),
         )
 
     def _unknown(self) -> Cause:
@@ -164,33 +173,29 @@ class _Inquiry:
         was, now = self._in_order(*(s if s is None else _time(s) for s in (fast_s, slow_s)))
         return f"{f'takes {now}' if now else 'is gone'}, was {was or 'not on record'}"
 
-    def _in_order(self, fast: Any, slow: Any) -> tuple[Any, Any]:
+    def _in_order(self, fast: _T, slow: _T) -> tuple[_T, _T]:
         """The baseline's, and then the new runs'."""
         return (slow, fast) if self._is_gain else (fast, slow)
 
-    def _pair(self, name: str, fast: object, slow: object) -> dict[str, Any]:
-        return dict(zip((f"baseline_{name}", name), self._in_order(fast, slow), strict=True))
-
     def _explaining(
-        self, kind: CauseKind, said: str, share: float, detail: str = "", **evidence: Any
+        self, kind: CauseKind, said: str, share: float, evidence: Evidence, detail: str = ""
     ) -> Cause:
         message = f"{said}, and explains {share:.0%} of the {self._change}{detail}."
-        return self._named(kind, message, share=share, **evidence)
+        return self._named(kind, message, {"share": share, **evidence})
 
-    def _named(self, kind: CauseKind, message: str, **evidence: Any) -> Cause:
-        was, now = self._gap.was, self._gap.now
-        return Cause(
-            kind,
-            message,
-            {
-                "window": self._window,
-                **evidence,
-                **self._pair("time_s", was.own_s, now.own_s),
-                **self._pair("spent_s", was.parts_s, now.parts_s),
-                **self._pair("cpu_s", was.cpu_s, now.cpu_s),
-                **self._pair("core_wait_s", was.wait_s, now.wait_s),
-            },
+    def _named(self, kind: CauseKind, message: str, evidence: Evidence | None = None) -> Cause:
+        was, now = self._in_order(self._gap.was, self._gap.now)
+        times = Evidence(
+            baseline_time_s=was.own_s,
+            time_s=now.own_s,
+            baseline_spent_s=was.parts_s,
+            spent_s=now.parts_s,
+            baseline_cpu_s=was.cpu_s,
+            cpu_s=now.cpu_s,
+            baseline_core_wait_s=was.wait_s,
+            core_wait_s=now.wait_s,
         )
+        return Cause(kind, message, {"window": self._window, **(evidence or {}), **times})
 
 
 def _call_s(spend: Spend, kind: str) -> float | None:

@@ -8,7 +8,7 @@ from storebench.reports.differences import differences
 from storebench.reports.gate.amounts import other_amount
 from storebench.reports.gate.baseline import about, is_gated, matching
 from storebench.reports.gate.cause import find_cause
-from storebench.reports.gate.checks import Cause, Check, Comparison, Difference
+from storebench.reports.gate.checks import Cause, Check, Comparison, Difference, Evidence
 from storebench.reports.gate.decision import decide
 from storebench.reports.gate.observations import Observation, engine_change, measured
 from storebench.reports.gate.policy import Policy
@@ -127,7 +127,7 @@ def _mismatch(old: Sequence[Observation], new: Sequence[Observation]) -> str | N
 
 
 def _cache_cause(old: Sequence[Observation], new: Sequence[Observation]) -> Cause:
-    states = {"baseline_cache": old[-1].cache, "cache": new[-1].cache}
+    states: Evidence = {"baseline_cache": old[-1].cache, "cache": new[-1].cache}
     return Cause("cache", _mismatch(old, new) or "", states)
 
 

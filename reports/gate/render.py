@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
 from tabulate import tabulate
 
 from storebench.inputs.utf8 import readable_json
@@ -16,6 +17,21 @@ from storebench.units import count_of, fitting_unit
 SCHEMA = "storebench-comparison/1"
 HEADINGS = ("Metric", "Old", "New", "Change", "Interval", "Outcome")
 PAIR_HEADINGS = ("Metric", "Old", "New", "Ratio", "Interval", "Outcome")
+
+
+class ComparisonDocument(Struct, frozen=True, kw_only=True):
+    """What the gate found when it compared new runs with old ones, or with fixed limits."""
+
+    schema: str = SCHEMA
+    failed: bool
+    """Whether any check failed."""
+    checks: tuple[Check, ...]
+    """A check for each metric of each case, and one for each thing that could not be compared."""
+    differences: tuple[Difference, ...] = ()
+    """The settings and labels in which the two sides differ."""
+    notes: tuple[str, ...] = ()
+    """Remarks on the whole comparison. They name each run that could not be read, and say when
+    other work left the client short of CPU."""
 
 
 def render_comparison(comparison: Comparison, form: str) -> str:
@@ -64,13 +80,12 @@ def _markdown(comparison: Comparison) -> str:
 
 
 def _json(comparison: Comparison) -> str:
-    document = {
-        "schema": SCHEMA,
-        "failed": comparison.failed,
-        "checks": comparison.checks,
-        "differences": comparison.differences,
-        "notes": comparison.notes,
-    }
+    document = ComparisonDocument(
+        failed=comparison.failed,
+        checks=comparison.checks,
+        differences=comparison.differences,
+        notes=comparison.notes,
+    )
     return readable_json(document, indent=2)
 
 

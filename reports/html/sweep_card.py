@@ -11,7 +11,7 @@ from storebench.reports.sweeps.gather import Surface, Sweep
 from storebench.reports.tables import Table
 
 MOST_CURVES = 3 * COLOURS
-"""Along one axis of one metric."""
+"""The most curves that are drawn along one axis of one metric."""
 OPEN_ROWS = 16
 
 

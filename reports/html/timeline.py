@@ -10,7 +10,7 @@ from storebench.results.modes import TAIL, busy_intervals
 from storebench.results.run import JobWindow
 
 FINEST_SHARE = 1 / 400
-"""Of the chart's width. Smaller gaps are closed, so a long run makes no larger a page."""
+"""Gaps under this share of the chart's width are closed, to keep a long run's page small."""
 KEY = (
     "The stages of each mode: {}. Tail: a repeat that outlasted the others, and is not scored. "
     "Gaps are untimed work, such as evicting caches."

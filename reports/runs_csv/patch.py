@@ -57,7 +57,7 @@ def _patched(lines: Iterator[str], ours: Sequence[RunRow]) -> Iterator[str]:
 
 
 def _cells(line: str) -> list[str]:
-    """As they are written, so that those of others go back unchanged."""
+    """The cells as they are written, so that other people's cells go back unchanged."""
     if not line.endswith("\n") or "\r" in line:
         raise _OtherFormError
     if '"' not in line:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storebench.inputs.utf8 import readable_json
 from storebench.reports.report import Report
-from storebench.reports.runs_csv.schema import CORE, OWN, timestamp_text
+from storebench.reports.runs_csv.schema import CORE, OWN, CoreCells, OwnCells, timestamp_text
 from storebench.results.reader import read_results
 from storebench.results.run import Run, timed_s
 from storebench.results.scoring.attempt import MEASURED, Attempt
@@ -55,7 +55,7 @@ def _cells(run: Run, verdict: str, role: str | None, root: Path) -> dict[str, st
     start, path = run.started_at or run.invoked_at, Path(run.path)
     wall_s = timed_s(window for phase in run.phases for window in phase.windows)
     ranks = [len(host.ranks) for host in run.hosts if host.ranks]
-    return {
+    core: CoreCells = {
         "timestamp": timestamp_text(start.replace(microsecond=0)) if start else "",
         "system": run.spec.system or "unnamed",
         "config": _config(run),
@@ -63,13 +63,16 @@ def _cells(run: Run, verdict: str, role: str | None, root: Path) -> dict[str, st
         "devices": figure_text(sum(ranks) or None),
         "status": "fail" if run.failed or not run.phases else "pass",
         "wall_time_sec": figure_text(None if wall_s is None else round(wall_s, 6)),
-        **_metrics(run, role),
-        **({"run_labels": readable_json(run.labels, indent=0)} if run.labels else {}),
+    }
+    own: OwnCells = {
         "workload": run.spec.workload,
         "devices_emulated": "true",
         "verdict": verdict,
         "run": str(path.relative_to(root) if path.is_relative_to(root) else path),
     }
+    labels = {"run_labels": readable_json(run.labels, indent=0)} if run.labels else {}
+    cells = {**core, **_metrics(run, role), **labels, **own}
+    return {name: str(cell) for name, cell in cells.items()}
 
 
 def _config(run: Run) -> str:

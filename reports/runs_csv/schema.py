@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypedDict
 
 from msgspec import Struct
 
@@ -11,8 +12,41 @@ from storebench.inputs import csv_cells
 from storebench.inputs.csv_file import CsvRow, CsvTable, column_key, read_csv
 from storebench.inputs.text import OtherEncoding
 
-CORE = ("timestamp", "system", "config", "nodes", "devices", "status", "wall_time_sec")
-OWN = ("workload", "devices_emulated", "verdict", "run")
+
+class CoreCells(TypedDict):
+    """The columns that every benchmark's file of runs starts with."""
+
+    timestamp: str
+    """When the run began, in ISO 8601 and UTC."""
+    system: str
+    """The name given with `--sb-system`, or else the host's name."""
+    config: str
+    """The workload, model, accelerator, phases, edition, scale, direct I/O and point of a sweep,
+    joined by `/`."""
+    nodes: str
+    """The number of hosts that ran."""
+    devices: str
+    """The number of ranks that ran."""
+    status: str
+    """`pass` if the run finished and `fail` if it did not, whatever its verdict."""
+    wall_time_sec: str
+    """The time inside timed blocks, which leaves out start-up."""
+
+
+class OwnCells(TypedDict):
+    """The columns that storebench adds after the metrics."""
+
+    workload: str
+    """The name of the suite, or of your own workload."""
+    devices_emulated: str
+    """Always `true`, because no accelerator was used."""
+    verdict: str
+    """The verdict of the latest result that the run is part of."""
+    run: str
+    """The run's folder, by which its row is found again."""
+
+
+CORE, OWN = tuple(CoreCells.__annotations__), tuple(OwnCells.__annotations__)
 LEGACY = ("configuration_name", "samples_per_sec", "iters_per_sec")
 _AMOUNTS = ("nodes", "devices", "wall_time_sec")
 _TEXT = ("timestamp", "system", "config", "status", "configuration_name", "error", *OWN)
@@ -90,7 +124,10 @@ def _clean_rows(table: CsvTable, clean: Callable[[str, str], str]) -> dict[int, 
 
 
 def _to_core(table: CsvTable) -> tuple[str, ...]:
-    """Give the rows of the `gpus` and legacy forms the core's names, and return the columns."""
+    """Give the rows of the `gpus` and legacy forms the core's names, and return the columns.
+
+    The legacy form names no system, so its folder's name stands for one.
+    """
     columns = table.columns
     if "gpus" in columns and "devices" not in columns:
         columns = tuple("devices" if column == "gpus" else column for column in columns)

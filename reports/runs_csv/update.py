@@ -1,4 +1,8 @@
-"""Bring each system's runs.csv up to date, keeping whatever else is in it."""
+"""Bring each system's runs.csv up to date, keeping whatever else is in it.
+
+A file that cannot be read, or has a title, is first copied to `runs.csv.kept-1`. A file that is
+not Unicode keeps its own encoding, or is left alone if an update could garble its letters.
+"""
 
 import fcntl
 import warnings
@@ -40,6 +44,7 @@ def update_runs(report: Report, folder: Path) -> list[Path]:
 
 
 def system_folder(system: str, workloads: Collection[str]) -> str:
+    """A system that is named like a workload gets a folder such as `training@system`."""
     name = folder_name(system)
     taken = name.lower() in map(str.lower, workloads) or name.lower().startswith("report.")
     return name + _APART if taken else name

@@ -15,6 +15,7 @@ from storebench.reports.formats.json_document import render_json
 from storebench.reports.report import NOTICE, Report, Result
 from storebench.reports.submission.cover import cover_pdf
 from storebench.reports.submission.validation import is_published, report_with
+from storebench.results.documents import Datasize
 from storebench.results.files import write_json
 from storebench.results.official.unrated import MLPSTORAGE
 from storebench.results.reader import read_results
@@ -165,8 +166,8 @@ def _add_result(model: Path, result: Result) -> list[str]:
     if sized := workload.official.sizing(lead):
         sizing = model / "datasize" / Path(result.runs[0].path).name
         sizing.mkdir(parents=True)
-        record = {"schema": DATASIZE_SCHEMA, "from_run": Path(lead.path).name, **sized}
-        write_json(sizing / "datasize.json", record)
+        record = Datasize(schema=DATASIZE_SCHEMA, from_run=Path(lead.path).name)
+        write_json(sizing / "datasize.json", {**record, **sized})
     return remarks
 
 

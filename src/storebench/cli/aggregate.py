@@ -12,15 +12,33 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "aggregate",
         help="check and merge runs.csv files from any benchmark",
-        description="Merge files of runs on their core columns, and pass the others through.",
-        epilog="Exits 1 if a file or row was left out or rows conflict, and 2 if no run was read.",
+        description="Merge CSV files of runs into one, and check their seven core columns. Other "
+        "columns pass through. Rows with the same timestamp, system, config, nodes and devices "
+        "become one row, unless their run column differs. If another cell differs, both rows are "
+        "kept and the conflict is reported. Rows without a timestamp are merged only if equal.",
+        epilog="Files may use commas, semicolons or tabs, and decimal points or commas. A time "
+        "with no zone is taken as UTC, and 01.02.2026 starts with the day. A row with an ambiguous "
+        "number or date is reported and left out. The exit code is 1 if anything was left out or "
+        "rows conflict, and 2 if no run was read.",
     )
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="a CSV file, or a folder to search"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a CSV file, or a folder to search for CSV, TSV and summary*.txt files",
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: print the CSV")
     parser.add_argument(
-        "--gpus", action="store_true", help="name the devices column gpus, as ezpz does"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the CSV to this file instead of printing it",
+    )
+    parser.add_argument(
+        "--gpus",
+        action="store_true",
+        help="call the devices column gpus in the output, as ezpz does; both names are read",
     )
     parser.set_defaults(run=run)
 
@@ -47,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _spare_its_bytes(output: Path, is_guess: bool) -> None:
-    """Even a named encoding may be wrong, or right for only some of the rows."""
+    """Keep a copy: even a named encoding may be wrong, or right for only some of the rows."""
     from storebench.inputs.text import ADVICE
     from storebench.reports.text import printable
     from storebench.results.files import keep_copy
@@ -57,5 +75,6 @@ def _spare_its_bytes(output: Path, is_guess: bool) -> None:
     try:
         copy = keep_copy(output)
     except OSError as error:
-        raise InputError(f"No copy of {output} can be kept: {error.strerror}.") from error
+        cause = f"No copy of {output} can be kept: {error.strerror}."
+        raise InputError(f"{cause} Name another file with -o.") from error
     print(f"storebench: {printable(str(copy))} keeps the file as it was.", file=sys.stderr)

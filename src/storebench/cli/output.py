@@ -33,4 +33,7 @@ def deliver(text: str, output: Path | None) -> None:
 
 def refuse_to_replace_records(output: Path) -> None:
     if output.is_file() and _RECORD.fullmatch(output.resolve().name):
-        raise InputError(f"{output} is a record or a description, and would be lost. Name another.")
+        raise InputError(
+            f"{output} is named like a run's record, a log or a YAML file, and would be lost. "
+            "Name another file for the output."
+        )

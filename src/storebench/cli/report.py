@@ -12,17 +12,28 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "report",
         help="score and judge saved results",
-        description="Print the scores, verdict and checklist of each result. Changes no result.",
-        epilog="Exits 1 if a result is INVALID, and 2 if there is no result to report.",
+        description="Print the scores, verdict and checklist of each result under the folders. "
+        "The report is built from the saved records, which it does not change.",
+        epilog="The exit code is 1 if a result is INVALID and no later attempt has replaced it. "
+        "It is 2 if a folder is missing or there is no result to report.",
     )
     parser.add_argument(
-        "results", nargs="+", type=Path, metavar="RESULTS", help="a results folder, or one run's"
+        "results",
+        nargs="+",
+        type=Path,
+        metavar="RESULTS",
+        help="a results folder, or the folder of one run",
     )
     parser.add_argument(
-        "--format", default="table", help="table (the default), json, csv, md or html"
+        "--format",
+        default="table",
+        help="the form of the report: table (the default), json, csv, md or html",
     )
     parser.add_argument(
-        "--output", type=Path, metavar="FILE", help="write the report there instead of printing it"
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the report to this file instead of printing it",
     )
     parser.set_defaults(run=run)
 

@@ -6,7 +6,7 @@ from storebench.results.spec import NULL_STORAGE, Role, Spec
 
 
 class CaseKey(NamedTuple):
-    """From coarse to fine. A gate leaves out the place, since storage is what it compares."""
+    """The fields go from coarse to fine. A gate ignores `place`, since it compares storages."""
 
     work: tuple[Any, ...]
     place: tuple[str, str]

@@ -12,11 +12,11 @@ BUSY_SHARE = 0.9
 """A host's cores, or a rank's streams, count as saturated from this share of CPU time."""
 PAYLOAD_SHARE = 0.5
 STARVED_SHARE = 0.25
-"""Of a rank's time, in waits for a core."""
+"""A rank counts as starved once it waits for a core for this share of its time."""
 CROWDED_STARVED_SHARE = 0.1
-"""The same, where what took the cores is seen."""
+"""The lower share that is enough when the records show what took the cores."""
 CROWDED_SHARE = 0.4
-"""Of the cores' time, for other work."""
+"""The share of the cores' time from which other work counts as having taken them."""
 STOLEN_SHARE = 0.1
 LEAST_TICKS_S = 0.1
 """Less than this of the cores' time is too few ticks to divide."""
@@ -109,7 +109,7 @@ def rival(waits: Sequence[CoreWait]) -> str | None:
 
 
 def others_share(waits: Sequence[CoreWait]) -> float:
-    """Of the cores' time. 0 if the windows are too short to tell."""
+    """Other work's share of the cores' time, or 0 if the windows are too short to tell."""
     cores_s = sum(wait.contention.cores_s or 0 for wait in waits)
     return min(sum(wait.others_s for wait in waits) / cores_s, 1) if cores_s >= LEAST_TICKS_S else 0
 

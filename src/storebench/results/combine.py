@@ -84,7 +84,7 @@ def histograms(windows: Iterable[Window]) -> dict[str, Histogram]:
 
 
 def _cache(windows: Mapping[int, Window], hosts: Sequence[Host]) -> CacheEvidence | None:
-    """The job is only as cold as its warmest rank."""
+    """A read counts as cold only if it was cold on every rank."""
     seen = {rank: window.cache for rank, window in windows.items() if window.cache}
     for host in hosts:
         local = [rank for rank in host.ranks or () if rank in seen]

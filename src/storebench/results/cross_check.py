@@ -1,6 +1,15 @@
 """Finds what a run with no inventory has lost, by what its records repeat of each other.
 
 Each rank's record holds its part in the summary's phases, windows and counters.
+
+These losses go unseen without an inventory, because no other record repeats them:
+
+- A whole ruling of a user's workload, since a rule that returned None leaves the same record.
+- Anything that is gone from every record, or a stage's setting in a pipeline run of one phase.
+- A figure that a user's workload reported, or a pipeline stage's elapsed time.
+- The mark that a run failed the gate, so that the run can then serve as a baseline.
+- The mark that a search was finished, so that the search is then INCOMPLETE.
+- Other facts, a rank's own tallies, the per-epoch entries, and the copies for the official tool.
 """
 
 from collections.abc import Iterator, Sequence

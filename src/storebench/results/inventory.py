@@ -11,7 +11,7 @@ import msgspec
 from storebench.results.files import write_atomically
 
 KEYS, CHECKSUM = "inventory", "inventory_crc32"
-"""Each vouches for the other. The checksum only spares an untouched record the comparison."""
+"""If one is lost, the other shows it. A matching checksum saves comparing the keys one by one."""
 MAX_OUTLINE_BYTES = 64 << 20
 
 KeyPath = tuple[str | int, ...]
@@ -23,9 +23,13 @@ _ENDING = b',\n"%b": "%%08x"}\n' % CHECKSUM.encode()
 _ENDING_BYTES = len(_ENDING % 0)
 
 
-class _Marks(msgspec.Struct, rename={"keys": KEYS, "checksum": CHECKSUM}):
+class Marks(msgspec.Struct, rename={"keys": KEYS, "checksum": CHECKSUM}):
+    """The two keys that end a record. They take any value, so that a damaged one can be read."""
+
     keys: Any = None
+    """A compressed list of the record's own keys, as text. It lets a report name a lost key."""
     checksum: Any = None
+    """The CRC-32 of the bytes before this key, in hexadecimal."""
 
 
 def write_record(path: Path, record: object, indent: int = 1) -> None:
@@ -43,7 +47,7 @@ def lost_keys(data: bytes) -> list[KeyPath] | None:
         return None
     if data[-_ENDING_BYTES:] == _ENDING % zlib.crc32(data[:-_ENDING_BYTES]):
         return []
-    marks = msgspec.json.decode(data, type=_Marks)
+    marks = msgspec.json.decode(data, type=Marks)
     if marks.keys is None and marks.checksum is None:
         return None
     try:

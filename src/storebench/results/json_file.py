@@ -38,7 +38,7 @@ def read_document(path: Path, kind: type[Document], schema: str) -> Document:
 
 
 def document_bytes(path: Path, schema: str) -> bytes:
-    """Its UTF-8, which is sound JSON of that schema."""
+    """The record as UTF-8, checked to be well-formed JSON that names that schema."""
     data, found = _versioned(path)
     if found != schema:
         if found and found.startswith(schema.partition("/")[0]):

@@ -123,7 +123,7 @@ def _name(entry: StampedFolder) -> str:
 
 
 def _made(run: Run, data_id: str, moment: datetime) -> bool:
-    """A record of 0.1.0 does not say, so there it is any phase on the data that had begun."""
+    """A record of 0.1.0 does not name the maker, so any phase on the data that had begun counts."""
     by_s = moment.replace(tzinfo=UTC).timestamp() + 1
     return any(
         data_id in phase.made

@@ -181,7 +181,7 @@ def _outputs(folder: Path, names: Names[str]) -> list[RankOutput]:
 def _rebuilt(
     outputs: Sequence[RankOutput], ranks: int, error: str | None
 ) -> tuple[PhaseRecord, ...]:
-    """A window counts only if every rank's part in it is on record."""
+    """The phases, from the ranks' records. A window counts only if every rank has a part in it."""
     by_host: dict[str, list[int]] = {}
     for output in outputs:
         by_host.setdefault(output.hostname, []).append(output.rank)

@@ -21,7 +21,7 @@ class OwnRecord(NamedTuple, Generic[Document]):
     has_inventory: bool = True
 
     def lacking(self, path: Path, lost: Iterable[KeyPath]) -> "OwnRecord[Document]":
-        """With what other records show it to have lost, unless it is known to be damaged."""
+        """Add the losses that other records reveal, unless it has an inventory or known losses."""
         if self.has_inventory or self.lost or not (found := list(dict.fromkeys(lost))):
             return self
         return self._replace(lost=tuple(found), problems=(loss_of(path, found),))

@@ -10,9 +10,9 @@ from storebench.results.reader import collect, read_results
 from storebench.results.run import Run
 
 FEW = 50
-"""Up to this many runs of other commands, all are read."""
+"""If other commands have left no more runs than this, all of them are read."""
 DEPTH = 32
-"""Past that, a command starts with this many of each of its models."""
+"""In a fuller folder, a command starts by reading this many runs of each of its models."""
 LOOK_BACK = 200
 """A case is taken to have no earlier run once this many of its model in a row are of others."""
 

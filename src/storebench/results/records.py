@@ -16,7 +16,9 @@ class Tally(Struct, frozen=True):
     count: int = 0
     size_bytes: int = 0
     busy_s: float = 0.0
+    """The sum of their times."""
     latency: Histogram = {}
+    """The number of calls in each bucket. Bucket b starts at 2^(b/32) nanoseconds."""
 
 
 class CacheEvidence(Struct, frozen=True, kw_only=True):
@@ -35,10 +37,12 @@ class CacheEvidence(Struct, frozen=True, kw_only=True):
 
 
 class Unmetered(Struct, frozen=True):
-    """What moved without the storage's calls, by the process's counters. None was not measured."""
+    """Bytes that bypassed storebench's calls, taken from the process's counters."""
 
     read_bytes: int | None
+    """None if it was not measured."""
     written_bytes: int | None
+    """None if it was not measured."""
     remark: str = ""
     """Why a figure is missing, or what it leaves out."""
 
@@ -54,13 +58,13 @@ class Contention(Struct, frozen=True, kw_only=True):
     throttled_s: float | None = None
     """How long a CPU quota held its control group back."""
     process_s: float = 0.0
-    """The rank's CPU time while the rest were counted, which includes the block's barriers."""
+    """The rank's CPU time over the same span, which includes the block's barriers."""
     cores_s: float | None = None
     """The time of all the cores that it may use, which the kernel counts in ticks of 10 ms."""
     busy_s: float | None = None
-    """The part of that in which they worked for anyone."""
+    """The part of `cores_s` in which the cores worked for any process."""
     steal_s: float | None = None
-    """The part in which a hypervisor ran another guest."""
+    """The part of `cores_s` in which a hypervisor ran another guest."""
 
 
 class Window(Struct, frozen=True, kw_only=True):
@@ -68,10 +72,11 @@ class Window(Struct, frozen=True, kw_only=True):
 
     name: str
     stage: str = ""
-    """The job that timed it under `ranks.together`, and below, what else was running."""
+    """Under `ranks.together`, the job that timed the block."""
     mode: str = ""
+    """Under `ranks.together`, what else was running."""
     turn: int = 0
-    """How many blocks of this name the function had entered before. They may end out of turn."""
+    """How many blocks of this name the rank had entered before. It pairs blocks across ranks."""
     started_at: datetime
     start_monotonic_s: float
     duration_s: float
@@ -85,19 +90,19 @@ class Window(Struct, frozen=True, kw_only=True):
     timings: dict[str, Tally] = {}
     """Latencies that the workload timed itself."""
     values: dict[str, float] = {}
-    """Counters that the workload kept itself."""
+    """Counters that the workload kept. Those that start with `storebench_` are storebench's."""
     verified_bytes: int = 0
     payload_s: float = 0.0
     """Time in which making and checking data held up a stream, summed over streams."""
     cpu_s: float = 0.0
-    """Without the spinning by which a step ends on time."""
+    """CPU time, without the spinning that makes an emulated step end on time."""
     contention: Contention | None = None
-    """None in a record of 0.1.0, like the next."""
+    """None in a record of 0.1.0."""
     barrier_s: float | None = None
-    """How long the block's own thread waited for other ranks."""
+    """How long the block's own thread waited for other ranks. None in a record of 0.1.0."""
     streams: int = 1
     mean_streams: float | None = None
-    """Over time, since a small file has fewer, and threads may start late. None if not known."""
+    """The mean number of streams over time, since a small file has fewer. None if not known."""
     io_engines: tuple[str, ...] = ()
     """What ran the requests that a queue could take: `io_uring`, `aio` or `threads`."""
     cache: CacheEvidence | None = None
@@ -166,10 +171,11 @@ class HostSample(Struct, frozen=True, kw_only=True):
     network_received_bytes: int
     network_sent_bytes: int
     group_cpu_percent: float | None = None
-    """Of the CPU quota, if there is one."""
+    """The use of the CPU quota, if there is one."""
     group_memory_used_bytes: int | None = None
-    """Under the memory limit, if there is one, like the next."""
+    """The memory in use under the memory limit, if there is one."""
     group_memory_cached_bytes: int | None = None
+    """The page cache under the memory limit, if there is one."""
 
 
 class StorageFacts(Struct, frozen=True, kw_only=True):

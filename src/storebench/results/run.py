@@ -29,7 +29,7 @@ ADVICE = "closing_advice"
 SHARED_AXES = "shared_axes"
 """The fact that names the axes of a sweep along which a phase was not run again."""
 UNUSED_AXES = "unused_axes"
-"""The fact that names those along which it was, although it does not depend on them."""
+"""The fact that names the axes along which a phase was run again, although it ignores them."""
 PAIR_NUMBER = "pair"
 """The fact that says to which pair of runs a phase belongs, from 1."""
 PAIR_BASELINE = "pair_baseline"
@@ -39,7 +39,7 @@ RESHARDED = "resharded"
 ANY_RANKS = "ignores_ranks"
 """The fact that marks a phase which other phases may follow on any number of ranks."""
 CACHED_SHARE, OPEN_ENDED = "cached_share", "open_ended"
-"""The facts that hold those arguments of its `Phase`."""
+"""The facts that hold the arguments of the same names that its `Phase` was given."""
 RESTORED_BYTES = "storebench_restored_bytes"
 """The counter of what a library made of the bytes that it read. Only that can be verified."""
 UNFINISHED = "The phase has not finished: pytest was killed, or is still running."
@@ -53,7 +53,7 @@ class CoreWait(Struct, frozen=True, kw_only=True):
 
     host: str
     share: float
-    """Of its threads' time."""
+    """The share of its threads' time in which they waited for a core."""
     others_s: float = 0.0
     """Its cores' time for work that was not the ranks'. Whole ticks can make it negative."""
     contention: Contention
@@ -64,8 +64,9 @@ class JobWindow(Struct, frozen=True, kw_only=True):
 
     name: str
     stage: str = ""
-    """The job that timed it under `ranks.together`, and below, what else was running."""
+    """Under `ranks.together`, the job that timed the block."""
     mode: str = ""
+    """Under `ranks.together`, what else was running."""
     started_at: datetime | None = None
     duration_s: float | None = None
     """The slowest rank's time."""
@@ -150,7 +151,7 @@ class Conclusion(Struct, frozen=True, kw_only=True):
 
 
 class PhaseRecord(Struct, frozen=True, kw_only=True):
-    """One test: `write` for `test_write`."""
+    """One phase of a run. The phase `write` is the test `test_write`."""
 
     name: str
     status: Status
@@ -160,18 +161,22 @@ class PhaseRecord(Struct, frozen=True, kw_only=True):
     data_id: str | None = None
     """The set of checkpoints, or the dataset, that the phase wrote or read."""
     made: tuple[str, ...] = ()
-    """The id of all data that it made, and below, of all that it found."""
+    """The ids of the data that it made."""
     found: tuple[str, ...] = ()
+    """The ids of the existing data that it used."""
     facts: dict[str, Any] = {}
-    """What the phase found or made, such as the dataset's real number of files."""
+    """What the phase found or made, such as the dataset's real number of files. A phase of paired
+    runs has `pair`, its number, and `pair_baseline`, which marks the old side."""
     windows: tuple[JobWindow, ...] = ()
+    """Its timed blocks."""
     histograms: dict[str, dict[str, Histogram]] = {}
     """Latencies over all ranks and windows, by window name and then as in `JobWindow.latency`."""
     peak_memory_bytes: int | None = None
     """The largest resident size of any rank."""
     reported: dict[str, Score] = {}
+    """The metrics that a workload reported itself."""
     rulings: tuple[Ruling, ...] = ()
-    """On the result as it stood when this phase ended, like the conclusion."""
+    """What the workload's own rules made of the result when this phase ended."""
     conclusion: Conclusion | None = None
 
     @property
@@ -246,12 +251,16 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 class Note(Struct, frozen=True):
-    """What a results folder holds besides results: a refusal, a broken record, runs not read."""
+    """Something in a results folder that is not a result."""
 
     path: str
+    """The folder that the note is about."""
     message: str
+    """What was found there."""
     kind: Literal["refused", "unreadable", "copy", "older"]
-    """Only `unreadable` is damage. A whole record with no figures to read is `refused`."""
+    """`refused` is a command that did not start or has no figures to read, and `copy` is a run that
+    is there twice. `older` says that a saved report leaves out older runs. Only `unreadable` means
+    damage."""
 
 
 class Collection(Struct, frozen=True):

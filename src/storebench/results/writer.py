@@ -1,7 +1,7 @@
 """Writes a run's folder."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +17,9 @@ from storebench.inputs.utf8 import escaped
 from storebench.results import files
 from storebench.results.documents import (
     EPOCH_STATS_SCHEMA,
+    EpochStats,
     Metadata,
+    OfficialMetadata,
     RankOutput,
     Summary,
     TimeSeries,
@@ -118,7 +120,8 @@ class RunWriter:
             labels=run.labels,
         )
         self._save_dlio_config(run)
-        self._write(files.SUMMARY, _beside(summary, job_keys(run) | self._workload.summary(run)))
+        official = {**job_keys(run), **self._workload.summary(run)}
+        self._write(files.SUMMARY, _beside(summary, official))
         self._write(
             files.metadata_name(self.spec.workload, run.stamp),
             _beside(metadata, _official_metadata(run, self._command)),
@@ -132,7 +135,8 @@ class RunWriter:
                 phases = tuple(log.rank_phase(rank) for log in self.phases)
                 output = RankOutput(rank=rank, hostname=host.name, phases=phases)
                 self._write(files.output_name(rank), output, indent=0)
-                stats = {**self._workload.epoch_stats(run, rank), "schema": EPOCH_STATS_SCHEMA}
+                epochs = self._workload.epoch_stats(run, rank)
+                stats = {**epochs, **EpochStats(schema=EPOCH_STATS_SCHEMA)}
                 self._write(files.epoch_stats_name(rank), stats)
         series = TimeSeries(
             start_time=self._started_at,
@@ -169,12 +173,12 @@ def save_refusal(results: str, workload: str, invoked_at: datetime, error: str) 
         write_record(folder / files.metadata_name(workload, folder.name), metadata)
 
 
-def _beside(document: msgspec.Struct, official: dict[str, Any]) -> dict[str, Any]:
+def _beside(document: msgspec.Struct, official: Mapping[str, object]) -> dict[str, Any]:
     ours = msgspec.structs.asdict(document)
     return {"schema": ours["schema"], **official, **ours}
 
 
-def _official_metadata(run: Run, command: str) -> dict[str, Any]:
+def _official_metadata(run: Run, command: str) -> OfficialMetadata:
     runtime = run.ended_at - run.started_at if run.ended_at and run.started_at else None
     return {
         "benchmark_type": run.spec.workload,

@@ -1,4 +1,9 @@
-"""The two files of Hydra's without which mlpstorage 2.0's `reportgen` stops at a run's folder."""
+"""The two files of Hydra's without which mlpstorage 2.0's `reportgen` stops at a run's folder.
+
+They follow its source code, and have not been tried with the program itself. It copies the section
+`workload.storebench` into its own results, which shows who made the run. It lists a workload that
+it does not know as an INVALID data generation, and checks nothing in a single checkpointing run.
+"""
 
 from contextlib import suppress
 from pathlib import Path

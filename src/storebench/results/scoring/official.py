@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
+from storebench.results.documents import BlockTimes, Epoch, OfficialJob
 from storebench.results.machines import machine_memory
 from storebench.results.run import JobWindow, Run
 from storebench.results.scoring.measures import rank_duration_s
@@ -15,7 +15,7 @@ def utc_text(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).isoformat() if moment else None
 
 
-def job_keys(run: Run) -> dict[str, Any]:
+def job_keys(run: Run) -> OfficialJob:
     first = run.hosts[0] if run.hosts else None
     memory_bytes = first.memory_bytes if first else None
     return {
@@ -31,18 +31,18 @@ def job_keys(run: Run) -> dict[str, Any]:
     }
 
 
-def window_entry(window: JobWindow, rank: int) -> dict[str, Any]:
+def window_entry(window: JobWindow, rank: int) -> BlockTimes:
     """One rank's times. Ranks leave a barrier together, so they share the window's start."""
     start, duration_s = window.started_at, rank_duration_s(window, rank)
     end = start + timedelta(seconds=duration_s) if start and duration_s is not None else None
     return {"start": utc_text(start), "end": utc_text(end), "duration": duration_s}
 
 
-def single_epoch(run: Run, entries: Mapping[str, Any]) -> dict[str, Any]:
+def single_epoch(run: Run, entries: Mapping[str, BlockTimes]) -> dict[str, Epoch]:
     return {"1": {"start": utc_text(run.started_at), **entries, "end": utc_text(run.ended_at)}}
 
 
-def window_stats(run: Run, rank: int) -> dict[str, Any]:
+def window_stats(run: Run, rank: int) -> dict[str, Epoch]:
     """The usual content of <rank>_per_epoch_stats.json."""
     seen: Counter[str] = Counter()
     entries = {}

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from storebench.results.documents import OfficialScores
 from storebench.results.run import JobWindow, PhaseRecord, Run
 from storebench.results.scoring import measures
 from storebench.results.scoring.attempt import Attempt, Measurement, Part
@@ -161,12 +162,13 @@ def summary_keys(run: Run) -> dict[str, Any]:
             "checkpoint_size_GB": measures.known([_size_gib(windows[0])])[0],
         }
     cached = any(w.cache and w.cache.state == "cached" for w in run.windows("read"))
-    return {
+    keys: OfficialScores = {
         "metric": metric,
         "potential_caching": [int(cached)] * len(run.hosts),
         "num_files_train": 0,
         "epochs": 0,
     }
+    return dict(keys)
 
 
 def epoch_stats(run: Run, rank: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from storebench.results.documents import DatasetSizing
 from storebench.results.machines import machine_memory
 from storebench.results.run import Run
 from storebench.results.spec import FOR_LIMITS_KEY, Spec
@@ -40,13 +41,14 @@ def sizing_submitted(run: Run) -> dict[str, Any] | None:
     spec = run.spec
     if spec.edition == "2.0" or SIZED_FILES_KEY not in spec.parameters:
         return None
-    return {
+    sized: DatasetSizing = {
         "accelerator": spec.accelerator,
         "accelerators": spec.ranks,
         "host_memory_bytes": machine_memory(run.hosts),
         "files": spec.parameters[SIZED_FILES_KEY],
         "bound": spec.parameters.get(SIZED_BOUND_KEY),
     }
+    return dict(sized)
 
 
 def plan_training(spec: Spec, phases: Collection[str]) -> Plan:

@@ -3,8 +3,9 @@
 from statistics import fmean, pstdev
 from typing import Any
 
+from storebench.results.documents import Epoch, OfficialScores
 from storebench.results.run import Run
-from storebench.results.scoring.measures import known
+from storebench.results.scoring.measures import known, rank_duration_s
 from storebench.results.scoring.official import window_entry
 from storebench.units import GIB, KIB
 from storebench.workloads.training import epochs
@@ -15,7 +16,7 @@ def summary_keys(run: Run) -> dict[str, Any]:
     cached = any(window.cache and window.cache.state == "cached" for window in windows)
     read_bytes = known(window.read_bytes for window in windows)
     per_host_gib = fmean(read_bytes) / len(run.hosts) / GIB if read_bytes and run.hosts else None
-    return {
+    keys: OfficialScores = {
         "metric": {} if run.failed else _metric(run),
         "num_files_train": run.fact("files") or parameters.get("dataset.num_files_train"),
         "num_files_eval": 0,
@@ -24,6 +25,7 @@ def summary_keys(run: Run) -> dict[str, Any]:
         "data_size_per_host_GB": per_host_gib,
         "potential_caching": [int(cached)] * len(run.hosts),
     }
+    return dict(keys)
 
 
 def _metric(run: Run) -> dict[str, Any]:
@@ -49,17 +51,21 @@ def _metric(run: Run) -> dict[str, Any]:
     return metric
 
 
-def epoch_stats(run: Run, rank: int) -> dict[str, Any]:
-    stats: dict[str, dict[str, Any]] = {}
+def epoch_stats(run: Run, rank: int) -> dict[str, Epoch]:
+    stats: dict[str, Epoch] = {}
     for window in (window for phase in run.phases for window in phase.windows):
-        times = window_entry(window, rank)
+        times, duration_s = window_entry(window, rank), rank_duration_s(window, rank)
         if window.name == "epoch":
             # The official file gives a training duration as text, a checkpoint's as a number.
-            if times["duration"] is not None:
-                times["duration"] = f"{times['duration']:.2f}"
-            stats[str(len(stats) + 1)] = times | {"block1": times}
+            times["duration"] = None if duration_s is None else f"{duration_s:.2f}"
+            stats[str(len(stats) + 1)] = {
+                "start": times["start"],
+                "end": times["end"],
+                "duration": times["duration"],
+                "block1": times,
+            }
         elif window.name == "checkpoint" and stats:
-            size_gib, duration_s = (window.written_bytes or 0) / GIB, times["duration"]
-            rate = size_gib / duration_s if duration_s else None
-            stats[str(len(stats))]["save_ckpt1"] = times | {"throughput": rate}
+            size_gib = (window.written_bytes or 0) / GIB
+            times["throughput"] = size_gib / duration_s if duration_s else None
+            stats[str(len(stats))]["save_ckpt1"] = times
     return stats
