@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from manual import commands, metrics, options, parameters, rules
+from manual import commands, metrics, options, parameters, rules, schemas
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"
@@ -13,9 +13,11 @@ PAGES = {
     "reference/parameters.md": parameters.page,
     "reference/metrics.md": metrics.page,
     "reference/rules.md": rules.page,
+    "reference/schemas.md": schemas.page,
 }
 """Each function yields the blocks of its page: headings, paragraphs and tables."""
 
 
 def generated() -> dict[str, str]:
-    return {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
+    pages = {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
+    return pages | schemas.files()

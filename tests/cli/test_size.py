@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from schemas import check_document
 from storebench.cli.main import main
 from storebench.reports.report import build_report
 
@@ -22,7 +23,9 @@ def size(capsys, tmp_path, monkeypatch):
         assert all(len(line) <= 80 or "/tmp" in line for line in answer.text.splitlines())
         assert not re.search(r"\de[+-]\d|\b(nan|inf|None)\b", answer.text)
         assert main(["size", *words.split(), "--format=json"]) == 0
-        return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+        document = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+        check_document(document)
+        return document
 
     return answer
 

@@ -5,6 +5,7 @@ import json
 import shlex
 
 from product import Product
+from schemas import check_document
 
 from .command import storebench
 
@@ -35,7 +36,9 @@ class Case:
         done = storebench(*self._words(query)[1:], folder=self.folder)
         assert done.stdout, f"{query}\n{done.stderr}"
         if done.stdout.startswith("{"):
-            return {"exit_code": done.returncode, "answer": json.loads(done.stdout)}
+            answer = json.loads(done.stdout)
+            check_document(answer, query)
+            return {"exit_code": done.returncode, "answer": answer}
         rows = list(csv.DictReader(done.stdout.splitlines()))
         return {"exit_code": done.returncode, "answer": rows}
 

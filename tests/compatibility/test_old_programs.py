@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from schemas import check_folder
+
 from .command import storebench
 from .keys import benchmark_keys_of, keys_of, lost_keys
 from .release import RELEASES, each_case, extended_unless
@@ -19,6 +21,7 @@ def test_a_case_runs_today_with_all_its_keys_and_has_its_old_run_as_a_baseline(
 ):
     case = empty(release, name)
     case.run_steps()
+    assert "metadata" in check_folder(case.folder)
     assert list(lost_keys(release.load("keys")[name], keys_of(case))) == []
     recorded = stored(release, name)
     assert list(lost_keys(benchmark_keys_of(recorded), benchmark_keys_of(case))) == []

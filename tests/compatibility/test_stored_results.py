@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from schemas import check_folder
+
 from .command import storebench
 from .figures import changes, figures_of
 from .keys import documents_in
@@ -38,6 +40,12 @@ def test_a_release_has_kept_every_format(release, tmp_path):
     documents += [a["answer"] for case in release.load("figures").values() for a in case.values()]
     schemas = {document["schema"] for document in documents if "schema" in document}
     assert {s.removeprefix("storebench-").partition("/")[0] for s in schemas} >= NAMED_FORMATS
+
+
+@each_release
+def test_the_published_schemas_accept_a_releases_records(release, tmp_path):
+    release.unpack(tmp_path, *release.load("cases"))
+    assert check_folder(tmp_path) >= NAMED_FORMATS - {"comparison", "trace-stats"}
 
 
 @pytest.mark.parametrize(("release", "name"), each_case(), ids=str)

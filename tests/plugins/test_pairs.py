@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from product import TINY, counts, wait_for
+from schemas import check_folder
 from tiny_runs import TINY_OPTIONS, tiny
 
 
@@ -32,6 +33,7 @@ def test_pairs_report_the_ratio_and_its_cause_and_exit_0(product):
     assert "/old?" in check["baseline_storage"]
     assert "fsync takes" in " ".join(done.stdout.split())
     assert product.report()["pairs"]["checks"] == [check]
+    assert {"comparison", "report"} <= check_folder(product.results)
     assert "Paired runs" in (product.results / "report.html").read_text()
     order = ["/old" in run["spec"]["storage"] for run in product.records("*_metadata.json")]
     assert sorted(zip(order[::2], order[1::2], strict=True)) == [

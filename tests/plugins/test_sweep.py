@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from product import QUICK_TRAINING, TINY, counts, wait_for
+from schemas import check_folder
 
 OWN = """
     import os, time
@@ -119,6 +120,7 @@ def test_points_take_turns_on_data_that_is_made_once(product, own):
     (curve,) = report["curves"]
     assert (scores(curve), curve["best"], curve["knee"]) == ({1: 1, 2: 2, 4: 2}, 2, 2)
     assert [point["spread"] for point in curve["points"]] == [0, 0, 0]
+    assert {"folder", "report"} <= check_folder(product.folder)
     assert [r["parameters"]["depth"] for r in report["results"]] == [1, 2, 4, 1, 2, 4]
     assert "not clearly better than at 4" in done.stdout
     table = product.cli("report", product.results, "--format=csv").stdout

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from json_damage import changed, load, places
 from official_runs import at, checkpoint_run, edit, split_run, training_set
+from schemas import check_document
 from storebench.reports.formats.json_document import render_json
 from storebench.reports.formats.table import render_table
 from storebench.reports.report import build_report
@@ -180,4 +181,4 @@ def test_any_value_in_any_place_gives_a_report(samples, data):
         report = build_report([root])
     assert report.results
     assert render_table(report)
-    assert json.loads(render_json(report))
+    check_document(json.loads(render_json(report)))

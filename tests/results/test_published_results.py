@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from schemas import check_document
+from storebench.reports.formats.json_document import render_json
 from storebench.reports.formats.table import render_table
 from storebench.reports.report import build_report
 from storebench.reports.submission.validation import validate
@@ -48,7 +50,9 @@ def test_a_published_case_gives_its_counts_scores_and_verdict(case):
     facts = json.loads((PUBLISHED / "expected.json").read_text())[case]
     system = facts.pop("path").split("/")[3]
     expected = {name: entry["value"] for name, entry in facts.items()}
-    (result,) = build_report([PUBLISHED / case]).results
+    report = build_report([PUBLISHED / case])
+    check_document(json.loads(render_json(report)))
+    (result,) = report.results
     spec = result.spec
     assert [f"v{spec.edition}", spec.workload, spec.model, spec.ranks, result.hosts] == [
         expected[name] for name in ("edition", "benchmark", "model", "processes", "hosts")

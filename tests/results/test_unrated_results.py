@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from product import SHARED
+from schemas import check_document
 from storebench.cli.main import main
 from storebench.reports.formats import FORMATS
 from storebench.reports.gate.compare import compare
@@ -29,6 +30,7 @@ needs_published = pytest.mark.skipif(not PUBLISHED.is_dir(), reason="they are no
 def only_result(folder):
     report = build_report([folder])
     assert not report.notes
+    check_document(json.loads(FORMATS["json"].render(report)))
     (result,) = report.results
     return result
 

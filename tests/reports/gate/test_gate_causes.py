@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from edited_runs import finding_of, report_of, result_of, with_spec
 from made_up_runs import made_up
+from schemas import check_document
 from storebench.reports.breakdown import breakdown
 from storebench.reports.gate.compare import compare, compare_pairs
 from storebench.reports.gate.policy import Policy
@@ -34,7 +35,9 @@ def gate(old, new):
 
 
 def cause_of(old, new):
-    (check,) = gate(old, new).checks
+    comparison = gate(old, new)
+    check_document(json.loads(render_comparison(comparison, "json")))
+    (check,) = comparison.checks
     assert check.outcome == "regressed"
     assert check.message.endswith(check.cause.message)
     return check.cause

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from edited_runs import failing, renamed, report_of, with_spec, with_windows
+from schemas import check_document
 from storebench.cli.main import main
 from storebench.reports.gate.baseline import precheck
 from storebench.reports.gate.compare import compare
@@ -84,6 +85,7 @@ def test_unfit_runs_are_not_compared(old):
     write, read = new = later(old)
     cached = with_windows(read, cache=CacheEvidence(state="cached"))
     assert outcomes(gate(old, [write, cached])) == ["unchanged", "cache-mismatch"]
+    check_document(json.loads(render_comparison(gate(old, [write, cached]), "json")))
     assert outcomes(gate([failing(old[0])], [write])) == ["no-baseline"]
     assert outcomes(gate(old, [failing(write)])) == ["not-measured"]
     assert outcomes(gate(old, [])) == ["not-measured"]
