@@ -13,6 +13,7 @@ from manual import (
     presets,
     replay_calls,
     rules,
+    schemas,
     sizing,
     training_models,
 )
@@ -33,9 +34,11 @@ PAGES = {
     "reference/sizing-warnings.md": sizing.page,
     "reference/replay-calls.md": replay_calls.page,
     "reference/api.md": api.page,
+    "reference/schemas.md": schemas.page,
 }
 """Each function yields the blocks of its page: headings, paragraphs and tables."""
 
 
 def generated() -> dict[str, str]:
-    return {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
+    pages = {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
+    return pages | schemas.files()

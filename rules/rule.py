@@ -13,9 +13,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     """What a rule found. Make one with `checked`, `warned` or `unchecked`."""
 
     rule: str = ""
+    """The id of the rule."""
     outcome: Mark
+    """Whether the rule was met. It is `unchecked` if the records lack the evidence."""
     message: str
+    """What was seen."""
     advice: str = ""
+    """What to do about it, if anything."""
     reference: str = ""
     """The section of the edition's published rules; empty for storebench's own checks."""
     allows: Verdict = "CLOSED"
