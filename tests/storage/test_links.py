@@ -210,3 +210,19 @@ def test_reads_are_judged_by_the_mounts_that_their_links_lead_to(
         judged = backend.judge_cache(CacheEvidence(evicted_bytes=1, resident_bytes=0), 1)
     assert judged.state == state
     assert said in judged.reason
+
+
+def test_a_place_of_several_levels_is_guarded_and_cleaned_but_not_through_a_link(tmp_path):
+    storage, pool = tmp_path / "storage", tmp_path / "pool"
+    backend = open_backend(str(storage))
+    Storage(backend).write("m/raw/new/2", b"mine")
+    with pytest.raises(StorageError, match="m/raw/new/2 was not made by storebench"):
+        Area(backend, "m", is_own_file).claim(places=["raw/new"], pattern="[12]")
+    Area(backend, "m", is_own_file).claim(places=["raw/new"], pattern="1")
+    Storage(backend, folder="m").write_payload("raw/new/1", 5000)
+    (storage / "m/raw").rename(pool)
+    (storage / "m/raw").symlink_to(pool)
+    assert main(["clean", str(storage)]) == 0
+    assert len(contents(pool)) == 2
+    assert main(["clean", str(storage), "--follow-links"]) == 0
+    assert contents(pool) == {pool / "new/2": b"mine"}

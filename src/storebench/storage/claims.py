@@ -60,11 +60,13 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
 
     def matcher(self) -> Callable[[str], bool]:
         places, names = set(self.places), set(self.names)
+        nested = [f"{place}/" for place in places if "/" in place]
         fits = re.compile(self.pattern or "(?!)", re.DOTALL).fullmatch
 
         def is_claimed(name: str) -> bool:
             place, _, rest = name.partition("/")
             candidates = [rest] * (place in places) + [name] * ("" in places)
+            candidates += [name.removeprefix(each) for each in nested if name.startswith(each)]
             return name not in OWN_NAMES and any(n in names or fits(n) for n in candidates)
 
         return is_claimed

@@ -35,12 +35,14 @@ def visible_files(
 
 
 def links_on_the_way(backend: Backend, folder: str, places: Iterable[str]) -> tuple[str, ...]:
-    """The places that are links, and `.` if the folder is one, or a parent in the storage."""
+    """The links at or above the places. `.` stands for one at or above the folder itself."""
     if not os.path.isabs(backend.location):
         return ()
     parts, found = PurePosixPath(folder).parts, []
     steps = {"/".join(parts[:count]): "." for count in range(1, len(parts) + 1)}
-    for name, called in (steps | {os.path.join(folder, p): p for p in places if p}).items():
+    for place in map(PurePosixPath, places):
+        steps |= {os.path.join(folder, each): str(each) for each in (place, *place.parents)[:-1]}
+    for name, called in steps.items():
         headway.note()
         if os.path.islink(path_of(backend, name)):
             found.append(called)
