@@ -95,7 +95,8 @@ def test_a_suite_that_needs_what_is_missing_is_refused_before_it_writes(
 def test_direct_io_that_needs_a_truncate_fails_in_doctor_too(mounts):
     point = mounts.limited("truncate=ENOSYS")
     assert doctor(mounts, point)[1]["direct I/O"] == "warn"
-    assert checkpoint(mounts, point, "--sb-direct").returncode == 1
+    said = refused(mounts.product, checkpoint(mounts, point, "--sb-direct"))
+    assert "the mount cannot truncate the file" in said
 
 
 def test_a_lock_that_fails_on_close_costs_no_traceback(mounts):

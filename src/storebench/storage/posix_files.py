@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 from storebench.errors import StorageError
 from storebench.storage import buffers, devices, ledger
-from storebench.storage.faults import NOT_OFFERED, NoSync
+from storebench.storage.faults import NOT_OFFERED, NoSync, Refusal
 from storebench.storage.mounts import nearest_existing
 
 _SMALLEST_BLOCK_BYTES = 4096
 _BOUNCE_BYTES = 8 << 20
+_NO_TRUNCATE = (
+    "direct I/O pads a file's last block, and the mount cannot truncate the file to its true size",
+    "Leave out --sb-direct, or add `-o sb_direct=false` if the workload uses it by default.",
+)
 
 
 def direct_alignment_bytes(location: str) -> int:
@@ -165,7 +169,12 @@ class DirectSink(FileSink):
         with self._lock:
             if self._is_padded:
                 self._is_padded = False
-                os.ftruncate(self._descriptor, self._end)
+                try:
+                    os.ftruncate(self._descriptor, self._end)
+                except OSError as error:
+                    if error.errno in (errno.EPERM, *NOT_OFFERED):
+                        raise Refusal(error.errno, *_NO_TRUNCATE) from error
+                    raise
 
 
 class BareFile(NamedTuple):
