@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 from storebench.storage import headway
 from storebench.storage.faults import Refusal
 from storebench.storage.objects.answers import HttpAnswer
-from storebench.storage.objects.client import Client
+from storebench.storage.objects.requester import Requester
 
 MAX_BLOCK_BYTES = 4000 << 20
 
@@ -24,23 +24,23 @@ _STOPGAP = "x-ms-meta-storebench"
 
 
 class BlobApi:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, requester: Requester) -> None:
+        self._requester = requester
 
     def keys(self, prefix: str) -> Iterator[str]:
         return (key for key, _ in self._blobs({"prefix": prefix}))
 
     def copy(self, key: str, new_key: str, size_bytes: int) -> None:
         """Azure may answer before it has copied, and removing the source would end the copy."""
-        source = self._client.account.url_of(key)
-        answer = self._client.request(
+        source = self._requester.account.url_of(key)
+        answer = self._requester.request(
             "PUT", new_key, None, {"x-ms-copy-source": source}, accept=(409,)
         )
         if answer.status == 409:  # An earlier try may have begun it, and its answer been lost.
-            found = self._client.request("HEAD", new_key, accept=(404,))
+            found = self._requester.request("HEAD", new_key, accept=(404,))
             began = unquote(found.headers.get("x-ms-copy-source", "").partition("?")[0])
             if answer.code != "PendingCopyOperation" or began != unquote(source):
-                raise answer.refusal(self._client.account.place.cloud)
+                raise answer.refusal(self._requester.account.place.cloud)
             answer = found
         answer = self._wait_for_copy(new_key, answer)
         if answer.headers.get("x-ms-copy-status") != "success":
@@ -48,7 +48,7 @@ class BlobApi:
             raise Refusal(errno.EIO, "the server did not finish its copy", "Run again.")
 
     def begin_upload(self, key: str) -> "BlockUpload":
-        return BlockUpload(self._client, key)
+        return BlockUpload(self._requester, key)
 
     def sweep(self, prefix: str, is_ours: Callable[[str], bool]) -> int:
         unfinished = [
@@ -56,7 +56,7 @@ class BlobApi:
             for key, blob in self._blobs({"prefix": prefix, "include": "uncommittedblobs"})
             if blob.findtext("Properties/Content-Length", "0") == "0" and is_ours(key)
         ]
-        return sum(_discard_blocks(self._client, key) for key in unfinished)
+        return sum(_discard_blocks(self._requester, key) for key in unfinished)
 
     def _wait_for_copy(self, key: str, answer: HttpAnswer) -> HttpAnswer:
         """The last answer, once the copy has ended or stands still."""
@@ -65,10 +65,10 @@ class BlobApi:
             if progress != (progress := answer.headers.get("x-ms-copy-progress")):
                 moved_s = time.monotonic()
                 headway.note()
-            if time.monotonic() - moved_s > 4 * self._client.timeout_s:
+            if time.monotonic() - moved_s > 4 * self._requester.timeout_s:
                 break
             time.sleep(_POLL_S)
-            answer = self._client.request("HEAD", key)
+            answer = self._requester.request("HEAD", key)
         return answer
 
     def _discard_copy(self, key: str, answer: HttpAnswer) -> None:
@@ -76,12 +76,12 @@ class BlobApi:
         if copy_id := answer.headers.get("x-ms-copy-id"):
             with suppress(OSError):
                 query, action = {"comp": "copy", "copyid": copy_id}, {"x-ms-copy-action": "abort"}
-                self._client.request("PUT", key, query, action, accept=(409,))
-                self._client.request("DELETE", key)
+                self._requester.request("PUT", key, query, action, accept=(409,))
+                self._requester.request("DELETE", key)
 
     def _blobs(self, query: dict[str, str]) -> Iterator[tuple[str, Element]]:
         query = {"restype": "container", "comp": "list"} | {k: v for k, v in query.items() if v}
-        for page in self._client.pages(query, {"marker": "NextMarker"}):
+        for page in self._requester.pages(query, {"marker": "NextMarker"}):
             for blob in page.iterfind("Blobs/Blob"):
                 key = blob.findtext("Name", "")
                 is_folder = blob.findtext("Properties/ResourceType") == "directory"
@@ -93,8 +93,8 @@ class BlobApi:
 class BlockUpload:
     """No request starts such an upload: the blocks wait under the blob's name."""
 
-    def __init__(self, client: Client, key: str) -> None:
-        self._client, self._key = client, key
+    def __init__(self, requester: Requester, key: str) -> None:
+        self._requester, self._key = requester, key
         self._mark = os.urandom(8).hex()
         self._ids: dict[tuple[int, int], str] = {}
 
@@ -103,16 +103,16 @@ class BlockUpload:
             # The ids of one blob must all have the same length.
             block_id = b64encode(f"{self._mark}{number:05}{index:03}".encode()).decode()
             query, block = {"comp": "block", "blockid": block_id}, data[start:][:MAX_BLOCK_BYTES]
-            self._client.request("PUT", self._key, query, body=block)
+            self._requester.request("PUT", self._key, query, body=block)
             self._ids[number, index] = block_id
 
     def complete(self) -> None:
         body = _block_list(each for _, each in sorted(self._ids.items()))
-        self._client.request("PUT", self._key, _COMMIT, body=body)
+        self._requester.request("PUT", self._key, _COMMIT, body=body)
 
     def abort(self) -> None:
         with suppress(OSError):
-            _discard_blocks(self._client, self._key, hurried=True)
+            _discard_blocks(self._requester, self._key, hurried=True)
 
 
 def _block_list(ids: Iterable[str]) -> bytes:
@@ -120,9 +120,9 @@ def _block_list(ids: Iterable[str]) -> bytes:
     return f'<?xml version="1.0" encoding="utf-8"?><BlockList>{blocks}</BlockList>'.encode()
 
 
-def _discard_blocks(client: Client, key: str, hurried: bool = False) -> bool:
+def _discard_blocks(requester: Requester, key: str, hurried: bool = False) -> bool:
     """Commit none of them, then delete that. A blob that exists is left alone, with its blocks."""
-    request = partial(client.request, key=key, hurried=hurried)
+    request = partial(requester.request, key=key, hurried=hurried)
     only_new = {"If-None-Match": "*", _STOPGAP: "stopgap"}
     blob = request("PUT", query=_COMMIT, headers=only_new, body=_block_list([]), accept=(409, 412))
     headway.note()

@@ -20,6 +20,7 @@ from storebench.storage.objects.lease import lease
 from storebench.storage.objects.location import Location
 from storebench.storage.objects.lost_time import retry_recorder
 from storebench.storage.objects.parts import PART_BYTES
+from storebench.storage.objects.requester import Requester
 from storebench.storage.objects.upload import Upload
 from storebench.storage.s3_access import S3Access
 
@@ -34,12 +35,12 @@ class ObjectBackend:
         place: Location,
         rank: int,
         account_type: Callable[[Location, int], Account],
-        api_type: Callable[[Client], Api],
+        api_type: Callable[[Requester], Api],
     ) -> None:
         self.location, self._place, self._prefix = place.url, place, place.prefix
         self._account_type, self._api_type = account_type, api_type
         self._client = Client(account_type(place, rank))
-        self._api = api_type(self._client)
+        self._api = api_type(self._client.requester)
         self._unfinished: set[Upload] = set()
         self._unreachable: dict[int, OSError] = {}
 
@@ -115,20 +116,20 @@ class ObjectBackend:
         return swept
 
     def lock(self) -> AbstractContextManager[object]:
-        return lease(self._client, self._prefix + LOCK_NAME, self.location)
+        return lease(self._client.requester, self._prefix + LOCK_NAME, self.location)
 
     def _other_apis(self) -> Iterator[Api]:
         """No rank may need an endpoint, so one that is down gets a single, brief try."""
         for rank in range(1, len(self._place.endpoints)):
             if rank in self._unreachable:
                 continue
-            client = Client(self._account_type(self._place, rank))
+            other = Requester(self._account_type(self._place, rank))
             try:
-                client.request("HEAD", self._prefix + LOCK_NAME, accept=range(600), hurried=True)
+                other.request("HEAD", other.lock_key, accept=range(600), hurried=True)
             except OSError as fault:
                 self._unreachable[rank] = fault
             else:
-                yield self._api_type(client)
+                yield self._api_type(other)
 
     def _key(self, name: str) -> str:
         path = f"/{name}/"

@@ -7,7 +7,7 @@ from functools import partial
 from storebench.storage.locks.hold import Hold, holding
 from storebench.storage.locks.holder import Holder
 from storebench.storage.objects.answers import HttpAnswer, wrong_address
-from storebench.storage.objects.client import Client
+from storebench.storage.objects.requester import Requester
 
 RENEW_S = 10
 EXPIRY_S = 60
@@ -16,13 +16,13 @@ _CONTESTED = (404, 409, 412, 501)
 """Another run was quicker to write or remove it, or (501) the server has no conditional writes."""
 
 
-def lease(client: Client, key: str, location: str) -> AbstractContextManager[Hold]:
-    return holding(_Lease(client, key, location), location, RENEW_S)
+def lease(requester: Requester, key: str, location: str) -> AbstractContextManager[Hold]:
+    return holding(_Lease(requester, key, location), location, RENEW_S)
 
 
 class _Lease:
-    def __init__(self, client: Client, key: str, location: str) -> None:
-        self._client, self._key, self._location = client, key, location
+    def __init__(self, requester: Requester, key: str, location: str) -> None:
+        self._requester, self._key, self._location = requester, key, location
         self._me = Holder.of_this_command()
         self._text = self._me.encode()
         self._seen: HttpAnswer | None = None
@@ -41,7 +41,7 @@ class _Lease:
 
     def is_mine(self) -> bool:
         try:
-            self._seen = self._client.request("GET", self._key)
+            self._seen = self._requester.request("GET", self._key)
         except FileNotFoundError:
             self._seen = None
         return self._seen is not None and self._seen.body == self._text
@@ -51,15 +51,15 @@ class _Lease:
 
     def release(self) -> None:
         if self.is_mine():
-            self._client.request("DELETE", self._key, accept=(404,))
+            self._requester.request("DELETE", self._key, accept=(404,))
 
     def _put(self) -> bool:
         """Write the lease, unless it has changed since it was last seen."""
-        put = partial(self._client.request, "PUT", self._key, None, body=self._text)
-        for condition in self._client.account.lock_headers(self._seen):
+        put = partial(self._requester.request, "PUT", self._key, None, body=self._text)
+        for condition in self._requester.account.lock_headers(self._seen):
             status = put(condition, accept=_CONTESTED).status
             if status == 404 and not self._seen:
-                raise wrong_address(self._client.account.place.cloud)
+                raise wrong_address(self._requester.account.place.cloud)
             if status == 501:
                 status = put().status
             if status < 300:

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote_plus
 
 from storebench.storage import headway
 from storebench.storage.objects.account import is_within
-from storebench.storage.objects.client import Client
 from storebench.storage.objects.multipart import Multipart
 from storebench.storage.objects.parts import part_bytes_for
+from storebench.storage.objects.requester import Requester
 
 COPY_BYTES = 256 << 20
 """Far below the 5 GiB that one request to S3 may copy, so that each ends within the timeout."""
@@ -18,14 +18,14 @@ _UPLOAD_MARKERS = {"key-marker": "NextKeyMarker", "upload-id-marker": "NextUploa
 
 
 class S3Api:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._is_google = client.account.place.scheme == "gs"
+    def __init__(self, requester: Requester) -> None:
+        self._requester = requester
+        self._is_google = requester.account.place.scheme == "gs"
         self._vendor = "goog" if self._is_google else "amz"
 
     def keys(self, prefix: str) -> Iterator[str]:
         query = {"list-type": "2", "prefix": prefix, "encoding-type": "url"}
-        for page in self._client.pages(query, {"continuation-token": "NextContinuationToken"}):
+        for page in self._requester.pages(query, {"continuation-token": "NextContinuationToken"}):
             is_encoded = page.findtext("{*}EncodingType") == "url"
             for entry in page.iterfind("{*}Contents/{*}Key"):
                 key = unquote_plus(entry.text or "") if is_encoded else entry.text or ""
@@ -33,10 +33,10 @@ class S3Api:
                     yield key
 
     def copy(self, key: str, new_key: str, size_bytes: int) -> None:
-        path = quote(os.fsencode(f"/{self._client.account.place.bucket}/{key}"))
+        path = quote(os.fsencode(f"/{self._requester.account.place.bucket}/{key}"))
         source = {f"x-{self._vendor}-copy-source": path}
         if size_bytes <= COPY_BYTES or self._is_google:  # Google copies any size, and no parts.
-            self._client.request("PUT", new_key, None, source).field("ETag")
+            self._requester.request("PUT", new_key, None, source).field("ETag")
             return
         step = max(COPY_BYTES, part_bytes_for(size_bytes))
         multipart = self.begin_upload(new_key)
@@ -50,19 +50,19 @@ class S3Api:
             raise
 
     def begin_upload(self, key: str) -> Multipart:
-        return Multipart(self._client, key, self._vendor)
+        return Multipart(self._requester, key, self._vendor)
 
     def sweep(self, prefix: str, is_ours: Callable[[str], bool]) -> int:
         uploads = self._uploads(prefix)
         # MinIO takes a prefix for a whole key, but lists every upload when it is given none.
-        is_cloud = is_within(self._client.account.bucket_url, r".+\.(amazonaws|googleapis)\.com")
+        is_cloud = is_within(self._requester.account.bucket_url, r".+\.(amazonaws|googleapis)\.com")
         if prefix and not uploads and not is_cloud:
             with suppress(OSError):
                 uploads = self._uploads("")
         # With no id, the request would delete the object itself.
         ours = [(key, id_) for key, id_ in uploads if id_ and is_ours(key)]
         for key, upload_id in ours:
-            self._client.request("DELETE", key, {"uploadId": upload_id}, accept=(404,))
+            self._requester.request("DELETE", key, {"uploadId": upload_id}, accept=(404,))
             headway.note()
         return len(ours)
 
@@ -70,6 +70,6 @@ class S3Api:
         query = {"uploads": "", "prefix": prefix} if prefix else {"uploads": ""}
         return [
             (upload.findtext("{*}Key", ""), upload.findtext("{*}UploadId", ""))
-            for page in self._client.pages(query, _UPLOAD_MARKERS)
+            for page in self._requester.pages(query, _UPLOAD_MARKERS)
             for upload in page.iterfind("{*}Upload")
         ]

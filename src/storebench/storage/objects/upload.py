@@ -88,7 +88,7 @@ class Upload:
             return
         if self._was_stored:
             with suppress(OSError):
-                self._client.request("DELETE", self._key, hurried=True)
+                self._client.requester.request("DELETE", self._key, hurried=True)
         if self._multipart and not self._is_stored:
             wait(list(self._sent.values()), timeout=1)  # A part in flight can outlive an abort.
             self._multipart.abort()
