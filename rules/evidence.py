@@ -45,7 +45,7 @@ def run_completed(attempt: Attempt) -> Finding:
 
 @rule("files-intact")
 def files_intact(attempt: Attempt) -> Finding:
-    """No result file is missing or unreadable, or has lost a key."""
+    """Every result file is present and readable, and has all its keys."""
     problems = [problem for run in attempt.runs for problem in run.problems]
     partial = [run for run in attempt.runs if run.omissions]
     if partial and not problems:
@@ -61,9 +61,14 @@ def files_intact(attempt: Attempt) -> Finding:
     return failed("; ".join(problems[:5]) + more, "Restore the files, or run again.")
 
 
-@rule("bytes-counted")
+@rule(
+    "bytes-counted",
+    reason="Where a library opens files by itself, the bytes come from the process's I/O "
+    "counters. That draws a warning, because those also count other files and unsynced "
+    "writes.",
+)
 def bytes_counted(attempt: Attempt) -> Finding | None:
-    """Bytes that a library moved by itself come from the process's counters, and draw a warning."""
+    """storebench itself counted every byte that was moved."""
     if not (windows := [window for window in attempt.windows() if window.unmetered]):
         return None
     said: dict[str, dict[str, None]] = {}
@@ -93,9 +98,12 @@ def _reads(attempt: Attempt) -> list[JobWindow]:
     return [w for w in attempt.windows() if w.read_bytes or w.cache]
 
 
-@rule("data-verified")
+@rule(
+    "data-verified",
+    reason="Checking less draws a warning, because damage to the rest would go unseen.",
+)
 def data_verified(attempt: Attempt) -> Finding | None:
-    """Every byte read was compared with what was written; less draws a warning."""
+    """Every byte that was read was compared with what was written."""
     reads = _reads(attempt)
     if not reads:
         return None
@@ -128,16 +136,19 @@ def worst_cache(attempt: Attempt) -> CacheEvidence | None:
     return min(evidence, key=lambda cache: order.index(cache.state), default=None)
 
 
-@rule("cache-state")
+@rule(
+    "cache-state",
+    reason="Cached reads draw a warning. Without proof either way, the rule is left unchecked.",
+)
 def cache_state(attempt: Attempt) -> Finding | None:
-    """Reads came from the storage, not the client's page cache; cached reads draw a warning."""
+    """The reads were cold: they came from the storage, and not from the client's memory."""
     cache = worst_cache(attempt)
     if cache is None:
         return None
     message = f"{cache.state}: {cache.reason}" if cache.reason else cache.state
     if cache.state == "cached":
         return warned(message, "The read rate may be that of the client's memory.")
-    return passed(message) if cache.state == "cold" else unchecked(message)
+    return passed(message) if cache.state == "cold" else unchecked(f"the cache state is {message}")
 
 
 def request_share(windows: Iterable[JobWindow]) -> float | None:
@@ -147,9 +158,15 @@ def request_share(windows: Iterable[JobWindow]) -> float | None:
     return sum(s for kind, s in parts if kind not in (DATA, OTHER)) / whole_s if whole_s else None
 
 
-@rule("client-cpu")
+@rule(
+    "client-cpu",
+    reason="A warning says that the client was *starved* if the slowest rank waited for a core "
+    "for 10% of its time, while other work took 40% of the cores, a hypervisor took 10%, "
+    "or a CPU quota throttled it. Such windows must fill a third of the time of the "
+    "windows with that name.",
+)
 def client_cpu(attempt: Attempt) -> Finding | None:
-    """The client's CPU was not the limit, nor taken by other work; either draws a warning."""
+    """The client's CPU did not limit the figures, and other work did not take it."""
     windows = attempt.windows()
     if not windows:
         return None
@@ -168,31 +185,40 @@ def client_cpu(attempt: Attempt) -> Finding | None:
     return passed("the client's CPU was not the limit")
 
 
-@rule("io-engine")
+@rule(
+    "io-engine",
+    reason="It does not prove that requests overlapped.",
+)
 def io_engine(attempt: Attempt) -> Finding | None:
-    """Names the I/O engine that ran: io_uring, Linux AIO or threads."""
+    """The finding names the I/O engine that ran: io_uring, Linux AIO or threads."""
     engines = io_engines(attempt.windows())
     return passed(f"I/O engine: {' and '.join(engines)}") if engines else None
 
 
-@rule("host-limits")
+@rule(
+    "host-limits",
+    reason="Hosts that share a machine draw a warning, because they also share its page cache.",
+)
 def host_limits(attempt: Attempt) -> Finding | None:
-    """The hosts' CPU and memory limits are named; hosts that share a machine draw a warning."""
+    """The finding names any CPU or memory limit on the hosts."""
     limits, sharing = limits_text(attempt.lead.hosts), sharing_text(attempt.lead.hosts)
     if sharing:
         return warned("; ".join(filter(None, (sharing, limits))), SHARED_MACHINE)
     return passed(limits) if limits else None
 
 
-@rule("retries")
+@rule(
+    "retries",
+    reason="A retry draws a warning, because rates include the time that it lost.",
+)
 def retries(attempt: Attempt) -> Finding | None:
-    """Requests that failed and were sent again draw a warning."""
+    """No request to an object store failed and had to be sent again."""
     count = sum(window.requests.get("retry", 0) for window in attempt.windows())
     if not count:
         return None
     losses = [window.latency["retry"] for window in attempt.windows() if "retry" in window.latency]
     longest_ms = max((loss.max_ms for loss in losses), default=0)
-    cost = f", which lost up to {format_seconds(longest_ms / 1000)} a try" if longest_ms else ""
+    cost = f", which lost up to {format_seconds(longest_ms / 1000)} each" if longest_ms else ""
     return warned(
         f"{count_of(count, 'request')} failed and had to be retried{cost}",
         "Rates include that time, and the latencies of single requests do not. "
@@ -202,13 +228,16 @@ def retries(attempt: Attempt) -> Finding | None:
 
 @rule("scored")
 def scored(attempt: Attempt) -> Finding | None:
-    """The workload's own code could join and measure the result."""
+    """The workload's code worked out the result's metrics without an error."""
     return failed(attempt.fault, "Correct it, and run again.") if attempt.fault else None
 
 
-@rule("same-job")
+@rule(
+    "same-job",
+    reason="A difference draws a warning, because the figures then describe different jobs.",
+)
 def same_job(attempt: Attempt) -> Finding | None:
-    """Phases that ran with other ranks, scale or direct I/O than the result's draw a warning."""
+    """All phases of the result ran with the same number of ranks, scale and I/O mode."""
     said, is_trial, lead = [], False, _job(attempt.spec)
     for part in attempt.parts:
         own = _job(part.run.spec)
@@ -231,9 +260,12 @@ def _job(spec: Spec) -> tuple[str, ...]:
     return count_of(spec.ranks, "rank"), f"scale {plain(spec.scale)}", f"{mode} I/O", client
 
 
-@rule("shared-client")
+@rule(
+    "shared-client",
+    reason="Cases that run side by side under `pytest -n` compete for it, so they are only trials.",
+)
 def shared_client(attempt: Attempt) -> Finding | None:
-    """A run under pytest-xdist competed with others for the client, so it is only a trial."""
+    """The run had the client to itself."""
     if not any(run.spec.shared_client for run in attempt.runs):
         return None
     return warned("other cases shared the client and the storage", "Run without -n.", "TRIAL")

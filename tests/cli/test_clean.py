@@ -34,7 +34,10 @@ def test_a_users_file_put_where_a_killed_run_was_to_write_is_kept(product):
     assert f"{mine} was not made by storebench" in again.output
     cleaned = product.cli("clean")
     assert cleaned.returncode == 0, cleaned.output
-    assert f"Kept 1 file that storebench cannot show it made, such as {mine}" in cleaned.stdout
+    assert (
+        f"Kept 1 file that storebench does not recognise as its own, such as {mine}"
+        in cleaned.stdout
+    )
     assert set(product.storage.rglob("*")) == {mine, *mine.parents[:2]}
     assert mine.read_text() == "my own weights"
 

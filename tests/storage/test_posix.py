@@ -49,7 +49,7 @@ def test_locations_are_normalised(monkeypatch, text, location):
         ("nul://", "Did you mean null"),
         ("null:", "slash missing"),
         ("file://data", "file:///full/path"),
-        (" ", "no storage location"),
+        (" ", "not a storage location"),
     ],
 )
 def test_a_bad_location_is_explained(text, message):

@@ -12,20 +12,21 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "clean",
         help="remove the data that storebench wrote to a storage folder",
-        description="Remove the checkpoints and datasets that storebench made. "
-        "Other files, and results, stay; only .storebench-work is emptied whole.",
+        description="Remove the data that storebench wrote to a storage. Your own files and all "
+        "results are kept, except in the folder .storebench-work, which is emptied whole.",
     )
     parser.add_argument(
         "storage",
         nargs="?",
         default=os.environ.get("STOREBENCH_STORAGE") or "storebench-data",
-        help="what --sb-storage named (default: $STOREBENCH_STORAGE, or storebench-data)",
+        help="the folder or URL that --sb-storage named "
+        "(default: $STOREBENCH_STORAGE, or storebench-data)",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
     parser.add_argument(
         "--follow-links",
         action="store_true",
-        help="also remove storebench's data behind a linked model folder, or one within it",
+        help="also remove storebench's data where a symbolic link leads to it",
     )
     add_timeout(parser, "the storage")
     parser.set_defaults(run=run)
@@ -56,14 +57,14 @@ def run(arguments: argparse.Namespace) -> int:
                     "--follow-links removes storebench's data behind it."
                 )
             elif (held := found.holdings) is None:
-                print(f"{remove} an empty claim, which names no data: {found.location}")
+                print(f"{remove} an empty claim file, and no data: {found.location}")
             else:
                 size = format_size(held.size_bytes)
                 print(f"{remove} {count_of(held.files, 'file')}, {size}: {found.location}")
                 if held.strangers:
                     print(
-                        f"{keep} {count_of(len(held.strangers), 'file')} that storebench cannot "
-                        f"show it made, such as {found.location}/{min(held.strangers)}"
+                        f"{keep} {count_of(len(held.strangers), 'file')} that storebench does not "
+                        f"recognise as its own, such as {found.location}/{min(held.strangers)}"
                     )
                 if found.sweep_fault:
                     print(

@@ -8,7 +8,9 @@ DEFAULT_S = 60.0
 
 def add_timeout(parser: argparse.ArgumentParser, awaited: str) -> None:
     default = f"$STOREBENCH_TIMEOUT, or {DEFAULT_S:g}"
-    parser.add_argument("--timeout", help=f"seconds to wait for {awaited} (default: {default})")
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", help=f"how long to wait for {awaited} (default: {default})"
+    )
 
 
 def timeout_of(arguments: argparse.Namespace | None = None) -> float:

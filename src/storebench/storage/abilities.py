@@ -19,7 +19,7 @@ _DATA = b"storebench tries what this mount can do.\n"
 
 
 def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
-    """What the mount lacks of the things that some suites can do without.
+    """The optional abilities that the mount lacks, such as rename.
 
     Raises StorageError if it cannot make, list, read and delete a file.
     """
@@ -45,8 +45,8 @@ def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
             or storage.read(name) != _DATA
         ):
             raise StorageError(
-                f"{storage.location}/{name} was just written, and is not listed or read as it was. "
-                "Mount the storage so that a closed file is up to date."
+                f"{storage.location}/{name} was just written, but the mount does not list it or "
+                "returns other content. Check the mount's options for caching."
             )
         offers = {
             FSYNC: "unsynced" not in meter.finish(backend).requests,
@@ -66,7 +66,7 @@ def try_abilities(backend: Backend, name: str) -> tuple[str, ...]:
 
 
 def try_unless_full(backend: Backend, name: str) -> tuple[str, ...] | None:
-    """Full storage can still be read, or cleared."""
+    """None for full storage, which cannot be tried but can still be read or cleaned."""
     try:
         return try_abilities(backend, name)
     except StorageError as error:

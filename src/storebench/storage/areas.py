@@ -1,7 +1,7 @@
-"""A folder that storebench fills, and the two files that say what in it is storebench's.
+"""An area is a folder that storebench fills. Two files in it say which data is storebench's.
 
-The claim is written first and gives the names that will be made, so that data can
-be removed even when its run died. The manifest is written last and says what data exists.
+The claim is written first and gives the names that will be made, so that data can be removed even
+when its run died. The manifest is written last, so that a later phase finds only finished data.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -50,7 +50,7 @@ class Area:
         self._storage = Storage(backend, folder=folder)
         self.location = self._storage.location
         self.taken: Claim | None = None
-        """What this object has claimed, so that a write may be under way."""
+        """The claim that this object has made. While it is set, a write may be under way."""
         self.sweep_fault: str | None = None
         self._resumed: Claim | None = None
         self._surveys: dict[Claim, Holdings] = {}
@@ -65,9 +65,9 @@ class Area:
         seed: str = "",
         reach: int = 1,
     ) -> bool:
-        """Take these names, unless someone else's files have them. Other data of ours goes.
+        """Claim these names, unless a user's files have them, and remove our earlier data.
 
-        Returns whether the same data was claimed already, so that it is still there.
+        Returns True if the same data was claimed already, in which case it is kept.
         """
         wanted = Claim(
             folder=self.folder,
@@ -142,7 +142,7 @@ class Area:
         return self._survey(self.read_claim())
 
     def visible_files(self, place: str, suffix: str = "") -> Iterator[str | PassedOver]:
-        """Those below one of the area's folders, whoever made them, and behind links too."""
+        """The files below one of the area's folders, whoever made them, and behind links too."""
         arguments = self.folder, place, suffix
         return streamed(self._backend, f"{self.folder}/{place}", links.visible_files, *arguments)
 
@@ -176,8 +176,8 @@ class Area:
         self._check_lock()
         if self.taken and self.read_claim() != self.taken:
             raise StorageError(
-                f"{self.location} was cleared or taken over while this run wrote there: its claim "
-                "is gone or changed. Run again once nothing else uses that storage."
+                f"{self.location} was cleared or taken over while this run wrote there: its file "
+                f"{CLAIM} is gone or changed. Run again once nothing else uses that storage."
             )
         self._write(MANIFEST, manifest)
 
@@ -216,7 +216,10 @@ class Area:
         return tuple(sorted(filter(str.isprintable, inner)))  # A claim holds only UTF-8.
 
     def _new_link(self, claim: Claim | None) -> str | None:
-        """One that was laid to the claim's data after that was written."""
+        """A link to the claim's data that was made after the data was written.
+
+        A claim of release 0.1.0 records no links, so its data is replaced behind any link.
+        """
         if claim is None or claim.links is None:
             return None
         new = sorted({*self.links_to(claim), *self.links_within(claim)} - {*claim.links})
@@ -226,8 +229,8 @@ class Area:
         if link := self._new_link(claim):
             raise StorageError(
                 f"{self.location if link == '.' else f'{self.location}/{link}'} lies behind a link "
-                "that its data was not written through, so that data is not replaced. Remove the "
-                "link, or the data with `storebench clean --follow-links`."
+                "that was made after its data was written, so storebench will not replace that "
+                "data. Remove the link, or remove the data with `storebench clean --follow-links`."
             )
 
     def _vacate(self, claimed: Claim | None) -> None:
@@ -256,7 +259,7 @@ class Area:
             self._discard(partial)
 
     def _bytes_of(self, name: str) -> bytes | None:
-        """None too for a file that was made and never filled, as when its writer was killed."""
+        """None if the file is missing, or is empty because its writer was killed."""
         if not self._storage.exists(name):
             return None
         with self._storage.open(name) as file:

@@ -25,7 +25,7 @@ SCHEMES = {
 ENTRY_POINT_GROUP = "storebench.backends"
 
 _RESERVED = ("file", "null", "s3")
-"""The others were free in release 0.1.0, so a package that registers one of them keeps it."""
+"""No package can replace these. One that registers gs or az is used, as in release 0.1.0."""
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
 
 
@@ -34,7 +34,7 @@ def normalise_location(text: str) -> str:
     refuse_credentials(text, "The storage location")
     if not text.strip() or "\0" in text:
         raise InputError(
-            f"{text!r} is no storage location. "
+            f"{text!r} is not a storage location. "
             "Name a folder, s3://BUCKET, gs://BUCKET, az://CONTAINER or null://."
         )
     url = _URL.fullmatch(text.strip())
@@ -86,7 +86,7 @@ def is_object_store(location: str) -> bool:
 
 
 def endpoints_of(location: str) -> tuple[str, ...]:
-    """Those that the ranks take turns at. Opening the back end reports a fault in them."""
+    """The endpoints that ranks are spread over. A bad one is reported when the back end opens."""
     with suppress(InputError):
         if is_object_store(location):
             return parse_location(location).endpoints

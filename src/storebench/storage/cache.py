@@ -36,14 +36,14 @@ class Verdict(NamedTuple):
 
 
 class Ground(NamedTuple):
-    """What was found out about a mount, beyond its name and options."""
+    """What lies under a mount, as far as that bears on whether a read was cold."""
 
     is_on_disk: bool = False
     other_cache: Verdict | None = None
     direct_bypasses: Callable[[], bool | None] = lambda: None
     """Makes a trial read, so it is called only where nothing else can tell."""
     backing: Mount | None = None
-    """That of the folder which a FUSE mount passes its reads to."""
+    """The mount of the folder to which a FUSE mount passes its reads."""
 
 
 _UNSEEN = Ground()
@@ -120,7 +120,7 @@ def judge_cache(
     verdict = _judge(seen, read_bytes, mount, direct, ground)
     if ground.other_cache and (ground.other_cache.state == "cached" or verdict.state != "cached"):
         verdict = ground.other_cache
-    if ground.other_cache:  # Or the count would pass for a disk's when a host's are added up.
+    if ground.other_cache:  # Drop the count, or the host's total would take it for a disk's.
         seen = replace(seen, device_read_bytes=None)
     if ground.other_cache or not verdict.is_by_count:
         seen = replace(seen, needed_bytes=None)
@@ -169,7 +169,7 @@ def _judge_direct(
         return Verdict("cold", "direct I/O bypassed the page cache")
     if not was_seen:
         return Verdict(
-            "unknown", f"no file that was read shows whether {filesystem} did direct I/O"
+            "unknown", f"no trial read could show whether {filesystem} honours direct I/O"
         )
     return Verdict(
         "cold", f"a direct read left the page cache empty; {owner}'s own cache cannot be seen"

@@ -95,7 +95,7 @@ class CacheWitness:
         spread = f"the files lie on {len(places)} mounts ({kinds})"
         if any(each.state != first.state for each in others):
             # The counts are for all the mounts together, and so cannot settle a difference.
-            first = replace(first, state="unknown", reason="no proof holds for all")
+            first = replace(first, state="unknown", reason="their cache states differ")
         else:
             reasons = sorted({str(each.reason) for each in (first, *others)})
             first = replace(first, reason=", and ".join(reasons))

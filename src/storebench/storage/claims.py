@@ -20,9 +20,9 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
 
     schema: str = CLAIM_SCHEMA
     folder: str
-    """The area's place below the storage folder, whose lock covers it."""
+    """The claimed folder's path within the storage folder. That folder's lock covers it."""
     places: tuple[str, ...] = ("",)
-    """Each is listed by itself, so one that is a link to another folder is followed."""
+    """Subfolders. Each is listed by itself, so one that is a link to a folder is followed."""
     names: tuple[str, ...] = ()
     pattern: str | None = None
     content: str = ""
@@ -30,7 +30,7 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     seed: str = ""
     """What makes this data differ from every other run's."""
     reach: int | None = None
-    """How many positions past the furthest file with data a writer can have begun one."""
+    """How far past the last file with data, by `position`, a killed run can leave empty files."""
     links: tuple[str, ...] | None = None
     """The links at or below its places when it was made, and `.` for the folder. None in 0.1.0."""
 
@@ -72,7 +72,7 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
         return is_claimed
 
     def position(self, name: str) -> int:
-        """A file's turn in the writing: its place's, or else the first number in its own name."""
+        """When a file is written: the index of its place, or else the first number in its name."""
         place = name.partition("/")[0]
         if self.names and place in self.places:
             return self.places.index(place)

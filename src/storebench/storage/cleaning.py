@@ -112,7 +112,7 @@ def _read_claims(
 def _without_links(
     claims: dict[Area, Claim | None],
 ) -> Generator[Linked, None, dict[Area, Claim | None]]:
-    """Their claims stay too, as nothing else could tell later which files are storebench's."""
+    """Leave out the areas behind links. Their claims stay, so that a later clean finds them."""
     kept = []
     for area, claim in claims.items():
         if links := area.links_to(claim or Claim(folder=area.folder)):
@@ -151,7 +151,7 @@ def _look_around(backend: Backend) -> tuple[list[str], bool]:
 
 
 def _remove_probes(backend: Backend) -> None:
-    """Those that a killed run or `doctor` left."""
+    """Remove the probe files that a killed run or `doctor` left."""
     probes = Claim(folder=PROBE_FOLDER, pattern=r"([0-9a-f]{16}(-[\w-]+)?/?){1,2}")
     with suppress(StorageError):
         holdings.remove(backend, PROBE_FOLDER, probes, ())

@@ -16,7 +16,7 @@ NO_INODES = (
 _FULL = "Free some space, lower --sb-scale, or choose another --sb-storage."
 _UNWRITABLE = "Check its permissions and mount options, or choose another --sb-storage."
 _IN_THE_WAY = "Move what is in the way, or choose another --sb-storage."
-_LACKING = "`storebench doctor` shows what it lacks. Mount it otherwise, or use other storage."
+_LACKING = "`storebench doctor` shows what it lacks. Change its options, or use other storage."
 _ADVICE: dict[int | None, tuple[str, str]] = {
     errno.ENOSPC: ("the storage is full", _FULL),
     errno.EDQUOT: ("the quota is full", f"It may limit bytes or the number of files. {_FULL}"),

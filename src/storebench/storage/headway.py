@@ -5,7 +5,7 @@ import threading
 from storebench.errors import StorageError
 
 steps = 0
-"""Changes for as long as this process's work gets anywhere."""
+"""Grows while this process makes progress. The deputy watches it."""
 cancelled = threading.Event()
 
 

@@ -1,7 +1,7 @@
 """Finds which of the files at a claim's names storebench really made, and removes those.
 
 A claim gives only names, and anyone may have put a file at one since. So each file must show by its
-content that it is storebench's. These functions make many requests, and run beside the back end.
+content that it is storebench's. These functions make many requests, so they run in the deputy.
 """
 
 import os
@@ -80,7 +80,7 @@ def survey(
         is_subfolder = _OUR_SUBFOLDER.fullmatch(link.rpartition("/")[2])
         if is_subfolder and not os.path.exists(os.path.join(storage.location, link)):
             found.links.add(link)  # Its mount may be missing.
-    # An empty file shows nothing. It is ours only where a writer can have been when it was killed.
+    # An empty file has no content to judge. It is ours only if a killed writer could have begun it.
     for name, link in empty.items():
         if claim.position(name) <= furthest + claim.known_reach:
             found.files += 1
@@ -203,7 +203,7 @@ def _claimed_behind(
 
 
 def _for_each(act: Callable[[str], None], names: Iterator[str]) -> None:
-    """On more threads the more of the time is spent waiting, as it is on remote storage."""
+    """Act on each name. Threads are added while most of the time is spent waiting for storage."""
 
     def stream(some: list[str], turns: Iterator[int]) -> None:
         for turn in turns:

@@ -1,4 +1,4 @@
-"""Knows for whom each thread works, so that its calls count toward the right timed block."""
+"""Tracks which thread started which, so that each call counts toward the right timed block."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -45,7 +45,7 @@ def own() -> Lane:
 
 
 def stand_in(lane: Lane | None) -> None:
-    """Take this thread to work for `lane`, if nothing better is known."""
+    """Count this thread's calls toward `lane`, if the thread has no lane of its own."""
     _here.stand_in = lane
 
 

@@ -1,7 +1,7 @@
-"""The bytes of storebench's own system calls, so that they can be told from a library's.
+"""Counts the bytes of storebench's own system calls, to tell them from a library's.
 
 The meter cannot say this: direct I/O moves whole blocks, and a call is metered only some time after
-the kernel has counted it. So a call is entered both before it is made and after it has returned.
+the kernel has counted it. So a call is counted both before it is made and after it has returned.
 """
 
 import os
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 calls = os
-"""Where files find `pread`, `preadv` and `pwrite`: this module while the ledger is kept."""
+"""Provides `pread`, `preadv` and `pwrite`. It is this module while calls are being counted."""
 
 
 class Entries:

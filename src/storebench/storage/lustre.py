@@ -1,4 +1,7 @@
-"""Whether Lustre's Persistent Client Cache (PCC), a copy on a local disk, may serve reads."""
+"""Whether Lustre's Persistent Client Cache (PCC), a copy on a local disk, may serve reads.
+
+This follows Lustre's source code, and has not been run on a real Lustre mount.
+"""
 
 import fcntl
 import os

@@ -200,5 +200,5 @@ def _explained(error: OSError) -> OSError:
         return Refusal(error.errno, "the mount does not offer mmap", _WITHOUT)
     if error.errno == errno.ENOMEM:
         advice = "Raise `ulimit -v` or vm.max_map_count, or read without mmap."
-        return Refusal(error.errno, "the process may map no more", advice)
+        return Refusal(error.errno, "the process has reached its limit of mapped memory", advice)
     return error

@@ -1,4 +1,7 @@
-"""Finds a mount that does each read while it is submitted to a queue, as many of FUSE do."""
+"""Detects a mount that does each read while it is being submitted, as many FUSE mounts do.
+
+A queue cannot overlap such reads, so threads take over. The trial's reads are timed like any other.
+"""
 
 from bisect import insort
 
@@ -10,7 +13,7 @@ _LEAST_READS, _MOST_READS = 4, 64
 
 
 class OverlapTrial:
-    """It fails if no read overlaps and the median one is slow, so one preemption decides nothing.
+    """Fails if no read overlaps and the median read is slow. A single delay thus decides nothing.
 
     Reads of up to `quick_ns`, beside the copying of their bytes, are not worth threads.
     """

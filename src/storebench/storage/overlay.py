@@ -1,7 +1,6 @@
-"""Shows a workload the user's folder of its name, while all that it writes goes to WORK.
+"""Lets a workload read the user's folder of the same name, while all its writes go to WORK.
 
-No file of the user's is ever in a claimed folder, so nothing needs to be journalled: a killed run
-leaves no doubt about whose a file is.
+A user's file is thus never in a claimed folder, and a killed run leaves no doubt about who owns it.
 """
 
 import os

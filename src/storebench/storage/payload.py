@@ -51,7 +51,7 @@ class Payload:
 def shows_payload(data: bytes, offset: int) -> bool:
     """Whether this part of a file holds 16 bytes of payload in a row, of whatever seed.
 
-    Less the pool, payload repeats every 8 bytes. Other data does so by chance once in 2**64.
+    XORed with the pool, payload repeats every 8 bytes. Other data does so once in 2**64.
     """
     return any(bytes(8) in _less_pool_and_key(part, offset) for part in (data[:64], data))
 

@@ -169,7 +169,7 @@ class PosixBackend:
 
 
 def make_way(path: str, error: OSError) -> None:
-    """After a file could not be created, make a second try worth while, or raise the error."""
+    """Remove the cause of a failed create so that it can be tried again, or raise the error."""
     if isinstance(error, FileNotFoundError):
         os.makedirs(os.path.dirname(path), exist_ok=True)
     elif error.errno in (errno.EPERM, *NOT_OFFERED) and os.path.isfile(path):

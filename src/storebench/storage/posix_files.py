@@ -56,7 +56,7 @@ class FileSource:
 
 
 def plain_descriptor(source: object) -> int | None:
-    """For reading by other means, unless the source does more than one `pread` would."""
+    """The descriptor of a plain buffered file, for compiled code or mmap. Otherwise None."""
     return source._descriptor if type(source) is FileSource else None
 
 

@@ -70,9 +70,12 @@ def lack_of_io_uring() -> str | None:
 
 def _cause() -> tuple[str, str]:
     if not native.compiled:
-        return "it needs the compiled inner loops", "Compile them, with liburing's headers at hand"
+        return (
+            "it needs the compiled inner loops",
+            "Install a C compiler and liburing's headers, and reinstall storebench",
+        )
     if not native.ring:
-        advice = "Install liburing 2.1 or later and its headers, and reinstall storebench"
+        advice = "Install liburing-dev or liburing-devel, 2.1 or later, and reinstall storebench"
         return (
             "liburing was missing or too old when storebench was built, or is missing now",
             advice,
@@ -83,7 +86,8 @@ def _cause() -> tuple[str, str]:
         return "the kernel is older than Linux 5.15", "Use a newer kernel"
     with suppress(OSError):
         if number == errno.EPERM and (value := _SWITCH.read_text().strip()) != "0":
-            return f"kernel.io_uring_disabled is {value}", "Have it set to 0"
+            group = ", or to add you to kernel.io_uring_group" if value == "1" else ""
+            return f"kernel.io_uring_disabled is {value}", f"Ask root to set it to 0{group}"
     advice = "Allow io_uring_setup, io_uring_enter and io_uring_register in the container's profile"
     if number == errno.ENOSYS:
         return "the kernel lacks it, or a sandbox hides it", f"{advice}, or use another kernel"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class _Cursor(io.RawIOBase):
     def __init__(self) -> None:
         self._position = 0
-        self._lane = lanes.current()  # A library's native threads, such as Arrow's, work for it.
+        self._lane = lanes.current()  # A library's native threads count toward this lane.
 
     def tell(self) -> int:
         return self._position

@@ -1,7 +1,7 @@
 """Makes a stream's requests on a plain file in compiled code, many with one call.
 
-The page cache keeps the storage busy while a stream makes or checks its data. Direct I/O has none,
-so there a stream sends its request through a queue, and meanwhile works on a second buffer.
+With buffered I/O, the kernel keeps the storage busy while a stream makes or checks its data. With
+direct I/O, a stream sends its request through a queue, and meanwhile works on a second buffer.
 """
 
 import os
@@ -50,7 +50,7 @@ class RequestRuns:
     ) -> range:
         """Make requests from the first of `offsets`, and return those that are left to the caller.
 
-        Those are all of them on other storage, or else a ragged last one of direct I/O.
+        All are left if the file is not a plain one. Direct I/O leaves an unaligned last request.
         """
         if len(offsets) < 2:
             return offsets

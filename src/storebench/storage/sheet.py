@@ -1,4 +1,4 @@
-"""The counts of one timed block. The meter that owns them holds the lock."""
+"""A sheet holds the counts of one timed block. The meter does the locking for it."""
 
 from collections import Counter, defaultdict
 from math import log2
@@ -62,7 +62,7 @@ class Sheet:
         self.values: defaultdict[str, float] = defaultdict(float)
         self.streams = 1
         self.transfers_ns: Counter[int] = Counter()
-        """By their number of streams."""
+        """The time of transfers, by their number of streams."""
         self.engines: set[str] = set()
         self.device_start_bytes = device_read_bytes()
         self.repeated_bytes: int | None = None

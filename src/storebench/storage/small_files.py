@@ -1,4 +1,4 @@
-"""Reads whole files that fit one request, and sums them for a caller that knows their seals."""
+"""Reads whole files that fit one request, and works out the CRCs that the caller checks."""
 
 import os
 from collections.abc import Callable

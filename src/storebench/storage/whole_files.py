@@ -57,7 +57,7 @@ class WholeFiles:
     def write_sealed(
         self, files: list[WholeFile], buffer: memoryview, sync: bool, jpeg: tuple[bytes, ...] = ()
     ) -> None:
-        """Each is payload and then its seal, or with `jpeg` a picture that has that framing."""
+        """Write files of payload that end in a seal, which is a CRC. `jpeg` is a JPEG's framing."""
         self._move(files, buffer, WRITE_PAYLOAD, sync, jpeg=jpeg)
 
     def _move(

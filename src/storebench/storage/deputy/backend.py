@@ -29,7 +29,7 @@ T = TypeVar("T")
 def beside(backend: Backend, function: Callable[..., T], *arguments: Any) -> T:
     """Call `function(backend, *arguments)` in the process that has the real back end.
 
-    Work of many requests is quicker so. It must call `headway.note` as it goes.
+    That saves a round trip for each request. The function must call `headway.note` as it goes.
     """
     if isinstance(backend, DeputyBackend):
         return backend.deputy.call(backend.location, function, backend.kept, *arguments)
@@ -177,7 +177,7 @@ class _DeputyFile:
 
 
 def _open(location: str, own_folder: str, environment: dict[str, str], path: list[str]) -> Backend:
-    """With the command's present surroundings, since a fixture may have set credentials."""
+    """Open it in the command's current environment, since a fixture may have set credentials."""
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment)

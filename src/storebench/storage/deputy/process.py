@@ -78,7 +78,7 @@ class Deputy:
 
     @contextmanager
     def hurrying_on_error(self) -> Iterator[None]:
-        """What is tidied up after a fault in the block must not take another timeout."""
+        """After a fault in the block, shorten all waits, so that tidying up ends soon."""
         try:
             yield
         except BaseException:

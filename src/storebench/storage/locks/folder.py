@@ -65,14 +65,14 @@ class _FolderLock:
                 self._discard(name)
             if self._name and self._text != self._me.encode():
                 with suppress(OSError):
-                    self.renew()  # Others have nothing else to go by.
+                    self.renew()  # The lock's text is incomplete, so show a sign of life now.
         except BaseException:
             with suppress(OSError):
                 self.release()
             raise
 
     def is_mine(self) -> bool:
-        if not self._name:  # There was no room for it.
+        if not self._name:  # There was no room for the lock file.
             try:
                 self.take()
             except StorageError:
@@ -105,7 +105,7 @@ class _FolderLock:
             self._holds_folder = True
 
     def _occupy(self, name: str) -> bool:
-        """Whether this run now has the name. False if a dead run's file keeps it for good."""
+        """Whether this run now has the name. False if a dead run's file cannot be removed."""
         for attempt in range(_TRIES):
             time.sleep(_NAP_S * (attempt > 1))  # This client may have cached what is there.
             try:
@@ -174,7 +174,7 @@ class _FolderLock:
             return
         if holder.pid and not holder.schema:  # Release 0.1.0 gives no sign of life.
             raise holder.refusal(self._folder, f"delete {path}")
-        if not holder.pid and not self._beats():  # Killed before it could sign, or about to sign.
+        if not holder.pid and not self._beats():  # The holder has not written its name yet.
             time.sleep(4 * _NAP_S)
             if not self._beats():
                 return
@@ -248,7 +248,8 @@ class _FolderLock:
     def _undeletable(self, name: str, cause: str) -> StorageError:
         return StorageError(
             f"Cannot delete {self._path(name)}: {cause}. storebench must be able to delete its own "
-            "files. Mount the storage so that it may, or choose another --sb-storage."
+            "files. Allow that on the mount (Mountpoint for S3 needs --allow-delete), or choose "
+            "another --sb-storage."
         )
 
     def _path(self, name: str) -> str:

@@ -60,7 +60,7 @@ class Holder(Struct, frozen=True):
         return os.fsencode(f"{first_line}\n{' '.join(astuple(self)[2:])}\n")
 
     def is_alive(self, asker: "Holder") -> bool | None:
-        """None where the asker cannot see the holder's processes."""
+        """Whether the holder's process runs. None if the asker cannot see its processes."""
         if self.schema:
             is_near = self.boot == asker.boot and self.pid_space == asker.pid_space != _UNKNOWN
         else:

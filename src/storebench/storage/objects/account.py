@@ -29,13 +29,13 @@ class Account(ABC):
         self.wire = Wire(self.ca_bundle if bucket_url.startswith("https:") else None, variable)
 
     def url_of(self, key: str) -> str:
-        """That of an object, or for an empty key that of the bucket."""
+        """The URL of an object, or of the bucket if the key is empty."""
         if key or not urlsplit(self.bucket_url).path:
             return f"{self.bucket_url}/{quote(os.fsencode(key))}"
         return self.bucket_url
 
     def secrets(self) -> Secrets:
-        """Those that hold now. The library renews them before they expire."""
+        """The current credentials. The cloud's library renews them before they expire."""
         try:
             found = self._fetch()
         except Refusal:

@@ -18,7 +18,7 @@ _REJECTED = (
 _NO_BUCKET = ("NoSuchBucket", "ContainerNotFound")
 _PASSING = ("InternalError", "RequestTimeout", "ConditionalRequestConflict")
 _WRONG_REGION = (errno.EIO, "the region is wrong", "Check AWS_REGION and the endpoint.")
-_ACCOUNT_PATH = "An emulator's must end in the account's name."
+_ACCOUNT_PATH = "An emulator's endpoint must end in the account's name."
 _BAD_ADDRESS = (
     errno.EIO,
     "the server does not take that address",
@@ -32,6 +32,11 @@ _KNOWN = {
         errno.EACCES,
         "access is denied",
         "An identity needs the role Storage Blob Data Contributor, and a SAS the permissions rwdl.",
+    ),
+    "AuthorizationResourceTypeMismatch": (
+        errno.EACCES,
+        "access is denied",
+        "An account SAS needs the resource types container and object.",
     ),
     "AuthorizationFailure": (
         errno.EACCES,

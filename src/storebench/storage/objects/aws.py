@@ -40,7 +40,11 @@ from storebench.storage.objects.wire import Body
 from storebench.storage.s3_access import S3Access
 
 CHECKSUM_NOTE = "x-amz-meta-storebench-checksums"
-"""On the lock. It tells the ranks, before their first timed write, that checksums are demanded."""
+"""Metadata on the lock that tells the ranks, before any timed write, that checksums are demanded.
+
+If the server drops metadata, each rank's first writes are refused and count as retries, and the
+results do not show `s3.checksums`.
+"""
 
 _AMAZON = r".+\.(amazonaws\.com(\.cn)?|api\.aws)"
 _ONE_REGION = r"s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?"
@@ -49,14 +53,14 @@ _STRAY = (
     *("AWS_SSE_", "AWS_SERVER_SIDE_", "AWS_REQUEST_PAYER", "AWS_CHECKSUM_"),
     *("AWS_COPY_IF_", "AWS_CONDITIONAL_", "AWS_DISABLE_TAGGING"),
 )
-"""obstore would apply them to small objects alone."""
+"""Variables that are hidden from obstore, which would apply them to small objects alone."""
 _BAD_SETTINGS = (ConfigParseError, InvalidConfigError, PartialCredentialsError)
 _WANTS_CHECKSUM = re.compile(rb"content-?md5|x-amz-checksum", re.IGNORECASE)
 
 
 class _Signer(S3SigV4Auth):  # type: ignore[misc]
     def payload(self, request: Any) -> Any:
-        """Hashing a body would cost more CPU than sending it."""
+        """Hashing a body would cost more CPU than sending it, and reads are verified anyway."""
         return UNSIGNED_PAYLOAD
 
 
@@ -69,7 +73,9 @@ class AwsAccount(Account):
             region = setting("AWS_REGION") or session.get_config_variable("region") or "us-east-1"
             self.region: str = directory_buckets.region_of(self._zone) or region.strip()
             if not _REGION.fullmatch(self.region):
-                raise InputError(f"{self.region!r} is no region. Check AWS_REGION or the profile.")
+                raise InputError(
+                    f"{self.region!r} is not a region. Check AWS_REGION or the profile."
+                )
             ca_bundle = session.get_config_variable("ca_bundle")
             super().__init__(place, self._find_url(place.bucket), ca_bundle)
         except ConfigParseError as error:
@@ -164,7 +170,7 @@ class AwsAccount(Account):
         return not urlsplit(self.bucket_url).path.endswith(f"/{self.place.bucket}")
 
     def _lacks_checksum(self, answer: HttpAnswer) -> bool:
-        """As a bucket with Object Lock says of a write."""
+        """Whether a write was refused for want of a checksum, as under Object Lock."""
         return answer.status == 400 and bool(_WANTS_CHECKSUM.search(answer.body))
 
     def _follow(self, answer: HttpAnswer, url: str) -> None:

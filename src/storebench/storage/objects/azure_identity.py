@@ -29,7 +29,7 @@ def find_issuer(place: Location, may_ask_machine: bool) -> Issuer:
             code = re.search(r"AADSTS\d{4,8}", str(error))  # The rest may quote a secret.
         else:
             return Token(token.token, token.expires_on)
-        cause = "no credentials were found that yield a token"
+        cause = "no credentials were found that Azure gives a token for"
         if code:
             cause = f"Microsoft Entra ID rejects the credentials ({code[0]})"
         raise Refusal(errno.EACCES, cause, f"{give_keys(place)} Or run `az login` there.")

@@ -25,7 +25,7 @@ _VARIABLES = {
     "blobendpoint": ("AZURE_STORAGE_ENDPOINT", "AZURE_STORAGE_SERVICE_ENDPOINT"),
     "usedevelopmentstorage": ("AZURE_STORAGE_USE_EMULATOR",),
 }
-"""Those that stand for each field of a connection string."""
+"""The variables that stand for each field of a connection string."""
 _EMULATOR_KEY = (
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 )

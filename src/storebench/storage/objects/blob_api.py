@@ -121,7 +121,10 @@ def _block_list(ids: Iterable[str]) -> bytes:
 
 
 def _discard_blocks(requester: Requester, key: str, hurried: bool = False) -> bool:
-    """Commit none of them, then delete that. A blob that exists is left alone, with its blocks."""
+    """Drop an unfinished upload's blocks, by committing an empty blob and deleting it.
+
+    A blob that exists is left alone. Azure drops its blocks at its next write, or after a week.
+    """
     request = partial(requester.request, key=key, hurried=hurried)
     only_new = {"If-None-Match": "*", _STOPGAP: "stopgap"}
     blob = request("PUT", query=_COMMIT, headers=only_new, body=_block_list([]), accept=(409, 412))

@@ -86,6 +86,7 @@ class ObjectBackend:
             self._client.delete(key)
 
     def prune(self, folder: str) -> None:
+        """Only Azure's hierarchical namespaces have folders, and their empty ones are left."""
         check_name(folder)
 
     def evict(self, name: str) -> Eviction:
@@ -119,7 +120,7 @@ class ObjectBackend:
         return lease(self._client.requester, self._prefix + LOCK_NAME, self.location)
 
     def _other_apis(self) -> Iterator[Api]:
-        """No rank may need an endpoint, so one that is down gets a single, brief try."""
+        """The other endpoints. The ranks may not use them all, so each gets a single, brief try."""
         for rank in range(1, len(self._place.endpoints)):
             if rank in self._unreachable:
                 continue

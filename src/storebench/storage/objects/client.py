@@ -41,7 +41,7 @@ class Client:
         _clients.add(self)
 
     def get(self, key: str, offset: int, size_bytes: int) -> Piece:
-        """The first try goes straight to the library: each call on the way costs a percent."""
+        """The first try goes straight to obstore, since each Python call costs 1% more CPU."""
         wants_size = self.wants_sizes or size_bytes > _SMALL_BYTES
         first, sent_ns = None, time.perf_counter_ns()
         if sent_ns < self._checked_until_ns:
@@ -90,7 +90,7 @@ class Client:
         return not self._is_declined
 
     def _begin(self) -> None:
-        """Also in a forked child, which must neither use nor free its parent's store."""
+        """Start afresh. A forked child must neither use nor free its parent's store."""
         self._inherited.append(self._chosen)
         self.requester.lock, self._is_prepared = threading.RLock(), False
         self._retire_store()
@@ -115,7 +115,7 @@ class Client:
             raise
 
     def _note(self, declined: Declined, sent_ns: int) -> None:
-        """A server that obstore has got on with is not given up for one odd answer."""
+        """Count an answer that obstore rejected. If it worked at first, it gets more tries."""
         if declined.was_sent:
             self.retries.record(time.perf_counter_ns() - sent_ns)
             self._odd_answers_left -= 1

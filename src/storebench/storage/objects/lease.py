@@ -1,4 +1,7 @@
-"""The object that keeps a second run out of a prefix, for as long as it is renewed."""
+"""The object that keeps a second run out of a prefix, for as long as it is renewed.
+
+It expires by the server's clock, which obstore does not show, so these are plain requests.
+"""
 
 from contextlib import AbstractContextManager
 from email.utils import parsedate_to_datetime

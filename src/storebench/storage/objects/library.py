@@ -1,7 +1,7 @@
 """Loads obstore once for each process, since its threads do not survive a fork.
 
 A child that used its parent's copy would hang, and could crash the parent through their shared
-epoll descriptor. So it loads the compiled module again, from a file of its own in memory.
+epoll descriptor. So it loads the compiled module again, from a file in memory (15 MiB).
 """
 
 import importlib

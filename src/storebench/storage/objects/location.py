@@ -95,7 +95,7 @@ def parse_location(text: str) -> Location:
     shown, form = f"{scheme}://{path}", f"{scheme}://{cloud.holder.upper()}/PREFIX"
     if "@" in bucket:
         raise InputError(
-            "The storage location has a user part, and results would record it. "
+            "The storage location has a user name or password, which results would record. "
             f"Write it as {form}, and give the credentials in {cloud.key_variables}."
         )
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", bucket) or (

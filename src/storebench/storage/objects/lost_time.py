@@ -1,4 +1,4 @@
-"""Counts the time that retries lose by itself, and takes it out of the requests' latencies."""
+"""Counts the time lost to retries separately, and takes it out of the requests' latencies."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,7 +10,7 @@ from storebench.storage.meter import Meter
 
 @cache
 def retry_recorder(meter: Meter) -> Callable[[int], None]:
-    """The meter's callers time whole calls, and cannot know what a call has lost."""
+    """Patches `meter.record`, whose callers time whole calls and know nothing of retries."""
     record = meter.record
     losses: dict[int, list[tuple[int, int]]] = {}  # By thread: when each ended, and its length.
 

@@ -28,7 +28,7 @@ class Retries:
     ) -> None:
         self.record: Callable[[int], None] = lambda lost_ns: None
         self.lost_until_s = 0.0
-        """Once the server is given up for lost, tidying up must not wait for it all over again."""
+        """Until then the server counts as down, so that tidying up does not wait for it again."""
         self._account, self._timeout_s, self._mend = account, timeout_s, mend
 
     def run(self, send: Callable[..., T], *arguments: object, once: bool = False) -> T:

@@ -55,6 +55,7 @@ class S3Api:
     def sweep(self, prefix: str, is_ours: Callable[[str], bool]) -> int:
         uploads = self._uploads(prefix)
         # MinIO takes a prefix for a whole key, but lists every upload when it is given none.
+        # It omits those from before its last restart, and drops them by itself after a day.
         is_cloud = is_within(self._requester.account.bucket_url, r".+\.(amazonaws|googleapis)\.com")
         if prefix and not uploads and not is_cloud:
             with suppress(OSError):

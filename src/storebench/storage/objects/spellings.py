@@ -30,6 +30,6 @@ def refuse_other_spelling(url: str) -> None:
                 setting = f", and set AWS_ENDPOINT_URL={server}"
             place = f"{parts['bucket'] or 'BUCKET'}{(parts['rest'] or '').rstrip('/')}"
             raise InputError(
-                "The storage location is written as other tools take it. "
+                "storebench does not take a storage location in that form. "
                 f"Write it as {scheme}://{place}{setting}."
             )

@@ -23,14 +23,18 @@ _A_FOLDER = HttpAnswer(404, {}, b"")
 
 
 class Declined(Exception):
-    """obstore is stricter than the services: about names, certificates and the form of answers."""
+    """obstore refused what the service would take, so a plain request is sent in its place.
+
+    It refuses names with control characters, a certificate that is its own authority, and answers
+    in an unusual form.
+    """
 
     def __init__(self, was_sent: bool = False) -> None:
         self.was_sent = was_sent
 
 
 class LibraryTransfers:
-    """obstore's own retries are off, because it tells nobody of them."""
+    """obstore's own retries are off. It does not report them, so they would hide in latencies."""
 
     def __init__(self, account: Account, timeout_s: float) -> None:
         self._is_azure = account.place.scheme == "az"

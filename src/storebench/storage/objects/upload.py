@@ -22,7 +22,11 @@ _IN_ORDER = "Write each byte once, in order, with at most 64 streams, and sync a
 
 @cache
 def _senders(pid: int) -> tuple[ThreadPoolExecutor, threading.Semaphore]:
-    """Shared by all files of a process, which bounds its memory. A forked child gets its own."""
+    """Shared by all files of a process. A forked child gets its own.
+
+    That bounds memory: each write stream fills up to two parts beside those in flight, so a rank
+    holds 56 MiB with one stream and 104 MiB with four.
+    """
     return ThreadPoolExecutor(PARTS_IN_FLIGHT, "object-part"), threading.Semaphore(PARTS_IN_FLIGHT)
 
 

@@ -78,7 +78,7 @@ class Wire:
         timeout_s: float,
         room: memoryview | int | None = None,
     ) -> HttpAnswer:
-        """Raises Failure if no answer comes. `room` is a success's buffer, or its most bytes."""
+        """Raises Failure if no answer comes. `room` is a buffer for the body, or its size limit."""
         server_url = origin(url)
         try:
             response = self._pool(server_url).urlopen(
