@@ -13,14 +13,16 @@ from storebench.results.run import JobWindow
 from storebench.results.scoring.attempt import Part
 from storebench.units import format_seconds
 
+COMPUTE = "compute"
 NAMES = {spending.DATA: "making and checking data", spending.OTHER: "other"}
 PARTS = {
     "open read write fsync close": "Requests to the storage, with a part for each kind, such as "
     "these. The time of requests that run side by side is divided by the number of streams.",
     spending.DATA: "Making the data to write and checking the data that was read. Work that is "
     "done while the stream's request is in flight delays nothing, and is left out.",
-    spending.OTHER: "All the rest. In training this is mostly the emulated compute, which hides "
-    "the reads.",
+    COMPUTE: "In training, the emulated compute that no request overlapped. Only a report has "
+    "this part, and a comparison counts it as `other`.",
+    spending.OTHER: "All the rest.",
 }
 """For the manual's reference."""
 
@@ -34,7 +36,7 @@ class Spent(Struct, frozen=True):
     """Their total time, less waits at barriers."""
     spent_s: dict[str, float]
     """The parts of that time, largest first: each kind of request, `data` for making and checking
-    data, and `other` for the rest."""
+    data, `compute` for training's emulated compute, and `other` for the rest."""
     core_wait_share: float | None
     """The share of the time in which the rank waited for a CPU core. It overlaps the parts, because
     a thread can lose its core anywhere."""
@@ -54,7 +56,7 @@ def breakdown(result: Result) -> list[Spent]:
     waits_s: dict[str, float] = {}
     for part in result.attempt.counted:
         for window, spent_s in _spent(part):
-            totals.setdefault(window.name, Counter()).update(spent_s)
+            totals.setdefault(window.name, Counter()).update(_with_compute(window, spent_s))
             if window.core_wait:
                 waited_s = window.core_wait.share * sum(spent_s.values())
                 waits_s[window.name] = waits_s.get(window.name, 0) + waited_s
@@ -81,6 +83,14 @@ def breakdown_table(windows: Iterable[Spent]) -> Table:
             for name, share in shares.items()
         ]
     return Table(("Window", "Spent in", "Time", "Share"), rows)
+
+
+def _with_compute(window: JobWindow, spent_s: dict[str, float]) -> dict[str, float]:
+    if not (by_rank := window.values.get("nominal_compute_s")):
+        return spent_s
+    other_s = spent_s.get(spending.OTHER, 0)
+    compute_s = min(other_s, *by_rank)
+    return spent_s | {COMPUTE: compute_s, spending.OTHER: other_s - compute_s}
 
 
 def _spent(part: Part) -> Iterator[tuple[JobWindow, dict[str, float]]]:

@@ -167,7 +167,10 @@ def larger_than_memory(
         advice = "Use more data, or hosts with less memory."
         return checked(found_bytes >= multiple * sum(memory), message, advice)
 
-    summary = f"The size of {what} is at least `memory_multiple` times the clients' memory."
+    summary = (
+        f"The size of {what} is at least `memory_multiple` times the clients' memory. A memory "
+        "limit counts in its place if it bounds the storage's cache and no read was cached."
+    )
     return msgspec.structs.replace(check, summary=summary)
 
 

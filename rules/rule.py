@@ -10,7 +10,10 @@ from storebench.results.scoring.attempt import Attempt
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    """What a rule found. Make one with `checked`, `warned` or `unchecked`."""
+    """What a rule found.
+
+    Make one with `checked`, `warned` or `unchecked`.
+    """
 
     rule: str = ""
     """The id of the rule."""

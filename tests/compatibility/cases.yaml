@@ -19,6 +19,50 @@ checkpointing:
   reads:
     checkpoints: {command: pytest -k test_read, files: "storebench-data/**/*.pt"}
 
+saves:
+  options: >-
+    --pyargs storebench.suites.checkpointing --sb-ranks=2 --sb-scale=0.000001
+    --sb-param=checkpoint.num_checkpoints_write=3 --sb-param=checkpoint.num_checkpoints_read=2
+    --sb-param=checkpoint.async=true --sb-param=checkpoint.commit=rename --sb-param=checkpoint.keep=2
+  steps:
+    - pytest
+  queries:
+    - storebench report storebench-results --format json
+  reads:
+    kept: {command: pytest -k test_read, files: "storebench-data/**/*.pt"}
+
+dcp:
+  options: >-
+    --pyargs storebench.suites.checkpointing --sb-model=../user/sprout.yaml --sb-scale=1
+    --sb-param=checkpoint.layout=dcp --sb-param=checkpoint.load_ranks=1
+  steps:
+    - pytest
+  queries:
+    - storebench report storebench-results --format json
+  reads:
+    shards: {command: pytest -k test_read, files: "storebench-data/**/*.distcp"}
+
+sweep:
+  options: >-
+    --pyargs storebench.suites.checkpointing --sb-ranks=1 --sb-scale=0.0000001
+    --sb-param=checkpoint.num_checkpoints_write=2 --sb-param=checkpoint.num_checkpoints_read=2
+    --sb-sweep=checkpoint.read_streams=1,2 --sb-label=firmware=1.4
+  steps:
+    - pytest
+  queries:
+    - storebench report storebench-results --format json
+    - storebench size --model llama3-70b --accelerators 512 --results storebench-results --format json
+    - storebench size --model unet3d --accelerator h100 --accelerators 64 --format json
+
+pairs:
+  options: >-
+    --pyargs storebench.suites.checkpointing --sb-ranks=1 --sb-scale=0.0000001
+    --sb-param=checkpoint.num_checkpoints_write=2
+  steps:
+    - pytest -k test_write --sb-against=old-data --sb-runs=2
+  queries:
+    - storebench report storebench-results --format json
+
 gate:
   options: >-
     --pyargs storebench.suites.checkpointing --sb-ranks=1 --sb-scale=0.0000001 --sb-edition=2.0
@@ -80,6 +124,28 @@ formats:
     jpeg: {command: *jpeg, files: "storebench-data/**/*.jpeg"}
     parquet: {command: *parquet, files: "storebench-data/**/*.parquet"}
     hdf5: {command: *hdf5, files: "storebench-data/**/*.hdf5"}
+
+more-formats:
+  options: >-
+    --pyargs storebench.suites.training --sb-model=../user/plain.yaml --sb-ranks=1 --sb-scale=1
+  steps:
+    - &arrow pytest --sb-param=dataset.format=arrow --sb-param=dataset.data_folder=arrow
+    - &indexed_binary pytest --sb-param=dataset.format=indexed_binary --sb-param=dataset.data_folder=indexed_binary
+    - &mmap_indexed_binary pytest --sb-param=dataset.format=mmap_indexed_binary --sb-param=dataset.data_folder=mmap_indexed_binary
+    - &npy pytest --sb-param=dataset.format=npy --sb-param=dataset.data_folder=npy
+    - &png pytest --sb-param=dataset.format=png --sb-param=dataset.data_folder=png
+    - &tar pytest --sb-param=dataset.format=tar --sb-param=dataset.data_folder=tar
+    - &tokens pytest --sb-param=dataset.format=tokens --sb-param=dataset.data_folder=tokens
+  queries:
+    - storebench report storebench-results --format json
+  reads:
+    arrow: {command: *arrow, files: "storebench-data/arrow/train/*"}
+    indexed_binary: {command: *indexed_binary, files: "storebench-data/indexed_binary/train/*_binary"}
+    mmap_indexed_binary: {command: *mmap_indexed_binary, files: "storebench-data/mmap_indexed_binary/train/*_binary"}
+    npy: {command: *npy, files: "storebench-data/npy/train/*"}
+    png: {command: *png, files: "storebench-data/png/train/*"}
+    tar: {command: *tar, files: "storebench-data/tar/train/*"}
+    tokens: {command: *tokens, files: "storebench-data/tokens/train/*.bin"}
 
 search:
   options: --sb-find-max --sb-scale=0.0000001
@@ -157,6 +223,18 @@ pipeline:
     stages:
       command: pytest -k test_together
       files: storebench-data/.storebench-work/*ranks/**/*.safetensors
+
+vector:
+  options: >-
+    --pyargs storebench.suites.vector --sb-ranks=1 --sb-param=vector.count=100
+    --sb-param=vector.dimensions=32
+    --sb-param=vector.search_list=100 --sb-param=vector.queries=4 --sb-param=vector.repeats=1
+  steps:
+    - pytest
+  queries:
+    - storebench report storebench-results --format json
+  reads:
+    index: {command: pytest -k test_search, files: "storebench-data/**/*.index"}
 
 replay:
   options: --pyargs storebench.suites.replay --sb-trace=job.sbtrace --sb-ranks=1

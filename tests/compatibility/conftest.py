@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture
 def stored(tmp_path):
     """Unpacks a release's case, and ends any process that its commands leave."""
-    yield from _opening(lambda release, name: release.stored(name, tmp_path / "stored"))
+    yield from _opening(lambda release, name: release.stored(name, tmp_path / str(release)))
 
 
 @pytest.fixture

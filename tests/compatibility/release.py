@@ -69,6 +69,15 @@ def each_case():
     return [(release, name) for release in RELEASES for name in release.load("cases")]
 
 
+def each_distinct_case():
+    """(releases, case name). Releases share a case whose commands are equal and need no program."""
+    sharing = {}
+    for release, name in each_case():
+        commands = json.dumps(release.load("cases")[name])
+        sharing.setdefault((name, commands, USER in commands and release), []).append(release)
+    return [(releases, name) for (name, *_), releases in sharing.items()]
+
+
 def each_read():
     """(release, case name, read name), for all stored data of every release."""
     return [

@@ -8,29 +8,34 @@ from schemas import check_folder
 
 from .command import storebench
 from .keys import benchmark_keys_of, keys_of, lost_keys
-from .release import RELEASES, each_case, extended_unless
+from .release import RELEASES, each_distinct_case, extended_unless
 
 UNMATCHED = {"no-baseline", "other-size", "other-settings"}
 NOT_GATED = {"faults", "replay"}
 """One has nothing to gate. The other's settings hold the full path of its trace, which moves."""
 
 
-@pytest.mark.parametrize(("release", "name"), extended_unless(each_case()), ids=str)
+@pytest.mark.parametrize(
+    ("releases", "name"),
+    extended_unless(each_distinct_case()),
+    ids=lambda each: each if isinstance(each, str) else "+".join(map(str, each)),
+)
 def test_a_case_runs_today_with_all_its_keys_and_has_its_old_run_as_a_baseline(
-    release, name, empty, stored
+    releases, name, empty, stored
 ):
-    case = empty(release, name)
+    case = empty(releases[0], name)
     case.run_steps()
     assert "metadata" in check_folder(case.folder)
-    assert list(lost_keys(release.load("keys")[name], keys_of(case))) == []
-    recorded = stored(release, name)
-    assert list(lost_keys(benchmark_keys_of(recorded), benchmark_keys_of(case))) == []
-    if name not in NOT_GATED:
-        old, new = recorded.product.results, case.product.results
-        checks = json.loads(storebench("compare", old, new, "--format=json").stdout)["checks"]
-        assert [check for check in checks if check["outcome"] in UNMATCHED] == []
-        # On tmpfs no read is cold, so its baseline is found and then not compared.
-        assert any(check["baseline"] or check["outcome"] == "cache-mismatch" for check in checks)
+    for release in releases:
+        assert list(lost_keys(release.load("keys")[name], keys_of(case))) == []
+        recorded = stored(release, name)
+        assert list(lost_keys(benchmark_keys_of(recorded), benchmark_keys_of(case))) == []
+        if name not in NOT_GATED:
+            old, new = recorded.product.results, case.product.results
+            checks = json.loads(storebench("compare", old, new, "--format=json").stdout)["checks"]
+            assert [check for check in checks if check["outcome"] in UNMATCHED] == []
+            # On tmpfs no read is cold, so its baseline is found and then not compared.
+            assert any(each["baseline"] or each["outcome"] == "cache-mismatch" for each in checks)
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=str)

@@ -3,6 +3,7 @@
 import pytest
 
 from private_mounts import loop_mount
+from schemas import check_folder
 from tutorials import LEAST_LIKENESS, TUTORIALS, follow, likeness
 
 ON_TWO_MOUNTS = sorted(TUTORIALS.keys() - {"cluster-or-cloud"})
@@ -27,6 +28,7 @@ def test_a_tutorial_on_one_host(name, mounts):
         script = loop_mount(f"{point}.img", point, mount=f"mount -o {options}", size="4G")
         mounts.run("sh", "-ec", script)
     check(TUTORIALS[name], mounts.product, places)
+    assert {"report", "metadata", "summary", "rank"} <= check_folder(mounts.product.folder)
 
 
 @pytest.mark.extended

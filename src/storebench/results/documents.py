@@ -131,7 +131,8 @@ class OfficialJob(TypedDict):
     host_cpu_count: list[int | None]
     """The cores of each host."""
     host_memory_GB: list[float | None]
-    """The memory of each host in GiB, whatever limit a control group sets."""
+    """The memory of each host in GiB, whatever limit a control group sets. Hosts that share a
+    machine each get an equal part of it."""
     host_meminfo: dict[str, str]
     """The first host's `MemTotal`."""
 

@@ -150,6 +150,14 @@ def test_a_single_run_shows_the_same_breakdown(real, tmp_path, age):
     assert spent.shares()["fsync"] == pytest.approx(0.3, abs=0.01)
 
 
+def test_trainings_breakdown_names_the_compute_and_still_adds_up(training_results):
+    run = read_results([training_results]).runs[-1]
+    (spent,) = (each for each in breakdown(result_of(run)) if each.window == "epoch")
+    windows = run.windows("epoch")
+    assert 0 < spent.spent_s["compute"] <= sum(max(w.values["compute_s"]) for w in windows)
+    assert spent.time_s == pytest.approx(sum(sum(w.spent_s.values()) for w in windows))
+
+
 def test_pairs_cancel_a_drift_that_is_larger_than_the_loss(real, tmp_path):
     def side(pair, is_baseline):
         drift_s = 3 * (pair % 4)
