@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from storebench.errors import unknown
-from storebench.results.spec import EDITIONS
+from storebench.results.spec import EDITIONS, Spec
 from storebench.rules.rule import Finding, failed, passed
 
 LimitsT = TypeVar("LimitsT")
@@ -23,6 +23,19 @@ def published_limits(workload: str, shape: type[LimitsT]) -> Callable[[str], Lim
         return msgspec.convert(msgspec.yaml.decode(text)[workload], shape)
 
     return limits_of
+
+
+class UnlistedModel(Finding, frozen=True, kw_only=True):
+    """No rule of the edition was written for the model, so breaking the others means little."""
+
+
+def unlisted_model(spec: Spec, listed: Collection[str]) -> Finding:
+    return UnlistedModel(
+        outcome="fail",
+        message=f"edition {spec.edition} does not list {spec.model}",
+        advice=f"For a division, use --sb-model= with one of {', '.join(listed)}.",
+        allows="INVALID",
+    )
 
 
 def changed_parameters(

@@ -9,6 +9,7 @@ from storebench.results.run import Run, Verdict
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import BUILT_IN, EDITIONS, Spec
 from storebench.rules import evidence
+from storebench.rules.edition import UnlistedModel
 from storebench.rules.rule import Finding, Rule, failed, is_judged_when_whole, mendable, unchecked
 
 _ACCEPTED = {"closed": ("CLOSED", "INCOMPLETE"), "open": ("CLOSED", "OPEN", "INCOMPLETE")}
@@ -110,7 +111,7 @@ def _verdict(
     trial = why("TRIAL") or ("a scaled-down run" if attempt.spec.is_trial else "")
     missing = attempt.missing or why("INCOMPLETE")
     if why("INVALID") and not trial and not (missing and is_judged_when_whole(attempt)):
-        return "INVALID", why("INVALID")
+        return "INVALID", _not_covered(attempt.spec, proof, checklist) or why("INVALID")
     if missing:
         return "INCOMPLETE", f"{missing}; this is a trial: {trial}" if trial else missing
     if trial:
@@ -122,6 +123,17 @@ def _verdict(
     if why("OPEN"):
         return "OPEN", why("OPEN") + caveat
     return "CLOSED", f"meets the rules of {_rule_maker(attempt.spec)}{caveat}"
+
+
+def _not_covered(spec: Spec, proof: Sequence[Finding], checklist: Sequence[Finding]) -> str:
+    """For a sound run of an unlisted model, where a list of broken rules would alarm its user."""
+    is_sound = not any(f.outcome == "fail" or f.allows == "INVALID" for f in proof)
+    if not is_sound or not any(isinstance(f, UnlistedModel) for f in checklist):
+        return ""
+    return (
+        f"the published rules of edition {spec.edition} do not cover the model {spec.model}, so "
+        "the result fits no division; this says nothing against its figures"
+    )
 
 
 def _rule_maker(spec: Spec) -> str:

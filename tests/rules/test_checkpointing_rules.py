@@ -227,3 +227,13 @@ def test_a_check_that_crashes_fails(real):
     result = judged(real, {}, on_both(with_spec, parameters={}))
     assert "crashed" in finding_of(result, "checkpoint-size").message
     assert result.verdict == "INVALID"
+
+
+def test_an_unlisted_models_figures_are_spoken_for_only_if_their_evidence_holds(real):
+    write, read = (with_spec(run, model="mine") for run in at_full_size(real))
+    sound = result_of(write, read)
+    assert sound.verdict == "INVALID"
+    assert sound.reason.startswith("the published rules of edition 3.0 do not cover the model mine")
+    damaged = result_of(write, replace(read, problems=("3_output.json is gone",)))
+    assert damaged.reason.startswith("files-intact: ")
+    assert "nothing against" not in damaged.reason

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -124,6 +126,20 @@ def test_a_broken_rule_decides_the_verdict(real, rule, options, edit, outcome, v
     finding = finding_of(result, rule)
     assert (finding.outcome, result.verdict) == (outcome, verdict), finding
     assert not any("crashed" in finding.message for finding in result.findings)
+
+
+def test_the_reason_says_only_that_the_rules_do_not_cover_an_unlisted_model(real):
+    small = at_full_size(real, model="resnet50", **setting("dataset.num_files_train", 200))
+    result = result_of(*small)
+    assert result.verdict == "INVALID"
+    assert result.reason == (
+        "the published rules of edition 3.0 do not cover the model resnet50, so the result fits "
+        "no division; this says nothing against its figures"
+    )
+    assert finding_of(result, "dataset-size").outcome == "fail"
+    assert re.search(r"needs? \d+ files$", finding_of(result, "dataset-size").message)
+    other_accelerator = result_of(*at_full_size(real, accelerator="h100"))
+    assert other_accelerator.reason.startswith("model: ")
 
 
 @pytest.mark.parametrize(("depth", "said"), [(4, None), (32, "only 8 reads in flight, not 64")])

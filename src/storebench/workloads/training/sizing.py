@@ -10,7 +10,7 @@ from msgspec import Struct
 from storebench.results.machines import has_memory_limit
 from storebench.results.records import Host
 from storebench.rules.clients import MemorySource, client_memory
-from storebench.units import format_size
+from storebench.units import count_of, format_size
 
 MEMORY_MULTIPLE = 5
 MIN_STEPS = 500
@@ -39,8 +39,8 @@ class Minimum(Struct, frozen=True, kw_only=True):
         what = "client memory limit" if self.is_limit else "client memory"
         memory = f"{MEMORY_MULTIPLE} x the {self.memory_source} {what} of {size}"
         if self.bound == "memory":
-            return f"{memory}; {steps} need {self.files_by_steps:,.1f} files"
-        return f"{steps}; {memory} needs {self.files_by_memory:,.1f} files"
+            return f"{memory}; {steps} need {count_of(math.ceil(self.files_by_steps), 'file')}"
+        return f"{steps}; {memory} needs {count_of(math.ceil(self.files_by_memory), 'file')}"
 
 
 def subfolders_for(files: int) -> int:

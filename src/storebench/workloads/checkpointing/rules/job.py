@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import Spec
-from storebench.rules.edition import changed_parameters
+from storebench.rules.edition import changed_parameters, unlisted_model
 from storebench.rules.rule import Finding, failed, passed, rule, tolerated, unchecked
 from storebench.rules.submission.schema import CAPABILITY_KEYS, REMAP_KEY
 from storebench.units import GIB, count_of, format_size
@@ -52,10 +52,7 @@ def model(attempt: Attempt) -> Finding:
     spec = attempt.spec
     models = limits_of(spec.edition).closed_ranks
     if spec.model not in models:
-        return failed(
-            f"{spec.model} is not a published model",
-            f"Use --sb-model= with one of {', '.join(models)}.",
-        )
+        return unlisted_model(spec, models)
     shape = model_shape(spec.parameters)
     if not shape:
         return unchecked("the model's shape is not on record")

@@ -6,7 +6,7 @@ from msgspec import NODEFAULT, structs
 
 from storebench.results.scoring.attempt import MEASURED, Attempt
 from storebench.results.spec import Spec
-from storebench.rules.edition import changed_parameters
+from storebench.rules.edition import changed_parameters, unlisted_model
 from storebench.rules.rule import Finding, failed, passed, rule, tolerated, unchecked
 from storebench.workloads.training.models import FIGURE_KEYS, preset_parameters
 from storebench.workloads.training.rules.limits import limits_of
@@ -23,10 +23,7 @@ def model(attempt: Attempt) -> Finding:
     spec = attempt.spec
     models = limits_of(spec.edition).models
     if spec.model not in models:
-        return failed(
-            f"edition {spec.edition} does not list {spec.model}",
-            f"Use --sb-model= with one of {', '.join(models)}.",
-        )
+        return unlisted_model(spec, models)
     accepted = models[spec.model].accelerators
     if spec.accelerator not in accepted:
         return failed(
