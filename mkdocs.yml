@@ -77,4 +77,5 @@ nav:
       - reference/results.md
       - reference/schemas.md
       - reference/submission.md
+      - reference/mlpstorage.md
       - reference/trace-formats.md

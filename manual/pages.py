@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-from manual import commands, gate, metrics, options, parameters, rules, sizing, training_models
+from manual import (
+    commands,
+    gate,
+    metrics,
+    mlpstorage,
+    options,
+    parameters,
+    rules,
+    sizing,
+    training_models,
+)
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"
@@ -10,6 +20,7 @@ NOTICE = "<!-- `make docs` writes this page from the code. Change the code, not 
 PAGES = {
     "reference/options.md": options.page,
     "reference/commands.md": commands.page,
+    "reference/mlpstorage.md": mlpstorage.page,
     "reference/parameters.md": parameters.page,
     "reference/metrics.md": metrics.page,
     "reference/rules.md": rules.page,

@@ -60,7 +60,7 @@ def as_whole_machines(hosts: Sequence[Host]) -> tuple[Host, ...]:
 
 
 def client_memory(hosts: Sequence[Host], parameters: Mapping[str, Any]) -> tuple[int, MemorySource]:
-    """That of all hosts. A declaration replaces an assumption, and only raises a measurement."""
+    """All hosts' memory. A declared size replaces an assumed one, or a smaller measured one."""
     sizes = list(filter(None, usable_memory(hosts)))
     count, each_gib = parameters.get(HOSTS_KEY) or len(hosts) or 1, parameters.get(MEMORY_KEY)
     found_bytes, source = sum(sizes), source_of(hosts)

@@ -102,7 +102,7 @@ def _verdict(
 
     if attempt.failures:
         return "INVALID", next(f.message for f in proof if f.rule == evidence.run_completed.id)
-    if any(run.lost for run in attempt.runs):  # Even the word that it was a trial is in doubt.
+    if any(run.lost for run in attempt.runs):  # Even the record of its scale is in doubt.
         return "INVALID", why("INVALID")
     if not checklist:
         if why("INVALID"):

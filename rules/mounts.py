@@ -15,14 +15,14 @@ def unsynced(attempt: Attempt) -> int:
 
 
 def how_to_sync(attempt: Attempt, setting: str) -> str:
-    """The advice for files that were not synced. `setting` is that for a mount that could."""
+    """The advice for files that were not synced. `setting` applies if the mount has fsync."""
     has_none = lacks(attempt, FSYNC) or unsynced(attempt)
     return "Use a mount that has fsync." if has_none else setting
 
 
 @rule("mount-fsync")
 def mount_fsync(attempt: Attempt) -> Finding | None:
-    """A mount that has no fsync draws a warning, since a write there may end in memory."""
+    """Warns if the mount has no fsync, because a write there may have reached only a cache."""
     count = unsynced(attempt)
     if not count and not lacks(attempt, FSYNC):
         return None
@@ -38,10 +38,10 @@ def mount_fsync(attempt: Attempt) -> Finding | None:
 
 @rule("mount-rename")
 def mount_rename(attempt: Attempt) -> Finding | None:
-    """A mount that has no rename draws a warning, since a job could not publish files there."""
+    """Warns if the mount has no rename, because many jobs rename each file that they finish."""
     if not lacks(attempt, RENAME):
         return None
     return warned(
         "the mount has no rename",
-        "None was timed, so the figures stand. A job that renames its finished files would fail.",
+        "No rename was timed, so the figures stand. A job that renames its files would fail.",
     )

@@ -21,7 +21,7 @@ def facts_of(passed_over: Sequence[PassedOver], folder: str) -> dict[str, object
 
 @rule("passed-over")
 def passed_over(attempt: Attempt) -> Finding | None:
-    """Links and folders in your own dataset that gave no files draw a warning."""
+    """Warns if links or folders in your own dataset were skipped, and so gave no files."""
     phases = (part.phase for part in reversed(attempt.parts))
     if not (facts := next((phase.facts for phase in phases if _COUNT in phase.facts), None)):
         return None

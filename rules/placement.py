@@ -8,7 +8,7 @@ from storebench.units import plain
 
 @rule("full-size", before_io=True)
 def full_size(attempt: Attempt) -> Finding:
-    """The run is at full size on real storage; anything less is a trial."""
+    """The run is at full size on real storage. Any smaller run is a trial."""
     for spec in (run.spec for run in attempt.runs):
         if spec.storage == NULL_STORAGE:
             return warned("null:// stores nothing", "Give --sb-storage= real storage.", "TRIAL")
@@ -34,7 +34,7 @@ def folders_differ(attempt: Attempt) -> Finding:
 
 
 def separate_filesystems(attempt: Attempt) -> Finding | None:
-    """The results are not on the file system under test (object storage is exempt)."""
+    """The results are not on the file system under test. Object storage is exempt."""
     facts = [run.storage for run in attempt.runs]
     if all(fact and fact.kind != "posix" for fact in facts):
         return None

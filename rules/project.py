@@ -68,7 +68,9 @@ def _model(limits_of: LimitsOf) -> Rule:
 
 def _parameters(limits_of: LimitsOf) -> Rule:
     @rule(
-        "parameters", before_io=True, reason="The client may be tuned; the work may not be eased."
+        "parameters",
+        before_io=True,
+        reason="You may tune the client, but you may not make the work easier.",
     )
     def check(attempt: Attempt) -> Finding:
         """CLOSED changes only the tuning parameters, and OPEN none of the fixed ones."""
@@ -84,9 +86,9 @@ def _parameters(limits_of: LimitsOf) -> Rule:
     return check
 
 
-@rule("verified", essential=True, reason="Wrong data delivered quickly is worth nothing.")
+@rule("verified", essential=True, reason="A read rate counts only if the data was right.")
 def verified(attempt: Attempt) -> Finding:
-    """Every byte that was read was verified."""
+    """Every byte that was read was compared with what was written."""
     reads = [window for window in attempt.windows() if window.read_bytes]
     if not reads:
         return unchecked("nothing was read")
@@ -109,10 +111,10 @@ def durable(files_written: Callable[[JobWindow], float], *names: str) -> Rule:
         "durable",
         essential=True,
         is_telling=True,
-        reason="A write that is still in memory has cost nothing.",
+        reason="Otherwise the write would measure only a copy into memory.",
     )
     def check(attempt: Attempt) -> Finding | None:
-        """Each file that must survive a crash is synced while the clock runs."""
+        """Each file that must survive a crash is synced as part of its timed write."""
         if not (windows := _named(attempt, names)):
             return None
         if any(window.written_bytes and not files_written(window) for window in windows):
@@ -148,7 +150,7 @@ def larger_than_memory(
 ) -> Rule:
     """`size_bytes` gives the measured size, or the planned one when nothing has run."""
 
-    @rule("data-size", before_io=True, reason="Data that fits in memory flatters every cache.")
+    @rule("data-size", before_io=True, reason="Smaller data could be served from a cache.")
     def check(attempt: Attempt) -> Finding | None:
         if (found_bytes := size_bytes(attempt)) is None:
             return None
@@ -182,4 +184,5 @@ def repeated(limits_of: LimitsOf, name: str) -> Rule:
         message = f"{found} of {wanted:g} finished"
         return checked(found >= wanted, message, "Run all the repeats.")
 
-    return msgspec.structs.replace(check, summary=f"At least `{name}_repeats` of them finished.")
+    summary = f"The timed `{name}` finished at least `{name}_repeats` times."
+    return msgspec.structs.replace(check, summary=summary)

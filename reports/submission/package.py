@@ -57,13 +57,13 @@ def build_package(order: Order) -> list[str]:
 def _checked(order: Order) -> Description:
     target = order.target
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{target} exists and is no empty folder. Name a new one with -o.")
+        raise InputError(f"{target} exists and is not an empty folder. Name a new one with -o.")
     if target.resolve().is_relative_to(order.results.resolve()):
         raise InputError(f"{target} is inside the results. Name a folder outside them with -o.")
     if not order.organization.strip():
         raise InputError("--organization is empty. Give it a name.")
     if order.pdf and not is_pdf(order.pdf):
-        raise InputError(f"{order.pdf} is no PDF. Export it again, or leave --pdf out.")
+        raise InputError(f"{order.pdf} is not a PDF. Export it again, or leave --pdf out.")
     description = read_description(order.system)
     if description.credentials:
         places = ", ".join(description.credentials)
@@ -137,7 +137,7 @@ def _fill(
         systems = home / "systems"
         systems.mkdir(exist_ok=True)
         (systems / f"{name}.yaml").write_bytes(description.copy)
-        (systems / "NOTICE.md").write_text(f"This is no official submission.\n\n{NOTICE}\n")
+        (systems / "NOTICE.md").write_text(f"This is not an official submission.\n\n{NOTICE}\n")
         cover = [
             f"System: {(description.name or name)[:200]}",
             f"Submitter: {order.organization[:200]}",
@@ -145,7 +145,7 @@ def _fill(
             f"Rules: edition {description.edition}",
             f"Division: {division}",
             f"The system is described in {name}.yaml.",
-            f"This is no official submission. {NOTICE}",
+            f"This is not an official submission. {NOTICE}",
         ]
         pdf = order.pdf.read_bytes() if order.pdf else cover_pdf(cover)
         (systems / f"{name}.pdf").write_bytes(pdf)
@@ -176,7 +176,7 @@ def _copy_run(source: Path, target: Path) -> list[str]:
     for path in sorted(source.rglob("*")):
         copy = target / path.relative_to(source)
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
-            remarks.append(f"Left out {path}: it is no plain file")
+            remarks.append(f"Left out {path}: it is not a plain file")
         elif path.is_dir():
             copy.mkdir()
         elif path.suffix not in _TEXT_SUFFIXES and not path.name.startswith("."):

@@ -21,6 +21,19 @@ from storebench.workloads.registry import definition_of
 Subject = TypeVar("Subject")
 _SOUNDNESS = ("records", "credentials", "stamps", "run-files")
 _ACCEPTED = {"closed": ("CLOSED",), "open": ("CLOSED", "OPEN")}
+CONTENT_RULES = {
+    "description": "The system description follows its schema, and its fields agree with each "
+    "other. In edition 3.0, it only warns if remote storage on premises lacks `product_nodes`, or "
+    "if a product node's CPU or memory is empty. In 2.0, every fault but a `FILL IN` only warns.",
+    "declarations": "The description gives the storage's capabilities, and no run declared "
+    "different ones.",
+    "credentials": "The description holds no credential.",
+    "records": "Every run can be read.",
+    "edition": "All of a system's results follow one edition.",
+    "verdict": "`closed` holds only CLOSED results, and `open` only OPEN or CLOSED ones. A dataset "
+    "that was generated after the runs only warns.",
+}
+"""What each rule on the files' content asks. The layout's rules have docstrings instead."""
 
 
 class Violation(Struct, frozen=True):
@@ -109,8 +122,12 @@ def _takes_declarations(run: Run) -> bool:
     return REMAP_KEY in definition_of(run.spec).roles
 
 
+def rule_name(rule: Callable[..., Iterator[str]]) -> str:
+    return rule.__name__.replace("_", "-")
+
+
 def _apply(rule: Callable[[Subject], Iterator[str]], subject: Subject) -> list[Violation]:
-    name = rule.__name__.replace("_", "-")
+    name = rule_name(rule)
     try:
         return [Violation(name, message) for message in rule(subject)]
     except OSError as error:

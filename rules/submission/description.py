@@ -46,7 +46,7 @@ def read_description(path: Path, edition: str | None = None) -> Description:
     given = yaml_file.read_yaml(path)
     if not isinstance(given, dict):
         raise InputError(
-            f"{path}:1: This is no system description. `storebench system` drafts one."
+            f"{path}:1: This is not a system description. `storebench system` drafts one."
         )
     edition = edition or ("2.0" if "system" in map(str.lower, given) else "3.0")
     text, encoding = read_decoded(path, limit_bytes=yaml_file.MAX_BYTES)

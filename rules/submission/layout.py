@@ -75,7 +75,11 @@ def _needed(*paths: Path) -> Iterator[str]:
 
 
 def root_entries(root: Path) -> Iterator[str]:
-    """The root's folders are `closed`, `open` and code pools, in that letter case. A file warns."""
+    """The top folder holds only `closed`, `open` and mlpstorage's folders of code.
+
+    The names must be in lower case. A file in the top folder, or directly in a division's folder,
+    only warns.
+    """
     allowed = (*DIVISIONS, "code-images")
     yield from _only([path for path in folders(root) if not _is_code_pool(path)], allowed)
     for folder in (root, *(root / division for division in DIVISIONS)):
@@ -84,12 +88,15 @@ def root_entries(root: Path) -> Iterator[str]:
 
 
 def _is_code_pool(folder: Path) -> bool:
-    """The trees of the 3.0 round keep each organization's in a folder of its name."""
+    """Published 3.0 trees keep each organization's code in a top folder of its name."""
     return (folder / ".mlps-image-pool").exists() or any(folder.glob("code-*"))
 
 
 def organization_folder(organization: Tree) -> Iterator[str]:
-    """An organization's name is safe in a path, and its folders are `results` and `systems`."""
+    """An organization's name is safe in a path, and its folder holds `results` and `systems`.
+
+    A `code` folder beside them only warns in edition 3.0, and any other folder only warns in 2.0.
+    """
     folder = organization.folder
     if not re.fullmatch(r"[\w.-]+", folder.name, re.ASCII):
         yield f"{folder} has blanks or unsafe characters in its name. Use dashes."
@@ -101,7 +108,11 @@ def organization_folder(organization: Tree) -> Iterator[str]:
 
 
 def system_files(organization: Tree) -> Iterator[str]:
-    """Each system has a YAML and a PDF of its name. Markdown may lie beside them; a PDF warns."""
+    """`systems` holds a YAML file and a PDF that are named for each system.
+
+    Markdown files may lie beside them, and a PDF that belongs to no system only warns. In edition
+    2.0, so does any other file, or one PDF for several systems.
+    """
     systems, is_hand_made = organization.folder / "systems", organization.was_hand_made
     names = [system.name for system in folders(organization.folder / "results")]
     wanted = [systems / f"{name}.{kind}" for name in names for kind in ("yaml", "pdf")]
@@ -113,7 +124,7 @@ def system_files(organization: Tree) -> Iterator[str]:
             stray = f"{path} belongs to no system under results. Remove or rename it."
             yield from departures([stray], is_hand_made or path.suffix == ".pdf")
         elif path.suffix == ".pdf" and not is_pdf(path):
-            yield f"{path} is no PDF. Export it again."
+            yield f"{path} is not a PDF. Export it again."
 
 
 def is_pdf(path: Path) -> bool:
@@ -135,7 +146,11 @@ def one_configuration(system: System) -> Iterator[str]:
 
 
 def known_folders(system: System) -> Iterator[str]:
-    """Only the edition's workloads, models and phases appear, with exactly one datagen."""
+    """Only the edition's workloads, models and phases appear, with one `datagen` run a model.
+
+    A missing `datasize` folder only warns. In edition 2.0, so do other folders and several
+    `datagen` runs.
+    """
     others = () if system.was_hand_made else UNCHECKED_WORKLOADS
     strays = [
         *_only(folders(system.folder), ("training", "checkpointing", *others)),
@@ -153,7 +168,7 @@ def known_folders(system: System) -> Iterator[str]:
 
 
 def stamps(system: System) -> Iterator[str]:
-    """A run's folder is named `YYYYMMDD_HHmmss`."""
+    """A run's folder is named `YYYYMMDD_HHmmss`. In edition 2.0, another name only warns."""
     for folder in system.steps("datasize") + system.steps("datagen") + system.measured():
         try:
             sound = datetime.strptime(folder.name, STAMP_FORMAT).strftime(STAMP_FORMAT)
@@ -165,7 +180,10 @@ def stamps(system: System) -> Iterator[str]:
 
 
 def results_files(system: System) -> Iterator[str]:
-    """Each training `run` folder and each checkpoint model has runs and a `results.json`."""
+    """Each training `run` folder and each checkpoint model has runs and a `results.json`.
+
+    In edition 2.0, a missing `results.json` only warns.
+    """
     for series in system.series():
         yield from departures(_needed(series / RESULTS_FILE), system.was_hand_made)
         if not folders(series):
@@ -173,7 +191,10 @@ def results_files(system: System) -> Iterator[str]:
 
 
 def run_files(system: System) -> Iterator[str]:
-    """A run has its logs, its summary and its ranks' records; DLIO's runs have `dlio.log` too."""
+    """A run has its logs, its summary and its ranks' records, and DLIO's runs have `dlio.log`.
+
+    In edition 2.0, any missing file but the summary only warns.
+    """
     ours = {run.path for run in system.runs if run.tool == "storebench"}
     measured = system.measured()
     for folder in system.steps("datagen") + measured:

@@ -9,16 +9,46 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "package",
         help="build a submission folder",
-        description="Copy the current results into the layout of a submission, and check it.",
+        description="Copy the newest result of each model into the layout of a submission, and "
+        "validate the copy. Each result that is left out is named, with the reason.",
         epilog="Exits 1 if the folder was built but has violations (not with --practice).",
     )
     add = parser.add_argument
-    add("results", type=Path, metavar="RESULTS", help="one system's results folder")
-    add("--system", type=Path, required=True, metavar="FILE", help="the system description")
-    add("--organization", required=True, metavar="NAME", help="who submits")
-    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="new or empty")
-    add("--pdf", type=Path, metavar="FILE", help="the system's PDF; default: a plain cover")
-    add("--practice", action="store_true", help="take trials, any workload and a draft too")
+    add("results", type=Path, metavar="RESULTS", help="the results folder of one system")
+    add(
+        "--system",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the system description, which `storebench system` drafts",
+    )
+    add(
+        "--organization",
+        required=True,
+        metavar="NAME",
+        help="the name of the submitting organization",
+    )
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FOLDER",
+        help="the folder to build, which must be new or empty",
+    )
+    add(
+        "--pdf",
+        type=Path,
+        metavar="FILE",
+        help="a PDF that describes the system (default: a plain cover page, "
+        "which can show only Western European letters)",
+    )
+    add(
+        "--practice",
+        action="store_true",
+        help="accept an unfinished description, and put results that fit no division, "
+        "such as trials, under practice/",
+    )
     parser.set_defaults(run=run)
 
 

@@ -9,17 +9,29 @@ from storebench.errors import InputError
 def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = subparsers.add_parser(
         "system",
-        help="draft a system description",
-        description="Draft a system description from the hosts in RESULTS, or from this host.",
+        help="draft the system description for a submission",
+        description="Draft the YAML file that describes your system in a submission. Values that "
+        "storebench cannot know read FILL IN. No environment variable is copied.",
     )
-    parser.add_argument("results", nargs="?", type=Path, metavar="RESULTS", help="a results folder")
+    parser.add_argument(
+        "results",
+        nargs="?",
+        type=Path,
+        metavar="RESULTS",
+        help="describe the hosts of these results (default: this host)",
+    )
     parser.add_argument(
         "--edition",
         choices=("3.0", "2.0"),
-        help="default: that of the newest training or checkpointing run, or 3.0",
+        help="the edition whose form to use (default: that of the newest training or "
+        "checkpointing run, or 3.0)",
     )
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="a new file; default: standard output"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the file to write, which must be new (default: print the draft)",
     )
     parser.set_defaults(run=run)
 

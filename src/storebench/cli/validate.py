@@ -16,16 +16,30 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser = subparsers.add_parser(
         "validate",
         help="check a submission folder",
-        description="Check the layout, the system descriptions and each result's verdict.",
+        description="Check a submission folder's layout, its system descriptions and each "
+        "result's verdict. A violation is printed as FAIL. A departure from the rules that did "
+        "not keep earlier submissions from being published is printed as WARN.",
         epilog="Exits 1 on a violation, but not on a warning.",
     )
     add = parser.add_argument
     add("folder", type=Path, metavar="FOLDER", help="the folder that holds closed or open")
-    add("--submitters", default="", metavar="A,B", help="only these organizations")
-    add("--mlperf-version", metavar="V", help="v3.0 or v2.0; default: that of the results")
-    add("--csv", type=Path, metavar="FILE", help="write a row for each score there")
-    add("--skip-output-file", action="store_true", help="not needed: only --csv writes a file")
-    add("--reference-checksum", metavar="MD5", help="not used: no code is checked")
+    add("--submitters", default="", metavar="A,B", help="check only these organizations")
+    add(
+        "--mlperf-version",
+        metavar="V",
+        help="the edition to demand, v3.0 or v2.0 (default: the results' own)",
+    )
+    add("--csv", type=Path, metavar="FILE", help="also write a CSV file with a row for each score")
+    add(
+        "--skip-output-file",
+        action="store_true",
+        help="accepted for mlpstorage's scripts; no file is written without --csv",
+    )
+    add(
+        "--reference-checksum",
+        metavar="MD5",
+        help="accepted for mlpstorage's scripts; storebench checks no code",
+    )
     parser.set_defaults(run=run)
 
 
@@ -34,7 +48,9 @@ def run(options: argparse.Namespace) -> int:
     from storebench.results.spec import EDITIONS
 
     if not options.folder.is_dir():
-        raise InputError(f"{options.folder} is no folder. Name the one that holds closed or open.")
+        raise InputError(
+            f"{options.folder} is not a folder. Name the one that holds closed or open."
+        )
     edition = options.mlperf_version and options.mlperf_version.lower().removeprefix("v")
     if edition and edition not in EDITIONS:
         raise unknown("edition", options.mlperf_version, EDITIONS, "--mlperf-version")

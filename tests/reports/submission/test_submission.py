@@ -108,8 +108,8 @@ def test_every_violation_is_reported(system):
     assert {v.rule for v in violations} == expected | {"description", "declarations", "verdict"}
     assert any("remap-time" in v.message for v in violations)
     assert cli("validate", "out") == 1
-    page = (Path(__file__).parents[3] / "docs/submission.md").read_text()
-    assert all(rule.__doc__ in page for rule in rules)
+    page = (Path(__file__).parents[3] / "docs/reference/rules.md").read_text()
+    assert all(f"| `{v.rule}` |" in page.partition("## Submission")[2] for v in violations)
 
 
 def test_trials_go_only_into_a_practice_package(system, checkpoint_results, capsys):

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 COMMANDS = {
-    "checkpointing": "run, datasize or configview, with mlpstorage's flags",
-    "training": "datasize, datagen, run or configview, with mlpstorage's flags",
-    "vectordb": "datasize, datagen or run, with mlpstorage's flags",
-    "reports": "reportgen: print the report of a results folder, and save it",
-    "closed": "mlpstorage 3.0's form: closed training MODEL run file ...",
-    "open": "the same, for the open division",
-    "whatif": "the same, with no division enforced",
+    "checkpointing": "run or plan checkpointing, with mlpstorage's flags",
+    "training": "size, generate or train on a dataset, with mlpstorage's flags",
+    "vectordb": "size, build or search a vector index, with mlpstorage's flags",
+    "reports": "print and save a report, as mlpstorage's `reports reportgen`",
+    "closed": "run a command in mlpstorage 3.0's form, and enforce the CLOSED rules",
+    "open": "run a command in mlpstorage 3.0's form, and enforce the OPEN rules",
+    "whatif": "run a command in mlpstorage 3.0's form, and enforce no division",
 }
 _UNLISTED = (
     *("init", "version", "status", "submit", "config", "kvcache"),
@@ -24,7 +24,7 @@ def add_parser(subparsers: Any) -> None:
         listed = {"help": COMMANDS[name]} if name in COMMANDS else {}
         # With no prefix that can be typed, every word is handed on, --help too.
         parser = subparsers.add_parser(name, add_help=False, prefix_chars="\0", **listed)
-        parser.add_argument("words", nargs="*", default=[])
+        parser.add_argument("words", nargs="*", default=[], help=argparse.SUPPRESS)
         parser.set_defaults(run=partial(_run, name))
 
 

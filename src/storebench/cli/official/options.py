@@ -34,13 +34,13 @@ def edition_of(call: Invocation) -> tuple[str, str]:
             raise unknown("edition", text, EDITIONS, "--edition")
         return edition, "as --edition says"
     if call.mode:
-        return "3.0", f"because `{call.mode} ...` is its form; --edition changes that"
+        return "3.0", f"because `{call.mode} ...` is the form of 3.0; --edition changes that"
     if call.suite == "vectordb":
         return "3.0", "because vectordb is not in 2.0"
     for key, names in _ONLY_IN_3.items():
         if (name := (call.get(key) or "").lower()) in names:
             return "3.0", f"because {name} is not in 2.0"
-    return "2.0", "because the command has its form; --edition 3.0 changes that"
+    return "2.0", "because the command has the form of 2.0; --edition 3.0 changes that"
 
 
 def scale_of(call: Invocation) -> float:

@@ -22,7 +22,7 @@ from storebench.workloads.vector.engines.choice import ENGINES
 SUITE = "vector"
 _BY_INDEX = {"DISKANN": "graph", "IVF_PQ": "lancedb", "HNSW": "pgvector"}
 """The engine that builds each."""
-_CONFIGS = {
+CONFIGS = {
     "default": {"config": "1m-1536"},
     "10m": {"config": "10m-1536", "num_shards": "10"},
     "1m_diskann": {"config": "1m-1536", "vdb_index": "DISKANN"},
@@ -89,7 +89,7 @@ def _read_config(call: Invocation) -> Iterator[str]:
         yield from _read_config_file(call, path)
         return
     presets = built_in(SUITE).presets
-    if found := _CONFIGS.get(name.lower().removesuffix(".yaml")):
+    if found := CONFIGS.get(name.lower().removesuffix(".yaml")):
         del call.values["config"]
         for key, text in found.items():
             call.values.setdefault(key, [text])
@@ -98,7 +98,7 @@ def _read_config(call: Invocation) -> Iterator[str]:
     elif preset := presets.named(name):
         call.values["config"] = [preset]
     else:
-        raise unknown("config", name, [*_CONFIGS, *presets.names], "--config")
+        raise unknown("config", name, [*CONFIGS, *presets.names], "--config")
 
 
 def _read_config_file(call: Invocation, path: Path) -> Iterator[str]:

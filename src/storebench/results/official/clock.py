@@ -3,6 +3,8 @@
 The launcher may be in another time zone than rank 0, and no record names either zone. Both clocks
 are read within minutes of each other, so the whole steps between them are the zones' difference.
 A slow start-up looks like a further step, so the halves of a split run are given the same one.
+A gap between times that are not both the launcher's can still be half an hour out, if a start-up
+or a clean-up took over 20 minutes.
 """
 
 from collections.abc import Sequence

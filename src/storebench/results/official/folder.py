@@ -102,6 +102,7 @@ def _read_run(folder: Path, names: Names[str]) -> Run | Note:
     place = place_of(folder)
     workload = request.benchmark_type if request else _workload(totals, records, values)
     asked_ranks = (request and request.num_processes) or args.num_processes
+    # The summary says what ran. The metadata says only what was typed.
     ranks = (totals and totals.num_accelerators) or asked_ranks or max(present, default=0) + 1
     if generates:
         workload = "training"
@@ -224,6 +225,7 @@ def _edition(
     totals: Totals | None,
     accelerator: str | None,
 ) -> str:
+    """No record names it. The metadata's form shows it, or else what only one edition writes."""
     if request:
         return "2.0" if request.parameters is request.override_parameters is None else "3.0"
     if any(name.endswith(_SINCE_3) for name in names):

@@ -12,7 +12,7 @@ from storebench.units import count_of
 
 NAME = "kv_cache"
 _OPTIONS = ("1", "2", "3")
-_FIGURES = {
+FIGURES = {
     "tokens_per_s": ("avg_throughput_tokens_per_sec", "output", "tokens/s"),
     "read_gib_per_s": ("read_bandwidth_gbps", "read rate", "GiB/s"),
     "write_gib_per_s": ("write_bandwidth_gbps", "write rate", "GiB/s"),
@@ -28,7 +28,7 @@ METRICS = {
         headline=name != "storage_tokens_per_s",
     )
     for option in _OPTIONS
-    for name, (_, label, unit) in _FIGURES.items()
+    for name, (_, label, unit) in FIGURES.items()
 }
 _P95 = "Each P95 is the highest of any rank in any trial. The summary has no count of its samples."
 _FLAG = re.compile(r" --([a-z][a-z-]*)(?: (?!--)(\S+))?")
@@ -82,7 +82,7 @@ def _summary_path(folder: Path) -> Path:
 
 def _figures(number: str, option: Fields, due: int, doubts: list[str]) -> dict[str, float | None]:
     """`due` is how many results the ranks owe, over all trials."""
-    found = {name: option.figure(f"aggregated_{key}") for name, (key, *_) in _FIGURES.items()}
+    found = {name: option.figure(f"aggregated_{key}") for name, (key, *_) in FIGURES.items()}
     lost, in_memory = (
         len(option.needed(key, list[Any]) or ()) for key in ("missing_files", "cpu_tier_ranks")
     )

@@ -72,6 +72,7 @@ def _filled(ours: Spec, theirs: Spec) -> Spec:
 
 
 def _pair(runs: Sequence[Run], ids: dict[str, str], *, across_folders: bool) -> None:
+    """A read joins the latest earlier write of its system, model, ranks and checkpoint folder."""
     written: dict[Hashable, str] = {}
     for run in runs:
         place, spec = place_of(Path(run.path)), run.spec

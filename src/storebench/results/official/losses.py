@@ -1,6 +1,7 @@
 """Which fields an official record has lost, of those that its tool always writes.
 
 A field that only some builds write, or that a workload file may leave out, is never asked for.
+Its loss therefore goes unseen, unless another record repeats it.
 """
 
 import re

@@ -17,6 +17,22 @@ from storebench.results.spec import Role
 from storebench.units import GIB
 
 NAME = "vector_database"
+MEANINGS = {
+    "queries_per_s": "The queries answered in a second.",
+    "mean_ms": "The mean of a batch's time divided by its queries, which understates the wait.",
+    **{
+        f"p{point.replace('.', '')}_ms": f"The P{point} of a batch's time divided by its queries."
+        for point in ("50", "95", "99", "99.9")
+    },
+    "recall": "The mean share of the true neighbours that were found, from 0 to 1.",
+    "queries": "The number of queries in one run.",
+    "count": "The batches of all the runs together, which are the samples behind each percentile.",
+    "batch_mean_ms": "The mean time of a whole batch.",
+    "disk_read_gib_per_s": "The read rate of the clients' local disks. It is null if they saw no "
+    "read, as with network storage.",
+    "datagen_s": "How long the latest earlier `datagen` of the same collection took.",
+}
+"""For the manual, by each metric's name without `_official`."""
 METRICS = {
     f"{name}_official": metric
     for name, metric in {

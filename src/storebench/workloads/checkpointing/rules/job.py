@@ -137,7 +137,13 @@ def ranks_per_host(attempt: Attempt) -> Finding:
     return tolerated(f"{message}, which the rules' table allows in CLOSED and their text does not")
 
 
-@rule("accelerator-memory", {"2.0": "2.2.1", "3.0": "4.3.4"}, before_io=True)
+@rule(
+    "accelerator-memory",
+    {"2.0": "2.2.1", "3.0": "4.3.4"},
+    before_io=True,
+    reason="storebench reads the published GB as GiB. Edition 2.0 gives no figures, so the "
+    "memory that the run recorded is used.",
+)
 def accelerator_memory(attempt: Attempt) -> Finding:
     """The accelerators' memory holds a full-size checkpoint; 3.0 accepts b200 and mi355 only."""
     spec = attempt.spec

@@ -82,7 +82,12 @@ def invocations(attempt: Attempt) -> Finding:
     return passed(f"{len(runs)} invocations, in turn") if gaps_s else unchecked(_NO_TIMES)
 
 
-@rule("read-gap", {"3.0": "4.7.1"}, essential=True)
+@rule(
+    "read-gap",
+    {"3.0": "4.7.1"},
+    essential=True,
+    reason="A negative gap, which suggests clock skew, only warns.",
+)
 def read_gap(attempt: Attempt) -> Finding | None:
     """A separate read command starts at most 30 s after the write command ends."""
     limit_s = limits_of(attempt.spec.edition).read_gap_s
@@ -124,7 +129,13 @@ def invocation_gap(attempt: Attempt) -> Finding | None:
     return tolerated(f"{message}; the rules ask for a shorter gap", _ONE_COMMAND)
 
 
-@rule("remap-time", {"2.0": "2.2.4", "3.0": "4.7.3"}, before_io=True)
+@rule(
+    "remap-time",
+    {"2.0": "2.2.4", "3.0": "4.7.3"},
+    before_io=True,
+    reason="Within one command, a shorter wait only warns, because the official validator does "
+    "not look there. The wait is never added to a score.",
+)
 def remap_time(attempt: Attempt) -> Finding:
     """The wait before another host can read is declared, and at least half of it was observed."""
     declared_s = _declared(attempt, REMAP_KEY)

@@ -20,7 +20,14 @@ _FRAMING_SHARE = 0.05
 """How far the real library's archives and metadata may take a checkpoint from its planned size."""
 
 
-@rule("checkpoint-count", {"2.0": "2.2.2", "3.0": "4.7.1"}, before_io=True, essential=True)
+@rule(
+    "checkpoint-count",
+    {"2.0": "2.2.2", "3.0": "4.7.1"},
+    before_io=True,
+    essential=True,
+    reason="In edition 2.0, reads from several commands add up, so a result with too few reads "
+    "is INCOMPLETE.",
+)
 def checkpoint_count(attempt: Attempt) -> Finding:
     """Every rank finished 10 writes, then 10 reads; only 3.0 OPEN may change the counts."""
     limits = limits_of(attempt.spec.edition)
@@ -71,7 +78,14 @@ def checkpoint_size(attempt: Attempt) -> Finding:
     return passed(f"{format_size(moved[0])} each time")
 
 
-@rule("fsync", {"2.0": "2.2.2", "3.0": "4.3.2"}, before_io=True, is_telling=True)
+@rule(
+    "fsync",
+    {"2.0": "2.2.2", "3.0": "4.3.2"},
+    before_io=True,
+    is_telling=True,
+    reason="storebench compares the number of fsync calls with the number of files. Object "
+    "storage has no fsync and is exempt.",
+)
 def fsync(attempt: Attempt) -> Finding | None:
     """Every file that was written was synced inside the timed window."""
     writer = attempt.runs[0]
@@ -96,7 +110,11 @@ def fsync(attempt: Attempt) -> Finding | None:
     return passed(message)
 
 
-@rule("cache-cleared", {"2.0": "2.2.2.1", "3.0": "4.3.1"})
+@rule(
+    "cache-cleared",
+    {"2.0": "2.2.2.1", "3.0": "4.3.1"},
+    reason="Reads that are known to be cached, as on tmpfs, fail.",
+)
 def cache_cleared(attempt: Attempt) -> Finding:
     """The reads were cold, unless a host's share of a checkpoint is 3 times its memory."""
     cache, hosts = worst_cache(attempt), attempt.runs[-1].hosts

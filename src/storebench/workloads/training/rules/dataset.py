@@ -86,7 +86,12 @@ def dataset_size(attempt: Attempt) -> Finding:
     return checked(files >= minimum.files, message, advice)
 
 
-@rule("sizing-recorded", {"3.0": "3.1.1, 3.3.1"}, before_io=True)
+@rule(
+    "sizing-recorded",
+    {"3.0": "3.1.1, 3.3.1"},
+    before_io=True,
+    reason="Each storebench run records its own sizing, so no separate step is needed.",
+)
 def sizing_recorded(attempt: Attempt) -> Finding:
     """The sizing of the dataset is on record, with its inputs and outputs."""
     parameters = attempt.spec.parameters
@@ -154,7 +159,13 @@ def subfolders(attempt: Attempt) -> Finding:
     return passed(f"{count_of(real, 'subfolder')}, as configured")
 
 
-@rule("generated-once", {"2.0": "3, 6.5, 7", "3.0": "2.1.13"}, before_io=True)
+@rule(
+    "generated-once",
+    {"2.0": "3, 6.5, 7", "3.0": "2.1.13"},
+    before_io=True,
+    reason="A result without that record can still be CLOSED, but `storebench validate` asks for"
+    " it. Your own dataset is at best OPEN.",
+)
 def generated_once(attempt: Attempt) -> Finding:
     """The dataset was generated beforehand, on stable storage, and that run is on record."""
     storage = attempt.lead.storage

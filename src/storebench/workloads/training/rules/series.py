@@ -46,7 +46,13 @@ def au_floor(attempt: Attempt) -> Finding:
     return finding if is_final else mendable(finding, attempt)
 
 
-@rule("run-count", {"2.0": "3, 6.6", "3.0": "2.1.17"}, essential=True)
+@rule(
+    "run-count",
+    {"2.0": "3, 6.6", "3.0": "2.1.17"},
+    essential=True,
+    reason="Of a longer series, the last six runs count. The official tool's 2.0 results have "
+    "five, because their warm-up was not published.",
+)
 def run_count(attempt: Attempt) -> Finding:
     """A result has one warm-up run, which is not scored, and then 5 measured runs."""
     done = sum(not run.failed for run in runs_in(attempt, WARM_UP, MEASURED))
@@ -62,7 +68,13 @@ def run_count(attempt: Attempt) -> Finding:
     )
 
 
-@rule("run-gaps", {"2.0": "6.8", "3.0": "2.1.18"}, essential=True)
+@rule(
+    "run-gaps",
+    {"2.0": "6.8", "3.0": "2.1.18"},
+    essential=True,
+    reason="A pause of over six hours, if it is also longer than a run, starts a new series "
+    "instead.",
+)
 def run_gaps(attempt: Attempt) -> Finding | None:
     """The runs are consecutive: none overlap, and each gap is shorter than the run before it."""
     runs = runs_in(attempt, WARM_UP, MEASURED)
@@ -78,7 +90,11 @@ def run_gaps(attempt: Attempt) -> Finding | None:
     return checked(gap_s < length_s, message, _ONE_COMMAND)
 
 
-@rule("seeds", {"2.0": "6.3, 6.6"})
+@rule(
+    "seeds",
+    {"2.0": "6.3, 6.6"},
+    reason="storebench draws a new seed for each run unless you set `train.seed`.",
+)
 def seeds(attempt: Attempt) -> Finding | None:
     """Each run shuffles with a seed of its own."""
     runs = runs_in(attempt, WARM_UP, MEASURED)
