@@ -79,5 +79,6 @@ nav:
       - reference/results.md
       - reference/schemas.md
       - reference/submission.md
+      - reference/mlpstorage.md
       - reference/trace-formats.md
       - reference/replay-calls.md
