@@ -276,12 +276,12 @@ def stalls_of(run, **changes):
 def test_a_wait_for_another_ranks_first_batch_is_no_step_wait(real):
     run = at_au(real[1], 17)
     values = run.windows("epoch")[0].values | {"first_step_s": (3, 491), "wait_s": (488, 0)}
-    assert stalls_of(run, values=values).startswith("the ranks mostly waited for each other")
+    assert stalls_of(run, values=values).startswith("the stalls were mostly waits for other ranks")
 
 
 def test_taking_ready_batches_does_not_explain_the_barrier_of_many_ranks(real):
     run = at_au(with_spec(real[1], ranks=2000), 95, wait_s=0.004, barrier_s=5.26)
-    assert stalls_of(run).startswith("the ranks mostly waited for each other")
+    assert stalls_of(run).startswith("the stalls were mostly waits for other ranks")
 
 
 def test_cached_reads_and_a_starved_client_clear_the_storage(real):

@@ -86,7 +86,7 @@ def _blame(epochs: Sequence[JobWindow], shares: dict[str, float]) -> tuple[Culpr
     if most(_LOADER, _LATE):
         return "client", "the client caused the stalls", MORE_CORES
     if most(_BARRIER, _FIRST):
-        return "unknown", "the ranks mostly waited for each other", ""
+        return "unknown", "the stalls were mostly waits for other ranks", ""
     if most(_SAVES):
         return "unknown", "saving checkpoints caused the stalls", ""
     if not most(_STORAGE):
