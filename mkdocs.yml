@@ -1,19 +1,16 @@
 site_name: storebench
 site_description: How well does your storage serve machine learning?
 site_dir: build/site
-# The built site then opens from a folder too, with no server.
+# The built site then opens from a folder too. Only its search needs `mkdocs serve`.
 use_directory_urls: false
 
 theme:
-  name: material
-  font: false # Nothing is fetched from another host.
-  features: [content.code.copy, navigation.footer, navigation.sections]
-  palette:
-    - {media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey}
-    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey}
+  name: readthedocs
+  highlightjs: false # It would be fetched from another host.
+extra_css: [site.css]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: {noclasses: true, pygments_style: xcode}
   - pymdownx.superfences
   - toc: {permalink: true}
 
@@ -67,18 +64,18 @@ nav:
       - reference/glossary.md
       - reference/options.md
       - reference/commands.md
-      - reference/doctor.md
       - reference/parameters.md
-      - reference/presets.md
       - reference/metrics.md
       - reference/rules.md
+      - reference/presets.md
       - reference/training-models.md
-      - reference/gate.md
-      - reference/sizing-warnings.md
       - reference/api.md
       - reference/results.md
       - reference/schemas.md
-      - reference/submission.md
-      - reference/mlpstorage.md
+      - reference/gate.md
+      - reference/doctor.md
+      - reference/sizing-warnings.md
       - reference/trace-formats.md
       - reference/replay-calls.md
+      - reference/submission.md
+      - reference/mlpstorage.md

@@ -42,5 +42,9 @@ PAGES = {
 
 
 def generated() -> dict[str, str]:
-    pages = {name: "\n\n".join([NOTICE, *page()]) + "\n" for name, page in PAGES.items()}
-    return pages | schemas.files()
+    return {name: _text(*page()) for name, page in PAGES.items()} | schemas.files()
+
+
+def _text(title: str, *blocks: str) -> str:
+    """The title stays first, where MkDocs looks for it."""
+    return "\n\n".join([title, NOTICE, *blocks]) + "\n"

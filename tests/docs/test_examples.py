@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -29,6 +28,8 @@ sys.exit("\\n".join(refused) or 0)
 """
 PLUGINS = ("storebench.plugins.entry", "pytest_benchmark.plugin", "xdist.plugin")
 ELSEWHERE = re.compile(r"--sb-hosts|--sb-launcher|(s3|gs|az)://")
+FOLLOWED = {README, *CHECKOUT.glob("docs/tutorials/*.md")}
+"""test_tutorials.py runs these in full."""
 FRAMEWORK = re.compile(r"=(pytorch|tensorflow)$")
 
 
@@ -57,7 +58,7 @@ def make_the_files_that_examples_name(folder):
 @pytest.mark.extended
 def test_every_pytest_example_is_accepted(product):
     make_the_files_that_examples_name(product.folder)
-    shown = [words for page in PAGES for words in commands(page, "pytest")]
+    shown = [words for page in PAGES if page not in FOLLOWED for words in commands(page, "pytest")]
     # Options that lead off this host are dropped; the rest of such an example is still checked.
     local = [[word for word in words if not ELSEWHERE.search(word)] for words in shown]
     # So are the frameworks, which are extras that this test must do without.
@@ -78,22 +79,3 @@ def test_every_pytest_example_is_accepted(product):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.extended
-def test_the_readmes_commands_run(product):
-    storage = product.folder / "fast"
-    storage.mkdir()
-    product.env["STOREBENCH_SCALE"] = "0.00002"
-    programs = {"pytest": product.pytest, "storebench": product.cli}
-    for line in fenced_lines(README):
-        program, *words = shlex.split(line, comments=True)
-        if program in programs:
-            assert not ELSEWHERE.search(line)
-            done = programs[program](*localised(words, product.folder))
-            assert done.returncode == 0, done.output
-    report = product.report()
-    verdicts = {r["workload"]: r["verdict"] for r in report["results"] if not r["sweep"]}
-    assert verdicts == {"checkpointing": "TRIAL", "training": "TRIAL"}
-    assert [point["value"] for point in report["curves"][0]["points"]] == [1, 2, 4]
-    assert not [path for path in storage.rglob("*") if path.is_file()]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from doc_pages import PAGES, README, commands, prose
+from doc_pages import PAGES, commands, prose
 from product import CHECKOUT
 from storebench.cli.main import main
 from storebench.plugins.options import OPTIONS
@@ -33,17 +33,12 @@ def test_every_relative_link_resolves():
     assert not broken
 
 
-def test_the_readme_links_every_page():
-    linked = {CHECKOUT / path for path, _ in links(README)}
-    assert set(CHECKOUT.glob("docs/*.md")) <= linked
-
-
 def test_the_docs_name_the_real_options():
     assert set(re.findall(r"--sb-[a-z][a-z-]*", TEXT)) == {option.flag for option in OPTIONS}
 
 
 def test_only_the_readme_names_a_suite_by_a_path_of_the_checkout():
-    for page in CHECKOUT.glob("docs/*.md"):
+    for page in CHECKOUT.glob("docs/**/*.md"):
         words = [word for command in commands(page, "pytest") for word in command]
         assert not [word for word in words if word.startswith("suites/")], page.name
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from doc_pages import README
 from private_mounts import loop_mount
+from product import CHECKOUT
 from schemas import check_folder
 from tutorials import LEAST_LIKENESS, TUTORIALS, follow, likeness
 
@@ -29,6 +31,13 @@ def test_a_tutorial_on_one_host(name, mounts):
         mounts.run("sh", "-ec", script)
     check(TUTORIALS[name], mounts.product, places)
     assert {"report", "metadata", "summary", "rank"} <= check_folder(mounts.product.folder)
+
+
+@pytest.mark.extended
+def test_the_readme(product):
+    product.env["STOREBENCH_SCALE"] = "0.00002"
+    places = {"/mnt/fast": product.storage, "suites/": f"{CHECKOUT}/suites/"}
+    check(README.read_text(encoding="utf-8"), product, places)
 
 
 @pytest.mark.extended

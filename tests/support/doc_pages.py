@@ -8,11 +8,12 @@ from product import CHECKOUT
 README = CHECKOUT / "README.md"
 PAGES = [
     README,
+    CHECKOUT / "CHANGELOG.md",
     CHECKOUT / "CONTRIBUTING.md",
     *sorted(CHECKOUT.glob("docs/**/*.md")),
     *sorted(CHECKOUT.glob("examples/**/*.md")),
 ]
-FENCE = re.compile(r"(?ms)^```\w*\n(.*?)^```")
+FENCE = re.compile(r"(?ms)^```[^\n]*\n(.*?)^```")
 
 
 def fenced_lines(page):

@@ -19,7 +19,7 @@ def add_parser(subparsers: Any) -> None:
         "storage",
         nargs="?",
         default=os.environ.get("STOREBENCH_STORAGE") or "storebench-data",
-        help="the folder or URL that --sb-storage named "
+        help="the folder or URL that the runs used "
         "(default: $STOREBENCH_STORAGE, or storebench-data)",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
