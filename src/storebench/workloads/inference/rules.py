@@ -18,6 +18,7 @@ def published(attempt: Attempt) -> Finding | None:
     return failed("the publish of this model is not among the results", advice)
 
 
+# No rule asks for a model larger than the clients' memory, because a real one fits in it.
 RULES = project.project_rules(
     limits_of,
     published,

@@ -75,18 +75,20 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
         name="dataset.data_folder", default=None
     )
     """The dataset's folder, which by default has the model's name. It is relative to the storage,
-    or a full path inside it. Without `--sb-storage` it may be any full path or URL, which then
-    becomes the storage."""
+    or a full path inside it, and without `--sb-storage` any full path or URL becomes the storage.
+    Set it with `--sb-param`: it is ignored in a model file, because only options choose the
+    storage."""
 
     framework: Literal["pytorch", "tensorflow"] | None = field(name="framework", default=None)
     """The framework that the model was published for. Setting it with `--sb-param` also chooses
     that framework's loader."""
     loader: _Loader = field(name="reader.data_loader", default="builtin")
     """The code that reads the batches: storebench's own threads, a PyTorch `DataLoader` or a
-    `tf.data` pipeline. Importing a framework is not timed, but it can silence a rank for some
-    seconds, so keep `--sb-timeout` above that."""
+    `tf.data` pipeline. Only `--sb-param` can choose it, not a model file. Importing a framework is
+    not timed, but it can silence a rank for some seconds, so keep `--sb-timeout` above that."""
     batch: BatchSize = field(name="reader.batch_size")
-    """The number of samples that one accelerator takes in a step."""
+    """The number of samples that one accelerator takes in a step. In a model file, this key and
+    `train.computation_time` serve any accelerator that the file does not list."""
     read_threads: Annotated[int, Meta(ge=1, le=1024)] = field(name="reader.read_threads", default=1)
     """The number of readers in each rank. They are threads, except that the PyTorch loader uses
     worker processes."""
@@ -110,9 +112,10 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     queue_depth: Annotated[int, Meta(ge=1, le=MOST_DEPTH)] = field(
         name="reader.queue_depth", default=1
     )
-    """How many reads each reader keeps in flight, up to 4,096 in a rank. It needs
-    `reader.access=pread` and the built-in loader, and each read takes about one sample's memory.
-    Reads in flight count toward `reader.prefetch_size`, so raise that too."""
+    """How many reads each reader keeps in flight (up to 4,096 in a rank), with
+    `reader.access=pread` and the built-in loader. Each takes about one sample's memory and counts
+    toward `reader.prefetch_size`, so raise that too. Where a kernel queue cannot serve the files,
+    as with your own data, `tar`, `arrow` or `parquet`, each read in flight takes a thread."""
     advice: Literal["normal", "random", "sequential"] = field(
         name="reader.madvise", default="normal"
     )
@@ -136,7 +139,8 @@ class TrainingSettings(Struct, frozen=True, kw_only=True):
     """Whether to use direct I/O. It is the official name for `--sb-direct`."""
     verify: Literal["all", "sample", "none"] = field(name="reader.verify", default="all")
     """How much of the data is checked against its checksums. `sample` checks one part in 16, and
-    the same parts in each epoch. `none` checks only the size of each file."""
+    the same parts in each epoch, while `none` checks only the size of each file. Index files are
+    never checked."""
 
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1), Role.INCIDENTAL] = field(
         name="train.seed", default=123

@@ -2,7 +2,8 @@ name: vector
 description: Build a vector index on the storage, search it, and update it while searching.
 metrics:
   # The highest fixed rate at which `--sb-find-max` saw the P99 stay within `vector.p99_target_ms`,
-  # with no queue building up.
+  # with no queue building up. A rate that fails is tried once more, so that one brief stall does
+  # not lower the result.
   max_queries_per_s: {label: Highest rate within the target, unit: queries/s, better: higher, headline: true, phase: search, optional: true}
   # The queries answered, divided by the time of the search's blocks. At a fixed rate, that time
   # leaves out the wait for the last answers.

@@ -24,7 +24,8 @@ class VectorSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"ve
     count: Annotated[int, Meta(ge=NEIGHBOURS, le=MOST_VECTORS), Role.SIZE] = 1_000_000
     """The number of vectors in the index."""
     dimensions: Annotated[int, Meta(ge=2, le=MOST_DIMENSIONS), Role.DATA] = 1536
-    """The number of values in each vector. `pgvector` takes at most 2,000."""
+    """The number of values in each vector. `pgvector` takes at most 2,000. `graph` reads a vector
+    and its list of neighbours in whole sectors of 4 KiB, which makes 8 KiB at the defaults."""
     distance: Annotated[Literal["cosine", "l2"], Role.DATA] = "cosine"
     """How a real engine measures the distance between two vectors."""
     seed: Annotated[int, Meta(ge=0), Role.DATA] = 0
@@ -49,7 +50,8 @@ class VectorSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"ve
     """The number of candidates that `pgvector` examines for each vector that it indexes
     (`ef_construction`). It must be at least `vector.degree`."""
     shards: Annotated[int, Meta(ge=1, le=MOST_SHARDS), Role.DATA] | None = None
-    """The number of files in the `graph` index. The default is one for each million vectors."""
+    """The number of files in the `graph` index. The default is one for each million vectors, up
+    to 256."""
     partitions: Annotated[int, Meta(ge=1, le=1 << 20), Role.DATA] | None = None
     """The number of lists into which `lancedb` divides the vectors. The default is a quarter of the
     square root of `vector.count`."""
@@ -68,16 +70,18 @@ class VectorSettings(Struct, frozen=True, kw_only=True, rename=lambda name: f"ve
     five sizes from 5,000 to a million."""
     cache: bool = False
     """Lets the engine answer from memory, as it does with its own default settings. This also turns
-    off the direct I/O that `graph` uses in a folder."""
+    off the direct I/O that `graph` uses in a folder. For cold reads without direct I/O, pass
+    `-o sb_direct=false` instead."""
 
     clients: Annotated[int, Meta(ge=1, le=256)] = 1
     """The number of threads that send queries in each rank. By default `graph` runs on 2 ranks and
     the real engines on 1. `pgvector` allows only one rank, so this is its number of connections."""
     queries_per_s: _Rate | None = None
     """A fixed rate of queries, over all ranks together. Without it, each client sends its next
-    query when the last has returned."""
+    query when the last has returned. A block that falls behind the rate stops at twice
+    `vector.duration_s`."""
     duration_s: Annotated[float, Meta(ge=0.01, le=86_400)] = 30.0
-    """The length of one timed block of queries."""
+    """The length of one timed block of queries. A trial shortens it."""
     queries: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
     """Ends each timed block after this many queries over all ranks, in place of
     `vector.duration_s`."""

@@ -60,7 +60,7 @@ class LoadSettings(Struct, frozen=True, kw_only=True):
         name="load.shard_bytes", default=5_000_000_000
     )
     """The most tensor data in one safetensors file, at full size. A larger tensor gets a file of
-    its own."""
+    its own. Give a later `-k load` command the same value, and the same `--sb-scale`."""
     fsync: bool = field(name="load.fsync", default=True)
     """Whether each file of the model is synced before it is closed, as part of the timed
     publish."""
