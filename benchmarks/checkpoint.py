@@ -10,6 +10,10 @@ Reads from tmpfs vary. Linux moves each newly read page to its active list under
 which took a third to a half of the CPU time, and moved one command between 6.5 and 8.4 GiB/s. fio
 pays that too, but a few rounds can catch the two sides in different states.
 
+A request of 2 MiB pushes the interpreter out of the L2 cache, and Python then took 4% of a read's
+time. Streams therefore stay in compiled code for up to 50 ms. Ranks that have finished poll the
+barrier lazily, which halves the context switches.
+
 For writes to disk, neither the queue nor uncached stores moved the median by more than 4%.
 """
 

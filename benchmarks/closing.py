@@ -3,6 +3,13 @@
 CPU time includes the ranks, and memory is the peak of pytest's process. Most of the difference is
 the few dozen recent runs that the saved reports cover, and does not grow. Listing the folders and
 copying runs.csv do grow, by under 0.1 s for 10,000 runs.
+
+These are the published figures in 10 runs and in 10,000, with the ratio of CPU time:
+
+    Checkpointing        1.25 s, 48 MiB   1.53 s, 53 MiB   1.24 (1.15 to 1.33)
+    Six training runs    3.58 s, 60 MiB   3.79 s, 65 MiB   1.12 (1.05 to 1.15)
+    A user's workload    1.28 s, 48 MiB   1.54 s, 54 MiB   1.23 (1.11 to 1.30)
+    The report alone     0.28 s, 34 MiB   0.55 s, 38 MiB
 """
 
 import os

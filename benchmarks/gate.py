@@ -1,4 +1,11 @@
-"""How often the gate fails real unchanged runs, and how often it catches real slowed ones."""
+"""How often the gate fails real unchanged runs, and how often it catches real slowed ones.
+
+Each run is gated alone against the 1 or 5 full-rate runs before it, in a ring. In the published
+figures, throttled runs changed by 0% (-1% to +1%), those at 75% of the rate by -25% (-25% to -24%),
+and unchanged ones on tmpfs by -3% (-21% to +35%).
+
+Pairs run two commands at a time, while four other processes take the cores in bursts of 0.2 to 2 s.
+"""
 
 import json
 from collections.abc import Iterator, Sequence

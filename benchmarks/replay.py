@@ -63,7 +63,10 @@ def elapsed(options: Options) -> Iterator[Row]:
 
 
 def small_operations(options: Options) -> Iterator[Row]:
-    """Both sides read the same log, on tmpfs. fio checks nothing."""
+    """Both sides read the same log, on tmpfs. fio checks nothing.
+
+    The published rate is 552,000 reads of 4 KiB a second.
+    """
     count = round(FULL_EVENTS * options.scale)
     with scratch(options.tmpfs) as folder:
         data, log = folder / "data", folder / "reads.iolog"

@@ -3,7 +3,8 @@
 storebench opens each object, reads it into a buffer and counts the request, as a workload does. The
 peer only fetches the bytes. Within a round, the two take turns every 100 objects.
 
-The published figure for a whole epoch is from 4,000 files on MinIO, with 1 and with 4 threads.
+The published ratio ranged from 1.09 to 1.11. The figure for a whole epoch is from 4,000 files on
+MinIO, with 1 and with 4 threads.
 """
 
 import os

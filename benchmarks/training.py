@@ -10,6 +10,8 @@ On large files from tmpfs, fio takes 0.10 CPU s/GiB and one more pass over the d
 which alone limits the ratio to about 0.83. On small files, a JPEG's CRC adds 0.03 to fio's 0.12,
 and Python's hand-over 0.02. From disk, where fio takes 0.40, a reader takes one file at a time so
 that a slow file holds up no other. Python then has 15% of the profile, and the CRC 5%.
+
+The published ratio to the DataLoader ranged from 8.49 to 9.66.
 """
 
 import json

@@ -146,7 +146,11 @@ _WORK = (
         "run once for each value of KEY, which is a parameter, ranks, direct or storage; "
         "can be repeated",
         details="With several keys, every combination runs. A [sweep](../guides/sweeps.md) cannot "
-        "be combined with `--sb-division` or `--sb-find-max`, which need their runs in a row.",
+        "be combined with `--sb-division` or `--sb-find-max`, which need their runs in a row. "
+        "Each listed model, accelerator or number of ranks gets a sweep of its own. A grid of "
+        "over 10,000 points is refused. A combination that cannot run is left out, with its "
+        "cause. A storage is given up if it stops answering, or if ranks stall on it twice in a "
+        "row.",
         kind="repeated",
     ),
     Option(
@@ -154,7 +158,8 @@ _WORK = (
         "",
         "continue a sweep, and skip the runs that it has finished",
         details="Add it to the sweep's own command. The newest sweep with the same settings in the "
-        "results folder is continued.",
+        "results folder is continued, and a higher `--sb-runs` adds runs to it. If there is none, "
+        "a new sweep starts, so a batch job may always give this option.",
         kind="switch",
     ),
     Option(
@@ -229,7 +234,10 @@ _GATE = (
         "RESULTS",
         "fail if a phase is worse than in this folder of earlier results",
         details="The [gate](../guides/gate.md) compares each phase with earlier runs of the same "
-        "case. The folder may be the one that `--sb-results` names.",
+        "case. The folder may be the one that `--sb-results` names. A phase that fails the gate "
+        "fails its test, also in `--junitxml`, but later phases still run and its record stays "
+        "valid. A search is compared on the load that it found, and a trace is matched by its "
+        "name and content, wherever it lies.",
     ),
     Option(
         "against",
@@ -237,7 +245,10 @@ _GATE = (
         "compare with this second storage, by running on both in turn",
         details="Each pair of runs has one on either storage, so that a drift in the client's "
         "speed affects both alike. The second storage is the baseline. A regression fails pytest "
-        "only if `--sb-gate` is given too.",
+        "only if `--sb-gate` is given too, and then shows in `--junitxml` as a test named `gate`. "
+        "If you stop the command, the finished pairs are compared. The second storage's runs "
+        "never count in a later `--sb-baseline`. The option cannot be combined with a baseline, "
+        "a sweep, a search or a division.",
     ),
     Option(
         "gate",
@@ -245,7 +256,9 @@ _GATE = (
         "fail by this YAML file's tolerances, floors and ceilings; with no file, fail if a "
         "headline metric is over 10% worse",
         details="Without a file, the gate needs `--sb-baseline` or `--sb-against` to compare with. "
-        "In a variable or an ini key, write `true` for a gate without a file.",
+        "In a variable or an ini key, write `true` for a gate without a file. In the file, `10%` "
+        "and `0.1` mean the same, and workloads that did not run are skipped. If only a variable "
+        "or an ini key asks for the gate, it does not fail a pytest run that selects no phase.",
         kind="optional",
     ),
     Option(

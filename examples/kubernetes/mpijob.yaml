@@ -46,6 +46,7 @@ spec:
                 - --sb-storage=/mnt/storage/storebench
                 - --sb-results=/mnt/results/storebench
               # A bucket's keys. The ranks get the launcher's variables, and not the workers'.
+              #   kubectl create secret generic storebench-bucket --from-env-file=bucket.env
               envFrom:
                 - secretRef: {name: storebench-bucket, optional: true}
               securityContext: &unprivileged

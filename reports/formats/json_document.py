@@ -101,7 +101,8 @@ class PointEntry(Struct, frozen=True, kw_only=True):
     value: Any
     """The value of the axis at this point."""
     score: float | None
-    """The mean of the metric over the point's runs. It is None if the point failed."""
+    """The mean of the metric over the point's runs, or None if the point failed. From six runs up,
+    training leaves out its warm-up."""
     spread: float | None
     """The standard deviation between those runs. It is None if there was only one."""
     scores: list[float]

@@ -1,4 +1,12 @@
-"""The gate's error rates on simulated runs. `pytest -s` prints them."""
+"""The gate's error rates on simulated runs. `pytest -s` prints them.
+
+docs/explanation/gate-method.md gives the worst of each column, for baselines of 1 and of 5 runs:
+
+    Samples a run   False alarms   Slowdowns caught
+    10              1.4%, 0.7%     98.1%, 98.7%
+    5               3.6%, 2.1%     96.2%, 98.9%
+    1               0.0%, 0.2%     99.1%, 100%
+"""
 
 import math
 import random
