@@ -65,7 +65,7 @@ def _control(ranks: int, results: str) -> None:
         replace(
             describe_host(tuple(range(first, first + RANKS_PER_HOST))),
             name=f"node{first}",
-            machine=str(first),
+            machine_id=str(first),
         )
         for first in range(0, ranks, RANKS_PER_HOST)
     )

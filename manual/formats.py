@@ -60,7 +60,7 @@ FORMATS = (
     Format(
         (stored.METADATA_SCHEMA,),
         "`WORKLOAD_STAMP_metadata.json` in a run's folder.",
-        (stored.Metadata, stored.OfficialMetadata, Marks),
+        (stored.Metadata, stored.MlpstorageKeys, Marks),
     ),
     Format(
         (stored.SUMMARY_SCHEMA,),

@@ -8,6 +8,9 @@ from manual.suites import heading, suites
 from manual.tables import table
 from storebench.inputs.settings import Parameter, parameters_in
 
+WORKED_OUT = {"dataset.num_files_train", "train.seed", "kv.block_bytes"}
+"""Their fields have a default that no run uses."""
+
 
 def page() -> Iterator[str]:
     yield "# Parameters"
@@ -30,6 +33,8 @@ def page() -> Iterator[str]:
 
 
 def _default(parameter: Parameter) -> str:
+    if parameter.key in WORKED_OUT:
+        return "worked out"
     if parameter.field.required:
         return "from the model"
     text = json.dumps(parameter.field.default).strip('"')

@@ -32,11 +32,11 @@ SECTIONS: dict[str, dict[str, str]] = {
         "storebench:S3Access": (
             "bucket_url region access_key secret_key session_token ca_bundle timeout_s"
         ),
-        "storebench:Folders": "new find",
+        "storebench:Folders": "new find of",
         "storebench:Folder": "id name facts seeds",
     },
     "Datasets and checkpoints": {
-        "storebench:Datasets": "spec of generate existing",
+        "storebench:Datasets": "spec of generate existing new",
         "storebench:Dataset": "id folder size_bytes shape",
         "storebench.workloads.datasets.dataset:Shape": "files samples_per_file",
         "storebench:DatasetReader": "read_file evict",
@@ -53,7 +53,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "storebench:Phase": (
             "after once ignores optional cached_share open_ended skips needs sample"
         ),
-        "storebench:Metric": "label unit better headline phase against",
+        "storebench:Metric": "label unit better headline phase optional against",
         "storebench:Draft": "request ranks scale spec settings derive record shrink use_direct_io",
         "storebench.workloads.draft:Request": "ranks given",
         "storebench:Plan": "storage_bytes files memory_per_rank_bytes least_s details",

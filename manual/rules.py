@@ -12,6 +12,7 @@ from storebench.rules.submission import layout
 from storebench.workloads.checkpointing.rules import job as checkpointing
 from storebench.workloads.training.rules import job as training
 from storebench.workloads.training.rules.limits import limits_of
+from storebench.workloads.unrated import recorded_faults
 from storebench.workloads.vector import rules as vector
 
 
@@ -37,6 +38,9 @@ def page() -> Iterator[str]:
         yield _table(suite.rules)
         if changes := _CHANGES.get(suite.name):
             yield from changes()
+    yield "## Other tools' results"
+    yield "This rule applies to mlpstorage's KV-cache and vector results, which are not rated."
+    yield _table([recorded_faults])
     yield from _submission()
 
 

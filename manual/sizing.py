@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from manual.tables import table
-from storebench.sizing.caveat_kinds import OTHERS, SERIOUS
+from storebench.sizing.caveat_kinds import OTHERS, SERIOUS, CaveatKind
 
 
 def page() -> Iterator[str]:
@@ -20,5 +20,5 @@ def page() -> Iterator[str]:
     yield _table(OTHERS)
 
 
-def _table(meanings: dict[str, str]) -> str:
+def _table(meanings: dict[CaveatKind, str]) -> str:
     return table(["Kind", "Meaning"], ([f"`{kind}`", text] for kind, text in meanings.items()))

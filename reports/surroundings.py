@@ -73,13 +73,13 @@ def records_key(run: Run, key: str) -> bool:
     """Whether the run would have recorded the key if it were set. Older records lack some keys."""
     is_new = key in ("memory.limit", "machine.hosts")
     is_surveyed = any(host.surroundings for host in run.hosts)
-    return is_surveyed and (not is_new or any(host.machine for host in run.hosts))
+    return is_surveyed and (not is_new or any(host.machine_id for host in run.hosts))
 
 
 def surroundings_of(run: Run) -> dict[str, HostValues]:
     hosts = [host for host in run.hosts if host.surroundings] or run.hosts
-    sharing = Counter(host.machine for host in run.hosts if host.machine)
-    each = [(host.name, _of_host(host, run, sharing[host.machine])) for host in hosts]
+    sharing = Counter(host.machine_id for host in run.hosts if host.machine_id)
+    each = [(host.name, _of_host(host, run, sharing[host.machine_id])) for host in hosts]
     found = {}
     for key in dict.fromkeys(key for _, settings in each for key in settings):
         found[key] = values = HostValues({})

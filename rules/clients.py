@@ -56,7 +56,7 @@ def caching_hosts(attempt: Attempt) -> tuple[Host, ...]:
 
 def as_whole_machines(hosts: Sequence[Host]) -> tuple[Host, ...]:
     """As the published rules size data for them: with no limits, and each on its own."""
-    return tuple(replace(host, machine="") for host in without_memory_limits(hosts))
+    return tuple(replace(host, machine_id="") for host in without_memory_limits(hosts))
 
 
 def client_memory(hosts: Sequence[Host], parameters: Mapping[str, Any]) -> tuple[int, MemorySource]:
@@ -82,7 +82,7 @@ def as_declared(hosts: tuple[Host, ...], spec: Spec) -> tuple[Host, ...]:
     if source == "measured":
         return hosts
     count = max(spec.parameters.get(HOSTS_KEY) or 0, len(hosts))
-    each = replace(first, machine="", source=source)
+    each = replace(first, machine_id="", source=source)
     if source == "declared":
         each = replace(each, memory_bytes=total_bytes // count, memory_limit_bytes=None)
     if first.is_named:

@@ -262,7 +262,7 @@ def _job(spec: Spec) -> tuple[str, ...]:
 
 @rule(
     "shared-client",
-    reason="Cases that run side by side under `pytest -n` compete for it, so they are only trials.",
+    reason="Cases that run side by side under `-n` compete for it, so they are only trials.",
 )
 def shared_client(attempt: Attempt) -> Finding | None:
     """The run had the client to itself."""

@@ -84,7 +84,8 @@ class ResultEntry(Struct, frozen=True, kw_only=True):
     curve: tuple[dict[str, Any], ...]
     """The points that `--sb-find-max` tried. In training, each has `accelerators`, `au_percent`,
     `samples_per_s`, `read_gib_per_s`, `needed_gib_per_s` and `holds_floor`. In a search for the
-    highest rate of requests, each also has `p50_ms`, `p95_ms`, `p99_ms` and `count`."""
+    highest rate of requests, each has `offered_per_s`, `holds`, `p50_ms`, `p95_ms`, `p99_ms` and
+    `count`, among others."""
     breakdown: list[Spent] = []
     """Where the time went, for each name of timed block."""
     labels: dict[str, str] = {}
@@ -161,7 +162,7 @@ class CurveEntry(Struct, frozen=True, kw_only=True):
     """Whether the score was still improving at the last value, so the real knee may lie beyond."""
 
 
-class Pairs(Struct, frozen=True):
+class PairedChecks(Struct, frozen=True):
     """The comparison of the runs that `--sb-against` made in pairs."""
 
     checks: tuple[Check, ...]
@@ -180,7 +181,7 @@ class ReportDocument(Struct, frozen=True, kw_only=True):
     """The results, in the order in which they ended."""
     curves: list[CurveEntry] = []
     """The curves of each sweep."""
-    pairs: Pairs | None = None
+    pairs: PairedChecks | None = None
     """The comparison of the newest paired runs of each case, if there are any."""
     notes: tuple[Note, ...]
     """What the folders hold besides results."""
@@ -192,7 +193,7 @@ def render_json(report: Report) -> str:
         notice=NOTICE,
         results=[_entry(result) for result in report.results],
         curves=[curve for sweep in sweeps_of(report) for curve in _curves(sweep)],
-        pairs=Pairs(pairs.checks, pairs.differences) if pairs else None,
+        pairs=PairedChecks(pairs.checks, pairs.differences) if pairs else None,
         notes=report.notes,
     )
     return readable_json(document, indent=2) + "\n"

@@ -48,6 +48,8 @@ def without_history(words):
 
 def make_the_files_that_examples_name(folder):
     shutil.copy(CHECKOUT / "examples/test_snapshots.py", folder)
+    guide = (CHECKOUT / "docs/guides/own-workloads.md").read_text()
+    (folder / "test_lookup.py").write_text(re.search(r"(?s)```python\n(.*?)```", guide)[1])
     trace = shutil.copy(CHECKOUT / "suites/replay/traces/vision.sbtrace", folder / "job.sbtrace")
     assert main(["trace", "fit", str(trace), "-o", str(folder / "job.yaml")]) == 0
     lines = fenced_lines(CHECKOUT / "docs/suites/inference.md")

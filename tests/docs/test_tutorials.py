@@ -6,7 +6,7 @@ from doc_pages import README
 from private_mounts import loop_mount
 from product import CHECKOUT
 from schemas import check_folder
-from tutorials import LEAST_LIKENESS, TUTORIALS, follow, likeness
+from tutorials import LEAST_LIKENESS, TUTORIALS, follow, judgements, likeness
 
 ON_TWO_MOUNTS = sorted(TUTORIALS.keys() - {"cluster-or-cloud"})
 ON_HOSTS, _, ON_S3 = TUTORIALS["cluster-or-cloud"].partition("## Run on object storage")
@@ -17,6 +17,7 @@ def check(page, product, places):
     assert followed
     for step, output in followed:
         assert likeness(step.shown, output) >= LEAST_LIKENESS, f"{step.command}\n{output}"
+        assert judgements(step.shown) <= judgements(output), f"{step.command}\n{output}"
         if step.command.startswith("storebench size") and "--results" not in step.command:
             assert step.shown.split() == output.split()
 
@@ -55,7 +56,13 @@ def test_the_tutorial_on_s3(product, s3_server):
 
 
 @pytest.mark.parametrize(
-    "block", ["$ false\n", "$ true\n$ echo $?\n1\n", "$ echo Nothing ran\nWrite rate 1 GiB/s\n"]
+    "block",
+    [
+        "$ false\n",
+        "$ true\n$ echo $?\n1\n",
+        "$ echo Nothing ran\nWrite rate 1 GiB/s\n",
+        "$ echo INVALID Write rate in GiB\nTRIAL Write rate in GiB\n",
+    ],
 )
 def test_a_page_that_shows_another_outcome_is_noticed(block, product):
     with pytest.raises(AssertionError):

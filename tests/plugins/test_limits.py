@@ -15,8 +15,8 @@ from storebench.workloads.training.adoption import adopted, recipe_of, why_unfit
 from storebench.workloads.training.definition import WORKLOAD
 from storebench.workloads.training.settings import shape_of
 
-POD = Host(name="a", ranks=(0,), machine="m", memory_bytes=512 * GIB, memory_limit_bytes=8 * GIB)
-OLD = replace(POD, machine="", memory_limit_bytes=None)
+POD = Host(name="a", ranks=(0,), machine_id="m", memory_bytes=512 * GIB, memory_limit_bytes=8 * GIB)
+OLD = replace(POD, machine_id="", memory_limit_bytes=None)
 XFS, GPFS = (StorageFacts(kind="posix", filesystem=name) for name in ("xfs", "gpfs"))
 
 

@@ -21,7 +21,9 @@ def on(run, *changes, name="node"):
     """The run on a host for each change to its surroundings."""
     (real,) = run.hosts
     hosts = (
-        replace(real, name=f"{name}{number}", machine="", surroundings=real.surroundings | change)
+        replace(
+            real, name=f"{name}{number}", machine_id="", surroundings=real.surroundings | change
+        )
         for number, change in enumerate(changes)
     )
     return replace(run, hosts=tuple(hosts))
@@ -90,8 +92,8 @@ def test_a_label_stays_text_in_every_format(run, checkpoint_results):
 
 def test_a_memory_limit_and_a_shared_machine_are_differences(run):
     old = on(run, JUMBO, JUMBO)
-    apart = replace(old, hosts=tuple(replace(host, machine=host.name) for host in old.hosts))
-    pods = (replace(host, machine="m", memory_limit_bytes=1 << 30) for host in apart.hosts)
+    apart = replace(old, hosts=tuple(replace(host, machine_id=host.name) for host in old.hosts))
+    pods = (replace(host, machine_id="m", memory_limit_bytes=1 << 30) for host in apart.hosts)
     found = differences(apart, replace(apart, hosts=tuple(pods)))
     assert found["memory.limit"][1] == "1.00 GiB"
     assert found["machine.hosts"] == (None, "2")
@@ -99,5 +101,5 @@ def test_a_memory_limit_and_a_shared_machine_are_differences(run):
 
 def test_a_record_from_before_limits_were_read_is_not_said_to_have_had_none(run):
     old = on(run, JUMBO)
-    pod = replace(old.hosts[0], machine="m", memory_limit_bytes=1 << 30)
+    pod = replace(old.hosts[0], machine_id="m", memory_limit_bytes=1 << 30)
     assert differences(old, replace(old, hosts=(pod,))) == {}

@@ -26,7 +26,7 @@ def pods(*placed, **common):
         Host(
             name=f"pod{n}",
             ranks=(n,),
-            machine=machine,
+            machine_id=machine,
             memory_bytes=64 * GIB,
             memory_limit_bytes=limit_gib and limit_gib * GIB,
             **common,
@@ -62,7 +62,7 @@ def test_uneven_shares_lose_no_byte():
     [
         ({}, "the ranks used 100% of the 3 cores that pod0 and pod1 share", 0),
         ({"cpu_list": "2-4"}, None, 1.5),
-        ({"machine": "b"}, None, 1.5),
+        ({"machine_id": "b"}, None, 1.5),
     ],
 )
 def test_pods_on_the_same_cores_fill_them_together(second, limit, others_s):

@@ -334,7 +334,7 @@ def test_a_dataset_that_is_sized_for_a_memory_limit_is_a_trial(
 
 def test_hosts_that_share_a_machine_draw_a_warning(real):
     def on_one(run):
-        return replace(run, hosts=tuple(replace(host, machine="m") for host in run.hosts))
+        return replace(run, hosts=tuple(replace(host, machine_id="m") for host in run.hosts))
 
     result = result_of(*map(on_one, at_full_size(real, hosts=2)))
     finding = finding_of(result, "host-limits")

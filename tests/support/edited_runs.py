@@ -67,7 +67,7 @@ def at_full_size(real_runs, *, gap_s=10, write_s=300, hosts=1, parameters=None, 
                     run.hosts[0],
                     name=f"host{index}",
                     ranks=tuple(range(index, spec.ranks, hosts)),
-                    machine="",
+                    machine_id="",
                     memory_bytes=512 << 30,
                     memory_limit_bytes=None,
                 )

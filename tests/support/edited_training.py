@@ -65,7 +65,7 @@ def at_full_size(real_runs, *, hosts=1, memory_gib=64, limit_gib=None, ranks=2, 
             real_runs[0].hosts[0],
             name=f"host{index}",
             ranks=tuple(range(index, ranks, hosts)),
-            machine="",
+            machine_id="",
             memory_bytes=memory_gib << 30,
             memory_limit_bytes=limit_gib and limit_gib << 30,
         )

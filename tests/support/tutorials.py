@@ -54,6 +54,11 @@ def likeness(shown, output):
     return sum(block.size for block in same) / len(words) if words else 1
 
 
+def judgements(text):
+    """The words that must not differ at all."""
+    return set(re.findall(r"\b(?:TRIAL|INVALID|UNRATED|CLOSED|FAIL|NOT \w+|regressed)\b", text))
+
+
 def _words(text):
     return re.findall(r"[A-Za-z][\w-]+", text)
 

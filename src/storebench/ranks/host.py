@@ -22,7 +22,7 @@ def describe_host(ranks: tuple[int, ...] = ()) -> Host:
     return Host(
         name=socket.gethostname(),
         ranks=ranks,
-        machine=_machine(),
+        machine_id=_machine(),
         memory_bytes=_machine_memory_bytes(),
         memory_limit_bytes=binding_limit_bytes(),
         cpu_count=min(len(cores), math.ceil(quota or len(cores))),

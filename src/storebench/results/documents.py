@@ -94,7 +94,7 @@ class TimeSeries(Struct, frozen=True, kw_only=True):
     """The samples, oldest first, by the name of the host."""
 
 
-class OfficialMetadata(TypedDict, total=False):
+class MlpstorageKeys(TypedDict, total=False):
     """The keys that mlpstorage's metadata has. A refused command's record has none of them."""
 
     benchmark_type: str

@@ -14,7 +14,7 @@ def by_machine(hosts: Sequence[Host]) -> list[list[Host]]:
     """A host whose machine is not known counts as one of its own."""
     found: dict[str | int, list[Host]] = {}
     for place, host in enumerate(hosts):
-        found.setdefault(host.machine or place, []).append(host)
+        found.setdefault(host.machine_id or place, []).append(host)
     return list(found.values())
 
 
@@ -37,7 +37,7 @@ def usable_memory(hosts: Sequence[Host]) -> list[int | None]:
         for host, own_bytes in zip(together, wanted, strict=True):
             shares[host.name] = left_bytes * own_bytes // (wanted_bytes or 1)
             left_bytes, wanted_bytes = left_bytes - shares[host.name], wanted_bytes - own_bytes
-    return [(shares[host.name] or None) if host.machine else _own_bytes(host) for host in hosts]
+    return [(shares[host.name] or None) if host.machine_id else _own_bytes(host) for host in hosts]
 
 
 def machine_memory(hosts: Sequence[Host]) -> list[int | None]:
@@ -49,8 +49,8 @@ def on_same_cores(hosts: Sequence[Host]) -> list[Host]:
     """Each set of hosts that run on the same cores of a machine, as one host with all of those."""
     sharing: dict[tuple[str, str], list[Host]] = {}
     for host in hosts:
-        if host.machine and host.cpu_list:
-            sharing.setdefault((host.machine, host.cpu_list), []).append(host)
+        if host.machine_id and host.cpu_list:
+            sharing.setdefault((host.machine_id, host.cpu_list), []).append(host)
     return [
         Host(
             name=_named(together),

@@ -81,6 +81,7 @@ class Window(Struct, frozen=True, kw_only=True):
     """How many blocks of this name the rank had entered before. It pairs blocks across ranks."""
     started_at: datetime
     start_monotonic_s: float
+    """The start on the host's monotonic clock, which orders the blocks of one host."""
     duration_s: float
     operations: int = 0
     """Completed calls on the storage, such as one whole file read in many requests."""
@@ -94,6 +95,7 @@ class Window(Struct, frozen=True, kw_only=True):
     values: dict[str, float] = {}
     """Counters that the workload kept. Those that start with `storebench_` are storebench's."""
     verified_bytes: int = 0
+    """The bytes read that were compared with what was written."""
     payload_s: float = 0.0
     """Time in which making and checking data held up a stream, summed over streams."""
     cpu_s: float = 0.0
@@ -132,7 +134,7 @@ class Host(Struct, frozen=True, kw_only=True):
     name: str
     ranks: tuple[int, ...] | None = None
     """None where another tool's record does not say."""
-    machine: str = ""
+    machine_id: str = ""
     """The kernel's boot id, which the pods of one node share. Empty if not known."""
     memory_bytes: int | None = None
     """The memory of the whole machine."""

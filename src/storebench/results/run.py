@@ -87,6 +87,7 @@ class JobWindow(Struct, frozen=True, kw_only=True):
     values: dict[str, tuple[float, ...]] = {}
     """Each rank's amount, in rank order, by the name of the counter given to `rank.add`."""
     verified_bytes: int | None = None
+    """The bytes read that were compared with what was written."""
     cpu_s: float | None = None
     payload_s: float | None = None
     spent_s: dict[str, float] = {}
@@ -113,6 +114,7 @@ class Score(Struct, frozen=True):
     metric: Metric
     value: float | None
     samples: tuple[float, ...] = ()
+    """The figure of each repeat, such as each checkpoint or epoch."""
     remark: str = ""
     """What a reader must know of the value, or why there is none."""
     count: int | None = None
@@ -146,13 +148,17 @@ class Conclusion(Struct, frozen=True, kw_only=True):
     parts: tuple[tuple[str, int], ...]
     """Each phase of the result, as its run's link and its place in that run."""
     lead: str
+    """The run whose settings stand for the result."""
     run_roles: dict[str, str] = {}
     missing: str | None = None
+    """What is still to run, if the result is unfinished."""
     fault: str | None = None
+    """How a hook crashed, if one did."""
     scores: dict[str, Score] | None = None
     """None where they are the usual ones for each timed block."""
     curve: Curve | None = None
     sample: str = "Window"
+    """What a chart calls one repeat, such as `Epoch`."""
 
 
 class PhaseRecord(Struct, frozen=True, kw_only=True):

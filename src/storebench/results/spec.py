@@ -51,11 +51,13 @@ class SweepPoint(Struct, frozen=True, kw_only=True):
     grid: str
     """A digest of all its points' settings, by which it is found again."""
     number: int
-    """From 1."""
+    """The point's number, from 1."""
     points: int
+    """How many points the sweep has."""
     values: dict[str, Any]
-    """By axis, as they were resolved, and below, as the user typed them."""
+    """The point's value on each axis."""
     texts: dict[str, str]
+    """The same values, as the user typed them."""
 
     def __post_init__(self) -> None:
         if not self.values or self.values.keys() != self.texts.keys():
@@ -79,14 +81,18 @@ class Spec(Struct, frozen=True, kw_only=True):
     scale: float = 1.0
     """The fraction of full size."""
     edition: str = EDITIONS[0]
+    """The edition of the rules that applies."""
     division: str | None = None
+    """The division that was asked for, if any."""
     system: str = ""
+    """The system's name in reports."""
     storage: str = ""
     """The storage's absolute folder or URL.
 
     It is empty where another tool's record does not say.
     """
     results: str = ""
+    """The results folder."""
     direct: bool = False
     """Whether direct I/O is on."""
     shared_client: bool = False
@@ -98,6 +104,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     origin: str = ""
     """Who defined the workload. It is empty, like the fields below, in a record of 0.1.0."""
     version: int = 1
+    """The version of the workload's definition."""
     roles: dict[str, Role] = {}
     digests: dict[str, str] = {}
     """The content of each file that a parameter names."""

@@ -19,7 +19,7 @@ from storebench.results.documents import (
     EPOCH_STATS_SCHEMA,
     EpochStats,
     Metadata,
-    OfficialMetadata,
+    MlpstorageKeys,
     RankOutput,
     Summary,
     TimeSeries,
@@ -178,7 +178,7 @@ def _beside(document: msgspec.Struct, official: Mapping[str, object]) -> dict[st
     return {"schema": ours["schema"], **official, **ours}
 
 
-def _official_metadata(run: Run, command: str) -> OfficialMetadata:
+def _official_metadata(run: Run, command: str) -> MlpstorageKeys:
     runtime = run.ended_at - run.started_at if run.ended_at and run.started_at else None
     return {
         "benchmark_type": run.spec.workload,

@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from storebench.sizing.caveat_kinds import CaveatKind
+
 SCHEMA = "storebench-size/1"
 
 Lines = dict[str, str]
@@ -15,17 +17,15 @@ Limit = Literal["storage", "client", "unknown", "not reached"]
 class Caveat(Struct, frozen=True):
     """A reason to doubt the answer."""
 
-    kind: str
+    kind: CaveatKind
     """A short name for programs, such as `trial` or `cached`."""
     message: str
     """The same in words."""
 
 
 class Capacity(Struct, frozen=True, kw_only=True):
-    """The space that the job needs, and its parts."""
+    """The parts of the space that the job needs."""
 
-    total_gib: float
-    """The dataset and the checkpoints, with the headroom."""
     dataset_gib: float | None
     dataset_source: Literal["given", "model", "benchmark minimum"] | None
     """Where the size of the dataset came from."""
@@ -34,6 +34,7 @@ class Capacity(Struct, frozen=True, kw_only=True):
     checkpoints_kept: int | None
     """How many are kept. One more needs room while it is written."""
     headroom_percent: float
+    """The spare space that `--headroom` asked for."""
 
 
 class Failures(Struct, frozen=True, kw_only=True):
@@ -55,8 +56,11 @@ class Demand(Struct, frozen=True, kw_only=True):
     """The wanted goodput, with the longest save that gives it and the interval to use."""
 
     goodput: float
+    """The share of the time that should be useful training, from 0 to 1."""
     save_time_s: float
+    """The longest that a save may block training."""
     checkpoint_interval_s: float
+    """The compute time between saves that is best for such saves."""
 
 
 class Measured(Struct, frozen=True, kw_only=True):
@@ -67,6 +71,7 @@ class Measured(Struct, frozen=True, kw_only=True):
     paths: list[str]
     """The folders of the runs that were used."""
     ranks: int
+    """The ranks of the run that the figures come from."""
     hosts: int | None
     gib_per_s: float
     """The measured rate of reading for training, or of writing for checkpoints."""
@@ -114,7 +119,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     random_reads_per_s: float | None = None
     """How many random reads they make each second."""
     capacity_gib: float
-    """The total of `capacity`."""
+    """The space for the dataset and the checkpoints, with the headroom."""
     checkpoint_interval_s: float | None = None
     """The time between checkpoints, at `save_time_s`."""
     goodput: float | None = None

@@ -15,8 +15,8 @@ def capacity_of(
     dataset_bytes: int | None,
     dataset_source: Literal["given", "model", "benchmark minimum"],
     checkpoint_bytes: int | None,
-) -> tuple[Capacity, str]:
-    """The capacity, and its arithmetic."""
+) -> tuple[float, Capacity, str]:
+    """The capacity in GiB, its parts, and its arithmetic."""
     kept = USUAL_KEPT if question.checkpoints_kept is None else question.checkpoints_kept
     total_bytes = ((dataset_bytes or 0) + (kept + 1) * (checkpoint_bytes or 0)) * (
         1 + question.headroom
@@ -29,11 +29,11 @@ def capacity_of(
         terms.append(f"({kept:,} kept + 1 being written) x {each} a checkpoint")
     spare = f"{percent(question.headroom)} of" if question.headroom else "no"
     capacity = Capacity(
-        total_gib=total_bytes / GIB,
         dataset_gib=dataset_bytes / GIB if dataset_bytes else None,
         dataset_source=dataset_source if dataset_bytes else None,
         checkpoint_gib=checkpoint_bytes / GIB if checkpoint_bytes else None,
         checkpoints_kept=kept if checkpoint_bytes else None,
         headroom_percent=100 * question.headroom,
     )
-    return capacity, f"{format_size(total_bytes)} = {' + '.join(terms)}, with {spare} headroom"
+    arithmetic = f"{format_size(total_bytes)} = {' + '.join(terms)}, with {spare} headroom"
+    return total_bytes / GIB, capacity, arithmetic

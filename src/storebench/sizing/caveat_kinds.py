@@ -1,6 +1,27 @@
 """The kinds of warning that come with a sizing from results, and what each means."""
 
-SERIOUS = {
+from typing import Literal
+
+CaveatKind = Literal[
+    "null-storage",
+    "trial",
+    "unsynced",
+    "cached",
+    "other-model",
+    "other-settings",
+    "other-saves",
+    "small-dataset",
+    "subset",
+    "unknown-cache",
+    "client-limited",
+    "rank-0",
+    "invalid",
+    "slow-read",
+    "slow-write",
+    "several-storages",
+]
+
+SERIOUS: dict[CaveatKind, str] = {
     "null-storage": "The run was on `null://`, which does no I/O.",
     "trial": "The run was scaled down, or shared its client with other cases.",
     "unsynced": "The run did not sync its writes.",
@@ -15,7 +36,7 @@ SERIOUS = {
 }
 """These rank the results against each other, so the worst comes first."""
 
-OTHERS = {
+OTHERS: dict[CaveatKind, str] = {
     "unknown-cache": "The run has no proof that its reads were cold.",
     "client-limited": "The client's CPU was the limit, so the storage may be faster.",
     "rank-0": "The run timed only rank 0, which makes a save look faster than it was.",

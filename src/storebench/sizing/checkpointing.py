@@ -44,7 +44,9 @@ def size_checkpoints(
     job = job_of(question, count, read_s)
     failures, lines = _failures(question, job, count, read_s)
     wanted, about_wanted = _wanted(question, job, size_bytes)
-    capacity, about_capacity = capacity_of(question, question.dataset_bytes, "given", size_bytes)
+    capacity_gib, capacity, about_capacity = capacity_of(
+        question, question.dataset_bytes, "given", size_bytes
+    )
     lines = {"Write rate": about_wanted, "Capacity": about_capacity} | lines
     if count < job_ranks(spec):
         lines["Job"] = (
@@ -56,7 +58,7 @@ def size_checkpoints(
         model=spec.model,
         accelerator=spec.accelerator if question.accelerator else None,
         accelerators=count,
-        capacity_gib=capacity.total_gib,
+        capacity_gib=capacity_gib,
         write_gib_per_s=size_bytes / GIB / wanted.save_time_s if wanted else None,
         capacity=capacity,
         failures=failures,

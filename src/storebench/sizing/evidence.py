@@ -11,7 +11,7 @@ from storebench.results.scoring.attempt import Attempt
 from storebench.results.spec import BUILT_IN, NULL_STORAGE, Role, Spec
 from storebench.rules.evidence import worst_cache
 from storebench.sizing.answer import Caveat
-from storebench.sizing.caveat_kinds import SERIOUS
+from storebench.sizing.caveat_kinds import SERIOUS, CaveatKind
 from storebench.sizing.question import Question
 from storebench.units import plain
 from storebench.workloads.draft import MAX_RANKS
@@ -52,7 +52,8 @@ def usable(report: Report, question: Question, spec: Spec, ranks: int, *rates: s
 
 def caveats(result: Result, attempt: Attempt, spec: Spec, keys: Iterable[str]) -> list[Caveat]:
     """`attempt` is the part of the result that is used, and `keys` must be as in the spec."""
-    ran, said = attempt.spec, {}
+    ran = attempt.spec
+    said: dict[CaveatKind, str] = {}
     if ran.storage == NULL_STORAGE:
         said["null-storage"] = "The run was on null://, which does no I/O. It measured no storage."
     if ran.scale < 1:
@@ -131,7 +132,7 @@ def command(question: Question, spec: Spec, ranks: int, ran: Spec | None = None)
     return command_line(["pytest", "--pyargs", f"storebench.suites.{spec.workload}", *words])
 
 
-def _cache(cache: CacheEvidence | None) -> dict[str, str]:
+def _cache(cache: CacheEvidence | None) -> dict[CaveatKind, str]:
     cache = cache or CacheEvidence(reason="the records hold no cache evidence")
     why = f" ({cache.reason})" if cache.reason else ""
     risk = "so the read rate may be that of the client's memory."

@@ -55,7 +55,9 @@ def size_training(question: Question, spec: Spec) -> Answer:
     checkpoint_bytes = settings.checkpoint_bytes if saves else None
     if question.checkpoints_kept is None:
         question = replace(question, checkpoints_kept=settings.keep)
-    capacity, about_capacity = capacity_of(question, dataset_bytes, source, checkpoint_bytes)
+    capacity_gib, capacity, about_capacity = capacity_of(
+        question, dataset_bytes, source, checkpoint_bytes
+    )
     need = need_of_one(settings)
     streams = settings.access == "stream"
     answer = Answer(
@@ -66,7 +68,7 @@ def size_training(question: Question, spec: Spec) -> Answer:
         read_gib_per_s=count * need.gib_per_s if need else None,
         opens_per_s=count * need.seeks_per_s if need and streams else None,
         random_reads_per_s=count * need.seeks_per_s if need and not streams else None,
-        capacity_gib=capacity.total_gib,
+        capacity_gib=capacity_gib,
         capacity=capacity,
         arithmetic=_rates(settings, count, hosts)
         | {"Capacity": about_capacity, "Dataset": about_dataset},

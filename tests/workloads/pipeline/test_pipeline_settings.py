@@ -38,6 +38,11 @@ def test_a_bad_entry_is_named_with_its_file_and_line(tmp_path, text):
         resolved(model=str(tmp_path / "mine.yaml"))
 
 
+def test_a_key_that_the_presets_decide_is_refused_with_the_sections_that_are_taken():
+    with pytest.raises(InputError, match=r"takes no dataset\.format.* pipeline, raw, .*reader"):
+        resolved(parameters={"dataset.format": "tar"})
+
+
 def test_a_stages_parameter_is_honoured_or_refused():
     spec = resolved(parameters={"reader.odirect": "true", "train.seed": "7"})
     assert (spec.direct, shuffle_seed(stages_of(spec).training)) == (True, 7)

@@ -71,6 +71,14 @@ def test_four_copies_move_four_times_the_bytes_and_stay_inside_the_storage(produ
 
 
 @pytest.mark.extended
+def test_a_folders_calls_on_a_file_are_counted_under_their_own_names(product):
+    calls = [("read", "/data/a", 0, 4096), ("list", "/data/a"), ("mkdir", "/data/a")]
+    events = [Event(n * 100_000, 1000, 1, 1, *call) for n, call in enumerate(calls)]
+    (window,) = replayed(product, events, FAST)
+    assert [window.total(f"skipped_{call}_calls") for call in ("list", "mkdir")] == [1, 1]
+
+
+@pytest.mark.extended
 def test_a_host_that_cannot_see_the_trace_replays_its_copy(cluster):
     options = (FAST, "--sb-param=replay.copies=2", "--sb-hosts=alpha:1,beta:1")
     (window,) = replayed(cluster.product, job(), *options, prefix=cluster.prefix())

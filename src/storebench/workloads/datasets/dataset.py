@@ -20,10 +20,12 @@ class Shape(Struct, frozen=True, kw_only=True):
     samples_per_file: int = 1
     """How many samples each file holds."""
     record_bytes: float
+    """The mean size of a sample."""
     record_stdev_bytes: float = 0.0
     columns: tuple[tuple[str, str, int], ...] = ()
     """For Parquet: each column's name, element type and elements per row."""
     row_group_samples: int = 1024
+    """The samples in one row group of a Parquet file."""
     seed: int = 10
     """The seed of the files' sizes, which are the same in every run."""
 

@@ -87,7 +87,9 @@ def _this_host(ranks: tuple[int, ...], *, stands_in: bool) -> Host:
     if not stands_in:
         return here
     cpus = len(os.sched_getaffinity(0))
-    return replace(here, machine="", memory_limit_bytes=None, cpu_count=cpus, cpu_quota_cores=None)
+    return replace(
+        here, machine_id="", memory_limit_bytes=None, cpu_count=cpus, cpu_quota_cores=None
+    )
 
 
 @contextmanager

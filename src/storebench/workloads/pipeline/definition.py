@@ -57,6 +57,12 @@ def _fit(draft: Draft) -> None:
     for number, layer in enumerate(draft.layers):
         entries = {key.strip().lower(): entry for key, entry in layer.entries.items()}
         theirs = {k: e for k, e in entries.items() if "." in k and k.partition(".")[0] in OWNERS}
+        for key, entry in entries.items():
+            if key.startswith(("dataset.", "model.")) and key != "model.name":
+                raise InputError(
+                    f"{entry.where}: The pipeline takes no {key[:200]}, as its stages' presets "
+                    f"decide that. Use a key under pipeline, {', '.join(OWNERS)}."
+                )
         draft.layers[number] = Layer(
             layer.source, {k: e for k, e in entries.items() if k not in theirs}
         )

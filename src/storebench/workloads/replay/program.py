@@ -122,10 +122,8 @@ class Compiler:
             self._sync(number, is_last=place > file.last_write)
         elif operation in ("remove", "rename"):
             self._move(number, path, target or self._waiting_name(number, place))
-        elif operation == "truncate":
-            self.remarks[Reason.SKIPPED_TRUNCATE_CALLS] += 1
-        elif operation in ("list", "mkdir"):
-            self.remarks[Reason.SKIPPED_FOLDER_CALLS] += 1
+        elif operation not in ("create", "open"):
+            self.remarks[Reason(f"skipped_{operation}_calls")] += 1
         self._let_go(number, place)
 
     def _create(self, number: int, path: str) -> None:

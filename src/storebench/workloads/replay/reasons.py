@@ -9,6 +9,10 @@ class Reason(StrEnum):
     SKIPPED_FOLDER_CALLS = auto()
     """The job made or removed a folder. A replay makes a folder with its first file, and never
     removes it."""
+    SKIPPED_LIST_CALLS = auto()
+    """The job listed a name that the trace also uses as a file."""
+    SKIPPED_MKDIR_CALLS = auto()
+    """The job made a folder under a name that the trace also uses as a file."""
     SKIPPED_TRUNCATE_CALLS = auto()
     """The job truncated a file, and back ends have no such call."""
     SKIPPED_EMPTY_WRITES = auto()
