@@ -59,8 +59,8 @@ VARIABLES = (
 def page() -> Iterator[str]:
     yield "# Options"
     yield (
-        "storebench adds these options to pytest. Write a value after `=`, because pytest takes a "
-        "path that follows a space for a folder of tests."
+        "storebench adds these options to pytest. Write a value after `=`, because after a "
+        "space pytest mistakes a path for a folder of tests."
     )
     yield (
         "Each option is also an environment variable and a key in pytest's ini file. A flag "

@@ -8,8 +8,8 @@ from manual.suites import heading, suites
 from manual.tables import table
 from storebench.inputs.settings import Parameter, parameters_in
 
-WORKED_OUT = {"dataset.num_files_train", "train.seed", "kv.block_bytes"}
-"""Their fields have a default that no run uses."""
+WORKED_OUT = {"checkpoint.mode", "dataset.num_files_train", "train.seed", "kv.block_bytes"}
+"""Their fields have a default, but a run replaces it."""
 
 
 def page() -> Iterator[str]:

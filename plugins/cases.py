@@ -125,6 +125,7 @@ def _distinct(
             Request(
                 **{name: getattr(choices, name) for name in (*PASSED_ON, "scale", "edition")},
                 parameters=choices.parameters,
+                places=choices.places,
                 for_limits=for_limits,
                 model=model,
                 accelerator=accelerator,

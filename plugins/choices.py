@@ -44,6 +44,8 @@ class Choices(Struct, frozen=True, kw_only=True):
     division: str | None
     edition: str
     parameters: dict[str, str]
+    places: dict[str, str]
+    """The flag, variable or ini key that gave each parameter, for messages."""
     axes: Axes
     resume: bool
     direct: bool
@@ -96,6 +98,7 @@ def read_choices(config: pytest.Config) -> Choices:
         division=one("division", lambda given: _one_of(given, "division", DIVISIONS), None),
         edition=one("edition", _edition, EDITIONS[0]),
         parameters=dict(map(_parameter, _repeated(config, "param"))),
+        places={_parameter(each)[0]: each.origin for each in _repeated(config, "param")},
         axes=axes,
         resume=one("resume", _switch, False),
         direct=one("direct", _switch, False),

@@ -79,7 +79,7 @@ class Grid:
         options = {key: self._axes[key][texts[key]] for key in texts if key in OPTION_AXES}
         swept = {key: text for key, text in texts.items() if key not in options}
         others = {key: text for key, text in base.parameters.items() if key.lower() not in swept}
-        places = dict.fromkeys(swept, "--sb-sweep")
+        places = base.places | dict.fromkeys(swept, "--sb-sweep")
         given = base.given.union(options)
         return replace(base, **options, parameters=others | swept, places=places, given=given)
 

@@ -72,7 +72,7 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
     if not result.attempt.failures:
         flaws = (flaw for each in repeats for flaw in tables.flaws(each))
         findings |= {flaw.rule: flaw for flaw in flaws if flaw.message not in result.reason}
-        lines += wrapped(_limit(result, findings), "  Limit  ", 3)
+        lines += wrapped(_limit(result, findings), "  Limit  ", 5)
     doubts = [
         _said(finding)
         for finding in sorted(findings.values(), key=lambda f: tables.URGENCY.index(f.outcome))

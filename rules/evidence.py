@@ -162,8 +162,8 @@ def request_share(windows: Iterable[JobWindow]) -> float | None:
     "client-cpu",
     reason="A warning says that the client was *starved* if the slowest rank waited for a core "
     "for 10% of its time, while other work took 40% of the cores, a hypervisor took 10%, "
-    "or a CPU quota throttled it. Such windows must fill a third of the time of the "
-    "windows with that name.",
+    "or a CPU quota throttled it. This must hold for a third of the time spent on that "
+    "kind of timed block.",
 )
 def client_cpu(attempt: Attempt) -> Finding | None:
     """The client's CPU did not limit the figures, and other work did not take it."""

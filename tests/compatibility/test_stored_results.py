@@ -15,7 +15,8 @@ NAMED_FORMATS = {
     *("metadata", "summary", "rank", "epoch-stats", "timeseries", "report", "comparison"),
     *("claim", "checkpoints", "dataset", "folder", "trace", "trace-stats", "datasize"),
 }
-"""The payload, dataset-file and raw-file formats name no schema; test_stored_data.py reads them."""
+"""The payload, dataset-file, raw-file and vector formats name no schema. test_stored_data.py reads
+them."""
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
 
@@ -29,8 +30,8 @@ def report(case, *options):
     return storebench("report", "storebench-results", *options, folder=case.folder)
 
 
-def test_the_first_release_is_among_those_found():
-    assert "0.1.0" in map(str, RELEASES)
+def test_every_release_is_found():
+    assert {"0.1.0", "0.2.0"} <= set(map(str, RELEASES))
 
 
 @each_release

@@ -118,3 +118,9 @@ def test_a_url_without_its_colon_is_no_folder(choose, option):
     with pytest.raises(InputError, match=r"colon missing. Start it with s3://, or with \./"):
         choose(f"{option}s3//bench/a")
     choose(f"{option}./s3//bench/a")
+
+
+def test_a_bad_parameter_is_blamed_on_the_ini_key_that_gave_it(product):
+    done = product.suite("checkpointing", "--co", "-o", "sb_param=checkpoint.fsink=true")
+    assert done.returncode == 4
+    assert "sb_param: Unknown parameter" in done.output

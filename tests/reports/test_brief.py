@@ -6,6 +6,9 @@ from storebench.reports.brief import CASE_LINES, render_brief
 from storebench.reports.figures import quantity
 from storebench.reports.report import build_report
 from storebench.results.reader import read_results
+from storebench.results.records import Contention
+from storebench.results.run import CoreWait
+from storebench.rules.evidence import IDLE_CLIENT
 
 
 def test_a_trial_prints_a_few_lines_and_keeps_the_checklist_for_who_asks(product):
@@ -46,6 +49,14 @@ def test_the_storage_is_the_limit_only_if_requests_took_most_of_the_time(
     runs = at_full_size(read_results([checkpoint_results]).runs)
     text = render_brief(report_of(*(with_windows(run, spent_s=spent_s) for run in runs)))
     assert f"Limit  {words}" in text
+
+
+def test_the_limit_of_a_starved_client_keeps_its_advice(checkpoint_results):
+    contention = Contention(run_queue_s=30, throttled_s=9, cores_s=100, busy_s=100, steal_s=20)
+    wait = CoreWait(host="a-host-with-a-long-name", share=0.5, contention=contention)
+    runs = read_results([checkpoint_results]).runs
+    text = render_brief(report_of(*(with_windows(run, core_wait=wait) for run in runs)))
+    assert IDLE_CLIENT in " ".join(text.split())
 
 
 def test_a_users_own_benchmarks_keep_their_table(product):

@@ -92,6 +92,7 @@ def test_another_load_is_converted_by_the_scarcer_of_bytes_and_opens(train):
     answer = reads(2, point(train, 8, 100), parameters=smaller)
     assert answer.measured.accelerators_fed == int(8 * 1010 / 103 / 20) == 3
     assert kinds(answer) == ["other-settings"]
+    assert "the run's settings were not your job's" in answer.arithmetic["Feeds"]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument(
         "--gpus",
         action="store_true",
-        help="call the devices column gpus in the output, as ezpz does; both names are read",
+        help="name the devices column gpus in the output; both names are read",
     )
     parser.set_defaults(run=run)
 

@@ -54,7 +54,7 @@ def command_parser() -> Parser:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in COMMANDS:
         import_module(module).add_parser(subparsers)
-    parser.set_defaults(encoding=None)
+    parser.set_defaults(encoding=None, commands=tuple(subparsers.choices))
     for name in _READ_TEXT:
         subparsers.choices[name].add_argument(
             "--encoding",
@@ -64,10 +64,27 @@ def command_parser() -> Parser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """argparse would answer these two slips with a list of every command, hidden ones too."""
+    parser = command_parser()
+    if words and not words[0].startswith("-") and words[0] not in parser.get_default("commands"):
+        parser.error(
+            f"there is no command {words[0][:200]!r}. `storebench --help` lists the commands. "
+            "To run a suite, use `pytest --pyargs storebench.suites.NAME`."
+        )
+    options, extra = parser.parse_known_args(words)
+    if extra:
+        parser.error(
+            f"unrecognized arguments: {' '.join(extra)}. "
+            f"`storebench {words[0]} --help` shows what the command takes."
+        )
+    return options
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = command_parser().parse_args(arguments)
+    options = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
         name_encoding(options.encoding)
         with warnings.catch_warnings():

@@ -136,10 +136,11 @@ def _cache(cache: CacheEvidence | None) -> dict[CaveatKind, str]:
     cache = cache or CacheEvidence(reason="the records hold no cache evidence")
     why = f" ({cache.reason})" if cache.reason else ""
     risk = "so the read rate may be that of the client's memory."
-    return {
-        "cached": {"cached": f"The reads were CACHED{why}, {risk} Try --sb-direct."},
-        "unknown": {"unknown-cache": f"The reads are not known to be cold{why}, {risk}"},
-    }.get(cache.state, {})
+    if cache.state == "cached":
+        return {"cached": f"The reads were CACHED{why}, {risk} Try --sb-direct."}
+    if cache.state == "unknown":
+        return {"unknown-cache": f"The reads are not known to be cold{why}, {risk}"}
+    return {}
 
 
 def _is_at(ran: Spec, question: Question) -> bool:

@@ -241,6 +241,8 @@ def _feeds(measured: Measured, best: _Point, need: Need) -> str:
         gap = f"; counts between that and {short:,} were not tried" if untried else ""
         return f"{'at least ' * measured.at_least}{figure}, as measured{gap}"
     lead = f"{'at least' if measured.at_least else 'about'} {figure}"
+    if best.held:
+        lead += ", going by the rates, since the run's settings were not your job's"
     return (
         f"{'not known' if fed is None else lead}. The rates keep {amount(best.by_rate)} busy, "
         f"the lesser of {rate(best.gib_per_s)} / {rate(need.gib_per_s)} and "

@@ -13,9 +13,9 @@ NO_INODES = (
     "--sb-storage.",
 )
 
-_FULL = "Free some space, lower --sb-scale, or choose another --sb-storage."
-_UNWRITABLE = "Check its permissions and mount options, or choose another --sb-storage."
-_IN_THE_WAY = "Move what is in the way, or choose another --sb-storage."
+_FULL = "Free some space, lower --sb-scale, or choose another storage."
+_UNWRITABLE = "Check its permissions and mount options, or choose another storage."
+_IN_THE_WAY = "Move what is in the way, or choose another storage."
 _LACKING = "`storebench doctor` shows what it lacks. Change its options, or use other storage."
 _ADVICE: dict[int | None, tuple[str, str]] = {
     errno.ENOSPC: ("the storage is full", _FULL),

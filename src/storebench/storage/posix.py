@@ -163,7 +163,7 @@ class PosixBackend:
                     os.unlink(path)
             raise StorageError(
                 f"Cannot open {path}: {self._mount.filesystem or 'its file system'} has no "
-                "direct I/O. Leave out --sb-direct, or choose another --sb-storage. "
+                "direct I/O. Leave out --sb-direct, or choose another storage. "
                 "Add `-o sb_direct=false` if the workload uses it by default."
             ) from error
 

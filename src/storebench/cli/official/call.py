@@ -123,7 +123,10 @@ def _parser(command: str, flags: dict[str, Flag]) -> argparse.ArgumentParser:
         epilog="Exits 0 on success, 1 if a phase or the verdict fails, and 2 on bad arguments.",
     )
     parser.add_argument(
-        "api", nargs="?", metavar=f"{{{','.join(APIS)}}}", help="--file or --object"
+        "api",
+        nargs="?",
+        metavar=f"{{{','.join(APIS)}}}",
+        help="whether the storage is a folder or a bucket",
     )
     idle = parser.add_argument_group("accepted, but not needed")
     for flag in flags.values():

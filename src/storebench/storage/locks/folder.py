@@ -249,7 +249,7 @@ class _FolderLock:
         return StorageError(
             f"Cannot delete {self._path(name)}: {cause}. storebench must be able to delete its own "
             "files. Allow that on the mount (Mountpoint for S3 needs --allow-delete), or choose "
-            "another --sb-storage."
+            "another storage."
         )
 
     def _path(self, name: str) -> str:

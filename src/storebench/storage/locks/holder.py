@@ -85,7 +85,7 @@ class Holder(Struct, frozen=True):
         who = f" (pid {self.pid:.20} on {self.host:.255})" if self.pid else ""
         return StorageError(
             f"{location} is in use by another storebench run{who}. Wait for it to end, or choose "
-            f"another --sb-storage.{f' If that run is gone, {takeover}.' if takeover else ''}"
+            f"another storage.{f' If that run is gone, {takeover}.' if takeover else ''}"
         )
 
 
