@@ -7,6 +7,11 @@ import re
 import socket
 from collections import defaultdict
 
+OPEN_MAPS = {"surroundings", "contention", "core_wait", "arithmetic"}
+"""What lies below these keys depends on the machine, or is wording."""
+NEED_A_DISK = {"read_amplification", "device_bytes_per_query"}
+"""These are left out where no block device counts the reads, as on tmpfs."""
+
 
 def keys_of(case):
     """A tree of keys for each kind of file and each query. A list's items share one tree."""
@@ -42,10 +47,12 @@ def documents_in(path):
 
 def lost_keys(old, new, where=""):
     for key, below in old.items():
-        if key in new:
-            yield from lost_keys(below, new[key], f"{where}/{key}")
-        else:
+        if key in NEED_A_DISK:
+            continue
+        if key not in new:
             yield f"{where}/{key}"
+        elif key not in OPEN_MAPS:
+            yield from lost_keys(below, new[key], f"{where}/{key}")
 
 
 def _grow(tree, value):

@@ -48,7 +48,7 @@ def _origins(flags):
     for flag in flags:
         name = flag.removeprefix("--sb-").replace("-", "_")
         variable, key = f"STOREBENCH_{name.upper()}", f"sb_{name}"
-        bad = "nonsense" if name == "param" else " "
+        bad = "nonsense" if name in ("param", "sweep", "label") else " "
         yield _collect("training", env={variable: bad}, exit_code=REFUSED, words=[variable])
         yield _collect("training", "-o", f"{key}={bad}", exit_code=REFUSED, words=[key])
 
