@@ -22,7 +22,8 @@ from storebench.rules.rule import Finding
 from storebench.units import count_of
 
 CASE_LINES = 16
-"""For one case, which leaves room for its progress and the closing lines."""
+"""For one case, which leaves room for its progress and the closing lines. A search's curve may go
+beyond it."""
 SCORE_LINES = 5
 _ABOUT_LIMITS = ("stalls", "client-cpu")
 _PROOFS = {"data-verified": "every byte read was verified", "cache-state": "the reads were cold"}
@@ -93,8 +94,10 @@ def _case_lines(repeats: Sequence[Result], names_storage: bool) -> list[str]:
         proofs = [text.replace("byte read", "byte restored") for text in proofs]
     proofs += [findings["io-engine"].message] if "io-engine" in findings else []
     times = wrapped("; ".join(spent.sentence(0.1) for spent in breakdown(result)), "  Time   ", 2)
-    for spare in (wrapped("; ".join(proofs), "  Proof  "), curve_lines(result)[2:], times):
-        lines += spare if len(lines) + len(spare) <= CASE_LINES else []
+    proof = wrapped("; ".join(proofs), "  Proof  ")
+    lines += proof if len(lines) + len(proof) <= CASE_LINES else []
+    lines += curve_lines(result)[2:]  # The answer of a search, so it is never left out.
+    lines += times if len(lines) + len(times) <= CASE_LINES else []
     if departures := departures_of(result.spec):
         lines += wrapped(f"not followed: {departures}", "  File   ")
     return lines

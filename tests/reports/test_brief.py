@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from edited_runs import at_full_size, report_of, with_windows
 from product import TINY, counts
@@ -7,7 +8,7 @@ from storebench.reports.figures import quantity
 from storebench.reports.report import build_report
 from storebench.results.reader import read_results
 from storebench.results.records import Contention
-from storebench.results.run import CoreWait
+from storebench.results.run import CoreWait, Curve
 from storebench.rules.evidence import IDLE_CLIENT
 
 
@@ -57,6 +58,14 @@ def test_the_limit_of_a_starved_client_keeps_its_advice(checkpoint_results):
     runs = read_results([checkpoint_results]).runs
     text = render_brief(report_of(*(with_windows(run, core_wait=wait) for run in runs)))
     assert IDLE_CLIENT in " ".join(text.split())
+
+
+def test_a_searchs_curve_is_printed_however_long_it_is(checkpoint_results):
+    report = build_report([checkpoint_results])
+    points = tuple({"ranks": 1000 + n, "holds": True} for n in range(CASE_LINES))
+    searched = replace(report.results[0], curve=Curve(("Ranks", "Holds"), points))
+    text = render_brief(replace(report, results=(searched,))).replace(",", "")
+    assert all(str(point["ranks"]) in text for point in points)
 
 
 def test_a_users_own_benchmarks_keep_their_table(product):

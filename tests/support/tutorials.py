@@ -12,8 +12,10 @@ from product import CHECKOUT
 TUTORIALS = {p.stem: p.read_text(encoding="utf-8") for p in CHECKOUT.glob("docs/tutorials/*.md")}
 BLOCK = re.compile(r'(?ms)^```(\w+)(?: title="([^"]+)")?\n(.*?)^```')
 COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n")
+REMARK = re.compile(r"(?m)^  (?:Limit|Mind|Proof|Time) .*(?:\n {9}.*)*")
+"""What these lines say depends on the machine, and on how busy it is."""
 LEAST_LIKENESS = 0.6
-"""A measured run's figures are masked, and its remarks on them still differ from run to run."""
+"""Figures are masked, and a few other words still differ from run to run."""
 
 
 class Step(NamedTuple):
@@ -49,7 +51,7 @@ def follow(page, product, places):
 
 def likeness(shown, output):
     """The share of the page's words that the output has too, in the same order."""
-    words = _words(shown)
+    words = _words(REMARK.sub("", shown))
     same = SequenceMatcher(None, words, _words(output), autojunk=False).get_matching_blocks()
     return sum(block.size for block in same) / len(words) if words else 1
 
