@@ -92,7 +92,7 @@ def test_no_higher_depth_is_advised_where_it_is_capped(training_results, prefetc
     (swept,) = sweeps_of(report_of(*runs))
     found = swept.surfaces[0]
     rising = [
-        replace(reading, runs=(Score(found.metric, score),))
+        replace(reading, runs=(Score(found.metric, score),), is_flawed=False)
         for score, reading in zip((1, 4), found.readings, strict=True)
     ]
     said = advice.conclusion(replace(found, readings=tuple(rising)))

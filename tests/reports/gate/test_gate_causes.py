@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from edited_runs import finding_of, report_of, result_of, with_spec
+from edited_runs import finding_of, report_of, result_of, with_spec, with_windows
 from made_up_runs import made_up
 from schemas import check_document
 from storebench.reports.breakdown import breakdown
@@ -150,12 +150,16 @@ def test_a_single_run_shows_the_same_breakdown(real, tmp_path, age):
     assert spent.shares()["fsync"] == pytest.approx(0.3, abs=0.01)
 
 
-def test_trainings_breakdown_names_the_compute_and_still_adds_up(training_results):
+@pytest.mark.parametrize(("compute_s", "share"), [(6.0, 0.6), (9.0, 0.8)])
+def test_trainings_breakdown_names_the_compute_that_no_read_overlapped(
+    training_results, compute_s, share
+):
     run = read_results([training_results]).runs[-1]
-    (spent,) = (each for each in breakdown(result_of(run)) if each.window == "epoch")
-    windows = run.windows("epoch")
-    assert 0 < spent.spent_s["compute"] <= sum(max(w.values["compute_s"]) for w in windows)
-    assert spent.time_s == pytest.approx(sum(sum(w.spent_s.values()) for w in windows))
+    values = run.windows("epoch")[0].values | {"nominal_compute_s": (compute_s, compute_s)}
+    run = with_windows(run, spent_s={"read": 2.0, "other": 8.0}, values=values)
+    (spent,) = breakdown(result_of(run))
+    expected = {"compute": share, "read": 0.2, "other": 0.8 - share}
+    assert spent.shares(least=0) == pytest.approx(expected)
 
 
 def test_pairs_cancel_a_drift_that_is_larger_than_the_loss(real, tmp_path):
