@@ -6,6 +6,8 @@ import pytest
 
 from .release import each_case, each_read, extended_unless
 
+OLDEST_OF_EACH_READ = {row[1:]: row for row in reversed(each_read())}
+
 
 def identities(paths):
     """Data that was made again has the same names, and may have the same bytes."""
@@ -38,8 +40,9 @@ def test_every_byte_verifies_and_nothing_is_made_again(release, name, read, stor
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("release", "name", "read"), each_read(), ids=str)
+@pytest.mark.parametrize(("release", "name", "read"), [*OLDEST_OF_EACH_READ.values()], ids=str)
 def test_one_flipped_bit_fails_the_read(release, name, read, stored):
+    """Shows that the test above can fail. Once for each kind of data is enough for that."""
     case = stored(release, name)
     victim = case.files_of(read)[-1]
     content = bytearray(victim.read_bytes())

@@ -1,5 +1,7 @@
 """No public name, argument, command, flag, option, preset or parameter of a release disappears."""
 
+import json
+
 import pytest
 
 import storebench
@@ -41,12 +43,13 @@ def test_commands_keep_their_flags_positionals_and_choices(release, commands):
 
 
 @pytest.mark.parametrize(
-    ("release", "group"),
-    extended_unless([(r, group) for r in RELEASES for group in r.load("pytest")], {"names"}),
-    ids=str,
+    "group", extended_unless([(group,) for group in RELEASES[-1].load("pytest")], {"names"})
 )
-def test_pytest_keeps_its_options_fixtures_presets_and_parameters(release, group, product):
-    assert list(failures(release.load("pytest")[group], product)) == []
+def test_pytest_keeps_its_options_fixtures_presets_and_parameters(group, product):
+    """A probe that several releases recorded is sent once."""
+    recorded = (each for release in RELEASES for each in release.load("pytest").get(group, ()))
+    distinct = {json.dumps(each): each for each in recorded}
+    assert list(failures(list(distinct.values()), product)) == []
 
 
 @each_release
