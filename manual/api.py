@@ -21,7 +21,7 @@ def page() -> Iterator[str]:
     yield (
         "The names on this page keep working in every later release, with the members and "
         "arguments that it lists. Everything else in the package is internal, and may change. "
-        "[Writing your own workload](../guides/own-workloads.md) shows the names in use."
+        "[Write your own workload](../guides/own-workloads.md) shows the names in use."
     )
     yield (
         "Import them from `storebench`, and those under [Back ends](#back-ends) from "

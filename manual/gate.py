@@ -1,17 +1,17 @@
 """The gate's outcomes and causes, whose meanings are the comments above their names."""
 
 import inspect
-import re
 from collections.abc import Iterator
 from typing import get_args
 
-from manual.tables import table
+from manual.source import comments_above
+from manual.tables import listed, table
 from storebench.reports import breakdown, surroundings
 from storebench.reports.gate import checks
 
 
 def page() -> Iterator[str]:
-    meanings = _meanings()
+    meanings = comments_above(inspect.getsource(checks), r'"([a-z-]+)",$')
     yield "# Outcomes, causes and surroundings"
     yield "This page lists the terms in the output of [the regression gate](../guides/gate.md)."
     yield "## Outcomes"
@@ -48,10 +48,5 @@ def page() -> Iterator[str]:
 
 
 def _by_names(heading: str, meanings: dict[str, str]) -> str:
-    rows = [[", ".join(map("`{}`".format, key.split())), text] for key, text in meanings.items()]
+    rows = [[listed(key.split()), text] for key, text in meanings.items()]
     return table([heading, "Meaning"], rows)
-
-
-def _meanings() -> dict[str, str]:
-    found = re.findall(r'(?m)((?:^    # .*\n)+)    "([a-z-]+)",$', inspect.getsource(checks))
-    return {name: comment.replace("    # ", "") for comment, name in found}

@@ -1,14 +1,12 @@
 """Each suite's metrics. A metric's meaning is the comment above it in `benchmark.yaml`."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from manual.source import comments_above
 from manual.suites import heading, suites
-from manual.tables import table
+from manual.tables import metric_name, table
 from storebench.workloads.metric_file import read_metrics
-
-_COMMENTED = re.compile(r"(?m)((?:^  # .*\n)+)  (\S+):")
 
 
 def page() -> Iterator[str]:
@@ -33,8 +31,7 @@ def page() -> Iterator[str]:
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
-    comments = _COMMENTED.findall(path.read_text(encoding="utf-8"))
-    meanings = {name: comment.replace("  # ", "") for comment, name in comments}
+    meanings = comments_above(path.read_text(encoding="utf-8"), r"(\S+):")
     for name, metric in read_metrics(path).items():
-        shown = f"**`{name}`**" if metric.headline else f"`{name}`"
+        shown = metric_name(name, metric)
         yield [shown, meanings.get(name, ""), metric.phase or "", metric.unit, metric.better or ""]

@@ -4,12 +4,11 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
-from manual.tables import table
+from manual.tables import metric_name, table
 from storebench.cli.official.call import ACTIONS
 from storebench.cli.official.equivalents import EQUIVALENTS, equivalent
 from storebench.cli.official.flags import FLAGS, VECTORDB_FLAGS, Flag, flags_of
 from storebench.cli.official.vectordb import CONFIGS
-from storebench.results.metrics import Metric
 from storebench.results.official import kv_cache, vector_database
 
 _COMMANDS = {f"{suite} {name}": text for suite in ACTIONS for name, text in ACTIONS[suite].items()}
@@ -18,7 +17,7 @@ _COMMANDS = {f"{suite} {name}": text for suite in ACTIONS for name, text in ACTI
 def page() -> Iterator[str]:
     yield "# mlpstorage's commands and flags"
     yield (
-        "[From mlpstorage](../guides/from-mlpstorage.md) explains how storebench runs these "
+        "[Move from mlpstorage](../guides/from-mlpstorage.md) explains how storebench runs these "
         "commands. Each one's `--help` lists its own flags."
     )
     yield "## Commands"
@@ -105,7 +104,7 @@ def _figures() -> Iterator[str]:
     rows = []
     for name, (key, _, unit) in kv_cache.FIGURES.items():
         metric = kv_cache.METRICS[f"option1_{name}_official"]
-        rows.append([_named(f"optionN_{name}_official", metric), f"`aggregated_{key}`", unit])
+        rows.append([metric_name(f"optionN_{name}_official", metric), f"`aggregated_{key}`", unit])
     yield table(["Metric", "Key in `summary.json`", "Unit"], rows)
     yield "## Figures of mlpstorage's vector results"
     yield (
@@ -117,11 +116,7 @@ def _figures() -> Iterator[str]:
     yield table(
         ["Metric", "Meaning", "Unit"],
         (
-            [_named(name, m), vector_database.MEANINGS[name.removesuffix("_official")], m.unit]
+            [metric_name(name, m), vector_database.MEANINGS[name.removesuffix("_official")], m.unit]
             for name, m in vector_database.METRICS.items()
         ),
     )
-
-
-def _named(name: str, metric: Metric) -> str:
-    return f"**`{name}`**" if metric.headline else f"`{name}`"

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 
-from manual.tables import table
+from manual.tables import listed, table
 from storebench.plugins.option_list import SECTIONS, Option
 from storebench.ranks import numa
 from storebench.ranks.installations import LIBRARY_VARIABLE
@@ -76,7 +76,7 @@ def page() -> Iterator[str]:
     yield from _launchers()
     yield "## Environment variables without a flag"
     yield "A `STOREBENCH_` variable that looks misspelt draws a warning with the right name."
-    yield table(["Variable", "Meaning"], ([_listed(names), text] for names, text in VARIABLES))
+    yield table(["Variable", "Meaning"], ([listed(names), text] for names, text in VARIABLES))
 
 
 def _option(option: Option) -> Iterator[str]:
@@ -95,10 +95,6 @@ def _launchers() -> Iterator[str]:
     )
     yield (
         "Ranks get pytest's environment, and its values never appear on a command line. Open MPI "
-        f"passes on only the variables whose names start with {_listed(list(FORWARDED))}. Add "
+        f"passes on only the variables whose names start with {listed(FORWARDED)}. Add "
         "another with `--sb-launcher='openmpi -x NAME'`."
     )
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from manual.suites import heading, suites
-from manual.tables import table
+from manual.tables import listed, table
 from storebench.reports.submission.validation import CONTENT_RULES, rule_name
 from storebench.results.spec import EDITIONS
 from storebench.rules import evidence
@@ -49,10 +49,10 @@ def _checkpointing_changes() -> Iterator[str]:
     yield table(
         ["You may change", "Best verdict"],
         [
-            [_keys([*checkpointing.FREE_KEYS, "--sb-direct"]), "CLOSED"],
-            [_keys(checkpointing.OPEN_KEYS), "OPEN"],
+            [listed([*checkpointing.FREE_KEYS, "--sb-direct"]), "CLOSED"],
+            [listed(checkpointing.OPEN_KEYS), "OPEN"],
             [
-                _keys(checkpointing.KEYS_WITH_THEIR_OWN_RULE),
+                listed(checkpointing.KEYS_WITH_THEIR_OWN_RULE),
                 "Decided by `checkpoint-count`, `subset` and `rank-count`",
             ],
         ],
@@ -68,18 +68,20 @@ def _training_changes() -> Iterator[str]:
     free = [f"{key}*" if key.endswith(".") else key for key in training.FREE_KEYS]
     rows = []
     for verdict, always, field in (("CLOSED", free, "closed_keys"), ("OPEN", [], "open_keys")):
-        listed = {edition: getattr(limits_of(edition), field) for edition in EDITIONS}
-        shared = [k for k in listed[EDITIONS[0]] if all(k in keys for keys in listed.values())]
-        rows.append([_keys([*shared, *always]), verdict])
-        for edition, keys in listed.items():
+        by_edition = {edition: getattr(limits_of(edition), field) for edition in EDITIONS}
+        shared = [
+            k for k in by_edition[EDITIONS[0]] if all(k in keys for keys in by_edition.values())
+        ]
+        rows.append([listed([*shared, *always]), verdict])
+        for edition, keys in by_edition.items():
             if more := [key for key in keys if key not in shared]:
-                rows.append([_keys(more), f"{verdict}, in edition {edition} only"])
+                rows.append([listed(more), f"{verdict}, in edition {edition} only"])
     yield table(["You may change", "Best verdict"], rows)
 
 
 def _vector_changes() -> Iterator[str]:
     def keys(names: Iterable[str]) -> str:
-        return _keys(f"vector.{name}" for name in names)
+        return listed(f"vector.{name}" for name in names)
 
     yield (
         f"CLOSED may set {keys(vector._TUNING)}. It may raise {keys(vector._MAY_RISE)}. With a "
@@ -93,10 +95,6 @@ _CHANGES = {
     "training": _training_changes,
     "vector": _vector_changes,
 }
-
-
-def _keys(keys: Iterable[str]) -> str:
-    return ", ".join(f"`{key}`" for key in keys)
 
 
 def _submission() -> Iterator[str]:

@@ -15,7 +15,7 @@ import msgspec
 
 from manual.formats import FORMATS, Format
 from manual.source import member_docstring
-from manual.tables import table
+from manual.tables import listed, table
 from storebench.reports.runs_csv.schema import CoreCells, OwnCells
 
 Schema = dict[str, Any]
@@ -67,12 +67,12 @@ def _classes(kind: Any) -> Iterator[type]:
 def _describe(kind: type, schema: Schema) -> None:
     names = list(get_type_hints(kind))
     keys = dict(zip(names, getattr(kind, "__struct_encode_fields__", names), strict=True))
-    listed = schema["properties"]
+    own = schema["properties"]
     for name, key in keys.items():
         if meaning := _for_json(member_docstring(kind, name)):
-            listed[key] = {"description": meaning} | listed[key]
+            own[key] = {"description": meaning} | own[key]
     # msgspec sorts the keys of a TypedDict.
-    schema["properties"] = {key: listed[key] for key in keys.values()} | listed
+    schema["properties"] = {key: own[key] for key in keys.values()} | own
     schema.pop("additionalProperties", None)  # A later release may add keys anywhere.
     if "description" in schema:
         schema["description"] = _for_json(schema["description"].partition("\n\n")[0])
@@ -155,7 +155,7 @@ def _type(schema: Schema) -> str:
     if "anyOf" in schema:
         return " or ".join(map(_type, schema["anyOf"]))
     if "enum" in schema:
-        return ", ".join(f"`{value}`" for value in schema["enum"])
+        return listed(schema["enum"])
     if "prefixItems" in schema:
         return f"({', '.join(map(_type, schema['prefixItems']))})"
     if inner := schema.get("items") or schema.get("additionalProperties"):

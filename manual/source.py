@@ -1,5 +1,6 @@
-"""What the source says in docstrings, including those that follow a field."""
+"""What the source says in comments and docstrings, including those that follow a field."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -23,3 +24,9 @@ def member_docstring(kind: type, name: str) -> str:
     """Empty where the member has none."""
     docstring = declared(kind).all_members[name].docstring
     return docstring.value if docstring else ""
+
+
+def comments_above(text: str, line: str) -> dict[str, str]:
+    """The comment above each line that fits the pattern, by the name that it captures."""
+    found = re.findall(rf"(?m)((?:^ +# .*\n)+) +{line}", text)
+    return {name: re.sub(r"(?m)^ +# ", "", comment) for comment, name in found}

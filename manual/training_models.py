@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from manual.tables import table
+from manual.tables import listed, table
 from storebench.results.spec import EDITIONS
 from storebench.workloads.accelerators import known_accelerators, usual_accelerator
 from storebench.workloads.datasets.dataset import Dataset, Shape
@@ -84,4 +84,4 @@ def _format(name: str) -> list[str]:
     shape = Shape(format=name, files=168, record_bytes=1)
     dataset = Dataset(id="", folder="", shape=shape, size_bytes=None)
     files = (file_name(dataset, 7), *index_names(shape, 7))
-    return [f"`{name}`", about.partition("\n\n")[0], ", ".join(f"`{file}`" for file in files)]
+    return [f"`{name}`", about.partition("\n\n")[0], listed(files)]

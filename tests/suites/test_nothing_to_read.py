@@ -1,9 +1,6 @@
 """A phase that finds no data to fit it prints the command that makes it, and that command works."""
 
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -17,10 +14,7 @@ def paste(product, error):
     """Run the lines that end the message, in a shell."""
     lines = [line for line in error.splitlines() if line.startswith(("  pytest", "  storebench"))]
     assert lines, error
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = product.env | {"PATH": path, "PYTEST_ADDOPTS": "-p no:hypothesispytest"}
-    command = ["sh", "-ec", "\n".join(lines)]
-    done = subprocess.run(command, cwd=product.folder, env=env, capture_output=True, text=True)
+    done = product.shell("\n".join(lines), env={"PYTEST_ADDOPTS": "-p no:hypothesispytest"})
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -63,7 +63,9 @@ class Product:
         return self.finish(self.python("-m", "storebench.cli", *arguments, **options))
 
     def shell(self, command, env=None):
-        return self.finish(self._start([*self.prefix, "bash", "-ec", command], env))
+        """As in the activated virtual environment."""
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        return self.finish(self._start([*self.prefix, "sh", "-ec", command], path | (env or {})))
 
     def finish(self, process, timeout=240):
         try:

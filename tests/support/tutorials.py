@@ -1,10 +1,7 @@
 """Follows a tutorial: saves the files that it gives, and runs its `console` blocks in a shell."""
 
-import os
 import re
-import sys
 from difflib import SequenceMatcher
-from pathlib import Path
 from typing import NamedTuple
 
 from product import CHECKOUT
@@ -37,13 +34,12 @@ def steps_in(block):
 
 def follow(page, product, places):
     """Returns each step with its output. `places` has what stands in for the page's storage."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     followed = []
     for language, file, block in BLOCK.findall(page):
         if file:
             product.write(file, _swapped(block, places.items()))
         for step in steps_in(block) if language == "console" else ():
-            done = product.shell(_swapped(step.command, places.items()), env={"PATH": path})
+            done = product.shell(_swapped(step.command, places.items()))
             assert done.returncode == step.exit_code, f"{step.command}\n{done.output}"
             followed.append((step, _swapped(done.output, map(reversed, places.items()))))
     return followed
